@@ -1,0 +1,83 @@
+//! Who is asking, and what that lets them do.
+
+use std::collections::BTreeSet;
+
+use drawgate_model::manifest::{DEFAULT, Kind};
+use drawgate_model::{Id, Name, Role};
+use drawgate_storage::log::Actor;
+use drawgate_storage::owners::{self, Owner};
+use drawgate_storage::Tx;
+
+use crate::error::Code;
+use crate::resource::Resource;
+use crate::{Error, Result};
+
+/// An account that has proved who it is. Every service takes one, so none can forget to ask.
+#[derive(Clone)]
+pub struct Caller {
+    pub(crate) id: Id,
+    pub(crate) name: Name,
+    pub(crate) kind: Kind,
+    pub(crate) roles: BTreeSet<Role>,
+    pub(crate) teams: Vec<(Id, Name)>,
+    /// The team whose APIs every creator and publisher may work on.
+    pub(crate) default_team: Id,
+    /// The management token it came with, if it came with one.
+    pub(crate) token: Option<Id>,
+}
+
+impl Caller {
+    pub(crate) async fn load(tx: &mut Tx, account: Owner, token: Option<Id>) -> Result<Self> {
+        let default_team = owners::find(tx, DEFAULT).await?.ok_or_else(|| Error::internal("the default team is missing"))?.id;
+        let (roles, teams) = (owners::effective_roles(tx, account.id).await?, owners::teams_of(tx, account.id).await?);
+        Ok(Self { id: account.id, name: account.name, kind: account.kind, roles, teams, default_team, token })
+    }
+
+    pub(crate) fn actor(&self) -> Actor {
+        Actor { id: Some(self.id), name: self.name.to_string() }
+    }
+
+    pub(crate) fn is_admin(&self) -> bool {
+        self.has(Role::ADMIN)
+    }
+
+    /// An administrator has every role.
+    pub(crate) fn has(&self, role: &str) -> bool {
+        self.roles.iter().any(|own| **own == *role || **own == *Role::ADMIN)
+    }
+
+    pub(crate) fn require(&self, role: &str, to: &str) -> Result<()> {
+        if self.has(role) { Ok(()) } else { Err(Code::Forbidden.because(format!("{} needs the role `{role}` to {to}", self.name))) }
+    }
+
+    /// Whether `owner` is the caller or one of its teams.
+    pub(crate) fn acts_for(&self, owner: Id) -> bool {
+        self.is_admin() || self.id == owner || self.teams.iter().any(|(team, _)| *team == owner)
+    }
+
+    pub(crate) fn works_on_apis(&self) -> bool {
+        self.has(Role::CREATOR) || self.has(Role::PUBLISHER)
+    }
+
+    pub(crate) fn manages_apis_of(&self, team: Id) -> bool {
+        self.works_on_apis() && (team == self.default_team || self.acts_for(team))
+    }
+
+    pub(crate) fn may_read(&self, resource: &Resource) -> bool {
+        match resource.record.kind {
+            Kind::Environment | Kind::Plan | Kind::Scope => true,
+            Kind::User | Kind::ServiceAccount | Kind::Team | Kind::Application => self.acts_for(resource.holder),
+            Kind::Api => self.manages_apis_of(resource.holder),
+        }
+    }
+
+    /// Whether it may change resources of this kind at all. Which ones is for [`Caller::may_read`] to say.
+    pub(crate) fn check_may_write(&self, kind: Kind) -> Result<()> {
+        match kind {
+            Kind::Api if self.works_on_apis() => Ok(()),
+            Kind::Api => self.require(Role::CREATOR, "change an Api"),
+            Kind::Application => self.require(Role::SUBSCRIBER, "change an Application"),
+            _ => self.require(Role::ADMIN, &format!("change resources of kind {kind}")),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The difference between two states of a resource, field by field.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use crate::Result;
+use crate::resource::Resource;
+
+/// Lists whose items have an identity, and the members that make it up. Their order means nothing.
+const KEYED_LISTS: [(&str, [&str; 2]); 2] = [("operations", ["method", "path"]), ("subscriptions", ["api", "version"])];
+const SECRET: &str = "$fingerprint";
+
+/// A resource as values by path, such as `backend.url` or `operations[GET /a]`.
+pub(crate) type Fields = BTreeMap<String, Value>;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct FieldChange {
+    pub field: String,
+    /// Null if it was not there.
+    pub before: Value,
+    /// Null if it is gone.
+    pub after: Value,
+}
+
+pub(crate) fn fields(resource: Option<&Resource>) -> Result<Fields> {
+    let mut fields = Fields::new();
+    let Some(Resource { manifest, facts, .. }) = resource else { return Ok(fields) };
+    flatten(String::new(), serde_json::to_value(manifest)?, &mut fields);
+    fields.remove("kind");
+    fields.extend(facts.definition.iter().map(|digest| ("openapi".into(), format!("sha256:{digest:.16}").into())));
+    for deployed in facts.deployments.iter().flatten() {
+        let what = if deployed.latest { "latest".into() } else { format!("revision {}", deployed.revision) };
+        fields.insert(format!("deployed.{}", deployed.environment), what.into());
+    }
+    for (field, fingerprint) in &facts.fingerprints {
+        fields.insert((*field).into(), serde_json::json!({ SECRET: fingerprint }));
+    }
+    Ok(fields)
+}
+
+fn flatten(path: String, value: Value, into: &mut Fields) {
+    match (value, KEYED_LISTS.iter().find(|(list, _)| *list == path)) {
+        (Value::Null, _) => {}
+        (Value::Object(members), _) if !members.is_empty() => {
+            for (key, member) in members {
+                flatten(if path.is_empty() { key } else { format!("{path}.{key}") }, member, into);
+            }
+        }
+        (Value::Array(items), Some((_, identity))) => {
+            for item in items {
+                let mut item: Map<_, _> = if let Value::Object(item) = item { item } else { continue };
+                let words = identity.map(|key| item.shift_remove(key).and_then(|word| word.as_str().map(str::to_owned)).unwrap_or_default());
+                into.insert(format!("{path}[{}]", words.join(" ")), item.into());
+            }
+        }
+        (leaf, _) => drop(into.insert(path, leaf)),
+    }
+}
+
+pub(crate) fn changes(before: &Fields, after: &Fields) -> Vec<FieldChange> {
+    let shown = |fields: &Fields, field: &str| match fields.get(field) {
+        Some(value) if value.get(SECRET).is_some() => "(hidden)".into(),
+        value => value.cloned().unwrap_or_default(),
+    };
+    let paths: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let changed = paths.into_iter().filter(|field| before.get(*field) != after.get(*field));
+    changed.map(|field| FieldChange { field: field.clone(), before: shown(before, field), after: shown(after, field) }).collect()
+}
+
+/// Says that a secret changed without telling anything about it: what it is made from is salted or sealed.
+pub(crate) fn fingerprint(stored: &str) -> String {
+    drawgate_tokens::digest(stored.as_bytes())[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}

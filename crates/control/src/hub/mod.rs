@@ -1,0 +1,132 @@
+//! Control's side of the node protocol: it feeds each node its changes, and knows what each has confirmed.
+
+mod leases;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use drawgate_model::Id;
+use drawgate_model::protocol::{self, Answer, Down, Hello, NodeRole, Question, Statistics, Up};
+use drawgate_node::{Link, link};
+use drawgate_storage::{Database, credentials, snapshot};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+
+/// Commits of this process are pushed at once. This finds those of other processes.
+const POLL: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub struct Node {
+    pub name: String,
+    pub role: NodeRole,
+    /// Nothing until its first snapshot.
+    pub confirmed: Option<i64>,
+}
+
+pub struct Hub {
+    database: Database,
+    nodes: watch::Sender<BTreeMap<Id, Node>>,
+    brief_ledgers: leases::BriefLedgers,
+}
+
+impl Hub {
+    pub(crate) fn new(database: Database) -> Arc<Self> {
+        Arc::new(Self { database, nodes: watch::Sender::default(), brief_ledgers: leases::BriefLedgers::default() })
+    }
+
+    /// A link for a node in this process.
+    pub fn attach(self: &Arc<Self>) -> Link<Up, Down> {
+        let (node, control) = link();
+        tokio::spawn(self.clone().serve(control));
+        node
+    }
+
+    pub fn nodes(&self) -> Vec<Node> {
+        self.nodes.borrow().values().cloned().collect()
+    }
+
+    /// Waits until every connected node serves `change`, and names those that do not when the time is up.
+    pub async fn unconfirmed(&self, change: i64, wait: Duration) -> Vec<String> {
+        let behind = |node: &Node| node.confirmed.is_some_and(|confirmed| confirmed < change);
+        let mut nodes = self.nodes.subscribe();
+        tokio::time::timeout(wait, nodes.wait_for(|nodes| !nodes.values().any(behind))).await.map(drop).ok();
+        self.nodes().into_iter().filter(behind).map(|node| node.name).collect()
+    }
+
+    async fn serve(self: Arc<Self>, Link { send, mut receive }: Link<Down, Up>) {
+        let hello = match receive.recv().await {
+            Some(Up::Hello(hello)) if hello.version == protocol::VERSION => hello,
+            _ => return drop(send.send(Down::Refused(format!("control speaks protocol version {}", protocol::VERSION))).await),
+        };
+        let id = Id::generate();
+        let confirmed = hello.resume.map(|held| held.cursor.change);
+        self.nodes.send_modify(|nodes| drop(nodes.insert(id, Node { name: hello.name.clone(), role: hello.role.clone(), confirmed })));
+        tokio::select! {
+            () = self.feed(hello, &send) => {}
+            () = self.listen(id, receive, &send) => {}
+        }
+        self.nodes.send_modify(|nodes| drop(nodes.remove(&id)));
+    }
+
+    async fn feed(&self, hello: Hello, send: &mpsc::Sender<Down>) {
+        let (mut held, mut committed, mut failing) = (hello.resume, self.database.committed(), false);
+        loop {
+            committed.mark_unchanged();
+            let update = snapshot::update(&self.database, &hello.role, held).await;
+            let was_failing = std::mem::replace(&mut failing, update.is_err());
+            match update {
+                Ok(None) => {}
+                Ok(Some(update)) => {
+                    held = Some(update.held);
+                    if send.send(Down::Update(update)).await.is_err() {
+                        return;
+                    }
+                }
+                Err(error) if held.is_none() => return drop(send.send(Down::Refused(format!("cannot read the snapshot: {error}"))).await),
+                Err(error) if !was_failing => tracing::error!(node = hello.name, %error, "cannot read changes; the node serves what it has"),
+                Err(_) => {}
+            }
+            tokio::time::timeout(POLL, committed.changed()).await.ok();
+        }
+    }
+
+    async fn listen(self: &Arc<Self>, id: Id, mut receive: mpsc::Receiver<Up>, send: &mpsc::Sender<Down>) {
+        let mut answers = JoinSet::new();
+        while let Some(message) = receive.recv().await {
+            while answers.try_join_next().is_some() {}
+            let (hub, send) = (self.clone(), send.clone());
+            match message {
+                Up::Hello(_) => return,
+                Up::Confirm(cursor) => self.nodes.send_modify(|nodes| {
+                    nodes.entry(id).and_modify(|node| node.confirmed = Some(cursor.change));
+                }),
+                Up::Statistics(statistics) => drop(answers.spawn(async move {
+                    if let Err(error) = hub.record(statistics).await {
+                        tracing::warn!(%error, "cannot store when credentials were used");
+                    }
+                })),
+                Up::Ask(number, question) => drop(answers.spawn(async move {
+                    send.send(Down::Answer(number, hub.answer(question).await)).await.ok();
+                })),
+            }
+        }
+    }
+
+    async fn answer(&self, question: Question) -> Result<Answer, String> {
+        match question {
+            Question::Leases(requests) => self.lease(&requests).await.map(Answer::Leases).map_err(|error| error.to_string()),
+            Question::Confirmation { change, wait } => Ok(Answer::Unconfirmed(self.unconfirmed(change, wait).await)),
+        }
+    }
+
+    async fn record(&self, mut statistics: Statistics) -> drawgate_storage::Result<()> {
+        // In one order, so that two reports cannot deadlock.
+        statistics.credentials_used.sort_unstable();
+        let mut tx = self.database.write().await?;
+        for (credential, at) in statistics.credentials_used {
+            credentials::note_use(&mut tx, credential, at).await?;
+        }
+        tx.commit().await
+    }
+}

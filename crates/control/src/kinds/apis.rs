@@ -1,0 +1,159 @@
+//! APIs: their drafts, and who may change what about them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use drawgate_model::manifest::{Api, Environment, Kind, Manifest, Operation, Placement, Plan, State};
+use drawgate_model::{Id, Name, Role};
+use drawgate_storage::apis::{self, Draft};
+use drawgate_storage::definitions::{self, Definition};
+use drawgate_storage::{Tx, catalog, owners, revisions, subscriptions};
+
+use super::{Loaded, deployments};
+use crate::edit::{Edit, Manner};
+use crate::error::Code;
+use crate::resource::{Deployed, Facts, Resource};
+use crate::{Error, Result};
+
+pub(crate) async fn draft(tx: &mut Tx, id: Id) -> Result<Draft> {
+    apis::get(tx, id).await?.ok_or_else(|| Error::not_found(Kind::Api))
+}
+
+pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
+    let Some(draft) = apis::get(tx, id).await? else { return Ok(None) };
+    let environments = catalog::all::<Environment>(tx).await?;
+    let mut deployments = Vec::new();
+    for deployment in revisions::deployments(tx, id).await? {
+        let latest = revisions::get(tx, id, deployment.revision).await?.is_some_and(|revision| deployments::is_same(&revision, &draft));
+        deployments.extend(environments.iter().find(|(id, _)| *id == deployment.environment).map(|(_, environment)| Deployed {
+            environment: environment.name.clone(),
+            revision: deployment.revision,
+            latest,
+            deployed_at: deployment.deployed_at,
+        }));
+    }
+    let api = Api {
+        team: owners::get(tx, draft.team).await?.map(|team| team.name),
+        state: Some(draft.state),
+        plans: apis::plans(tx, id).await?.into_iter().map(|(_, name)| name).collect(),
+        ..with_names(draft.design, &environments)
+    };
+    Ok(Some((Manifest::Api(api), draft.team, Facts { definition: draft.definition, deployments: Some(deployments), ..Facts::default() })))
+}
+
+/// A stored design names environments by id, so that they can be renamed.
+pub(crate) fn with_names(mut design: Api, environments: &[(Id, Environment)]) -> Api {
+    let name_of = |key: &Name| environments.iter().find(|(id, _)| id.to_string() == **key).map(|(_, it)| it.name.clone());
+    design.environments = design.environments.into_iter().filter_map(|(key, placement)| Some((name_of(&key)?, placement))).collect();
+    design
+}
+
+pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition: Option<Definition>) -> Result<()> {
+    let (caller, now) = (edit.caller, edit.change.now);
+    let before = apis::get(&mut edit.change, id).await?;
+    let team = team_for(edit, api.team.take(), before.as_ref()).await?;
+    let plans = plan_ids(&mut edit.change, &std::mem::take(&mut api.plans)).await?;
+    let to_deploy = key_environments_by_id(&mut edit.change, &mut api).await?;
+    let (old_state, old_since) = before.as_ref().map_or((State::Created, now), |before| (before.state, before.state_since));
+    let state = api.state.take().unwrap_or(old_state);
+    let mut digest = definition.as_ref().map(|definition| definition.digest.clone());
+    if let Some(before) = &before
+        && let Some(reordered) = in_order_of(before.design.operations(), api.operations())
+    {
+        // The same operations: their order means nothing, and the stored description still describes them.
+        (api.operations, digest) = (Some(reordered), digest.or_else(|| before.definition.clone()));
+    }
+    let draft = Draft { id, team, state, state_since: if state == old_state { old_since } else { now }, design: api, definition: digest };
+
+    let old_plans: Vec<_> = apis::plans(&mut edit.change, id).await?.into_iter().map(|(plan, _)| plan).collect();
+    if !before.as_ref().is_some_and(|it| (it.team, &it.design, &it.definition, &old_plans) == (team, &draft.design, &draft.definition, &plans)) {
+        caller.require(Role::CREATOR, "edit an API")?;
+    }
+    if state != old_state {
+        caller.require(Role::PUBLISHER, "change an API's state")?;
+    }
+    if let Some(definition) = &definition {
+        definitions::put(&mut edit.change, definition).await?;
+    }
+    apis::put(&mut edit.change, &draft).await?;
+    apis::set_plans(&mut edit.change, id, &plans).await?;
+    edit.apis.insert(id, edit.document);
+    if edit.manner == Manner::Replace {
+        return Ok(());
+    }
+    for dropped in before.iter().flat_map(|it| it.design.environments.keys()).filter(|key| !draft.design.environments.contains_key(*key)) {
+        deployments::undeploy(edit, &draft, dropped.parse().map_err(Error::internal)?).await?;
+    }
+    deployments::deploy_draft(edit, &draft, &to_deploy).await
+}
+
+async fn team_for(edit: &mut Edit<'_>, named: Option<Name>, before: Option<&Draft>) -> Result<Id> {
+    let caller = edit.caller;
+    let Some(name) = named else {
+        return Ok(match (before, &caller.teams[..]) {
+            (Some(before), _) => before.team,
+            (None, [(only, _)]) => *only,
+            (None, _) => caller.default_team,
+        });
+    };
+    match owners::find(&mut edit.change, &name).await?.filter(|owner| owner.kind == Kind::Team) {
+        Some(team) if caller.manages_apis_of(team.id) => Ok(team.id),
+        None if caller.is_admin() => Err(Error::unknown("team", "team", &name, [])),
+        _ => Err(Code::Forbidden.because(format!("{} is in no team `{name}`", caller.name)).in_field("team")),
+    }
+}
+
+async fn plan_ids(tx: &mut Tx, names: &[Name]) -> Result<Vec<Id>> {
+    let mut ids = Vec::new();
+    for (index, name) in names.iter().enumerate() {
+        let Some(id) = catalog::find::<Plan>(tx, name).await? else {
+            let known = catalog::all::<Plan>(tx).await?;
+            return Err(Error::unknown(format!("plans[{index}]"), "plan", name, known.iter().map(|(_, plan)| &*plan.name)));
+        };
+        if !ids.contains(&id) {
+            ids.push(id);
+        }
+    }
+    Ok(ids)
+}
+
+/// Gives the environments that the manifest asks to be deployed to.
+async fn key_environments_by_id(tx: &mut Tx, api: &mut Api) -> Result<Vec<Id>> {
+    let (mut keyed, mut to_deploy) = (BTreeMap::new(), Vec::new());
+    for (name, placement) in std::mem::take(&mut api.environments) {
+        let field = format!("environments.{name}");
+        let id = deployments::environment(tx, &name).await.map_err(|error| error.in_field(&field))?;
+        to_deploy.extend((placement.deploy != Some(false)).then_some(id));
+        if keyed.insert(id.to_string().parse().map_err(Error::internal)?, Placement { deploy: None, ..placement }).is_some() {
+            return Err(Error::invalid(field, "this environment is named twice"));
+        }
+    }
+    api.environments = keyed;
+    Ok(to_deploy)
+}
+
+/// `new` in the order of `old`, if both have the same methods and paths.
+fn in_order_of(old: &[Operation], new: &[Operation]) -> Option<Vec<Operation>> {
+    let by_label: HashMap<_, _> = new.iter().map(|operation| (operation.label(), operation)).collect();
+    let ordered = old.iter().map(|operation| by_label.get(&operation.label()).copied().cloned());
+    (old.len() == new.len()).then(|| ordered.collect()).flatten()
+}
+
+/// Its subscriptions go with it.
+pub(super) async fn release(edit: &mut Edit<'_>, api: &Resource) -> Result<()> {
+    edit.caller.require(Role::CREATOR, "delete an API")?;
+    if draft(&mut edit.change, api.id()).await?.state.is_served() {
+        edit.caller.require(Role::PUBLISHER, "delete an API that is being served")?;
+    }
+    for subscription in subscriptions::of_api(&mut edit.change, api.id()).await? {
+        let before = super::load(&mut edit.change, subscription.application).await?;
+        subscriptions::delete(&mut edit.change, subscription.id).await?;
+        edit.record(subscription.application, before.as_ref(), "unsubscribe").await?;
+    }
+    Ok(())
+}
+
+/// Why deleting this resource needs `force`, if it does.
+pub(crate) async fn subscribers_at_stake(tx: &mut Tx, resource: &Resource) -> Result<Option<String>> {
+    let count = subscriptions::of_api(tx, resource.id()).await?.len();
+    Ok((count > 0).then(|| format!("{} still has subscriptions ({count})", resource.title())))
+}

@@ -1,0 +1,113 @@
+//! Freezing drafts into revisions, and binding revisions to environments.
+
+use drawgate_model::manifest::Environment;
+use drawgate_model::snapshot::Topic;
+use drawgate_model::{Id, Role};
+use drawgate_router::base_key;
+use drawgate_storage::apis::{self, Draft};
+use drawgate_storage::revisions::{self, Mount, Revision};
+use drawgate_storage::{Tx, catalog};
+
+use crate::edit::Edit;
+use crate::error::Code;
+use crate::{Error, Result};
+
+pub(crate) async fn environment(tx: &mut Tx, name: &str) -> Result<Id> {
+    if let Some(id) = catalog::find::<Environment>(tx, name).await? {
+        return Ok(id);
+    }
+    let known = catalog::all::<Environment>(tx).await?;
+    Err(Error::unknown("", "environment", name, known.iter().map(|(_, it)| &*it.name)))
+}
+
+pub(super) fn is_same(revision: &Revision, draft: &Draft) -> bool {
+    revision.design == draft.design && revision.definition == draft.definition
+}
+
+pub(crate) async fn deployed_in(tx: &mut Tx, api: Id, environment: Id) -> Result<Option<Revision>> {
+    match revisions::deployments(tx, api).await?.iter().find(|it| it.environment == environment) {
+        Some(deployment) => Ok(revisions::get(tx, api, deployment.revision).await?),
+        None => Ok(None),
+    }
+}
+
+/// Deploys the draft wherever something else is deployed. A revision is made only if the newest one differs.
+pub(crate) async fn deploy_draft(edit: &mut Edit<'_>, draft: &Draft, environments: &[Id]) -> Result<()> {
+    for environment in environments {
+        if deployed_in(&mut edit.change, draft.id, *environment).await?.is_some_and(|revision| is_same(&revision, draft)) {
+            continue;
+        }
+        let revision = match revisions::page(&mut edit.change, draft.id, i64::MAX, 1).await?.pop() {
+            Some(newest) if is_same(&newest, draft) => newest,
+            newest => {
+                let revision = Revision {
+                    id: Id::generate(),
+                    api: draft.id,
+                    number: newest.map_or(1, |newest| newest.number + 1),
+                    design: draft.design.clone(),
+                    definition: draft.definition.clone(),
+                    created_at: edit.change.now,
+                    created_by: edit.caller.name.to_string(),
+                };
+                revisions::insert(&mut edit.change, &revision).await?;
+                revision
+            }
+        };
+        deploy(edit, draft, &revision, *environment).await?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn deploy(edit: &mut Edit<'_>, draft: &Draft, revision: &Revision, environment: Id) -> Result<()> {
+    begin_change(edit, draft)?;
+    let mounts: Vec<_> = revision.design.bases().iter().map(|base| (String::new(), base_key(base))).collect();
+    let now = edit.change.now;
+    Ok(revisions::deploy(&mut edit.change, revision, environment, &mounts, now).await?)
+}
+
+pub(crate) async fn undeploy(edit: &mut Edit<'_>, draft: &Draft, environment: Id) -> Result<()> {
+    begin_change(edit, draft)?;
+    Ok(revisions::undeploy(&mut edit.change, draft.id, environment).await?)
+}
+
+fn begin_change(edit: &mut Edit<'_>, draft: &Draft) -> Result<()> {
+    if draft.state.is_served() {
+        edit.caller.require(Role::PUBLISHER, "change what gateways serve")?;
+    }
+    edit.change.touch(Topic::Api, draft.id);
+    edit.apis.entry(draft.id).or_insert(edit.document);
+    Ok(())
+}
+
+/// A served API has a backend wherever it is deployed, and no two APIs claim one path.
+pub(crate) async fn check(edit: &mut Edit<'_>, id: Id) -> Result<()> {
+    let Some(draft) = apis::get(&mut edit.change, id).await? else { return Ok(()) };
+    for deployment in revisions::deployments(&mut edit.change, id).await?.iter().filter(|_| draft.state.is_served()) {
+        let Some(Revision { mut design, .. }) = revisions::get(&mut edit.change, id, deployment.revision).await? else { continue };
+        design.settle_in(&deployment.environment.to_string());
+        if design.backend.is_none() && design.sandbox_backend.is_none() {
+            return Err(Error::invalid("backend", format!("{} {} cannot be served without a backend", design.name, design.version)));
+        }
+    }
+    for mount in revisions::mounts_of(&mut edit.change, id).await? {
+        check_mount(edit, &draft, &mount).await?;
+    }
+    Ok(())
+}
+
+async fn check_mount(edit: &mut Edit<'_>, draft: &Draft, mount: &Mount) -> Result<()> {
+    // The longest base wins, so a base below another team's would take some of that team's calls.
+    let above = mount.base.match_indices('/').skip(1).map(|(end, _)| &mount.base[..end]).filter(|_| !edit.caller.is_admin());
+    for base in above.chain([mount.base.as_str()]).collect::<Vec<_>>() {
+        for other in revisions::mounts_at(&mut edit.change, mount.environment, base).await?.iter().filter(|it| it.api != draft.id) {
+            let other = super::apis::draft(&mut edit.change, other.api).await?;
+            let known = edit.caller.manages_apis_of(other.team);
+            if base == mount.base || !known {
+                let holder = if known { format!("{} {}", other.design.name, other.design.version) } else { "another team's API".into() };
+                let path = if base.is_empty() { "/" } else { base };
+                return Err(Code::Conflict.because(format!("the path `{path}` is taken by {holder}")).in_field("context"));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! How each kind of manifest maps to storage. This file only picks the module for a kind.
+
+pub(crate) mod apis;
+pub(crate) mod applications;
+mod catalog;
+pub(crate) mod deployments;
+mod owners;
+
+use drawgate_model::Id;
+use drawgate_model::manifest::{Environment, Kind, Manifest, Plan, Scope};
+use drawgate_model::snapshot::Topic;
+use drawgate_storage::{self as storage, Tx, resources};
+
+use crate::edit::Edit;
+use crate::prepare::Prepared;
+use crate::resource::{Facts, Resource};
+use crate::{Caller, Error, Result};
+
+/// A manifest, its holder and its facts.
+type Loaded = Option<(Manifest, Id, Facts)>;
+
+pub(crate) async fn load(tx: &mut Tx, id: Id) -> Result<Option<Resource>> {
+    let Some(record) = resources::get(tx, id).await? else { return Ok(None) };
+    let loaded = match record.kind {
+        Kind::Environment => catalog::load(tx, id, Manifest::Environment).await?,
+        Kind::Plan => catalog::load(tx, id, Manifest::Plan).await?,
+        Kind::Scope => catalog::load(tx, id, Manifest::Scope).await?,
+        Kind::User | Kind::ServiceAccount | Kind::Team => owners::load(tx, id).await?,
+        Kind::Api => apis::load(tx, id).await?,
+        Kind::Application => applications::load(tx, id).await?,
+    };
+    Ok(loaded.map(|(manifest, holder, facts)| Resource { record, manifest, holder, facts }))
+}
+
+/// What the caller may not see does not exist for them.
+pub(crate) async fn visible(tx: &mut Tx, caller: &Caller, kind: Kind, id: Id) -> Result<Resource> {
+    let found = load(tx, id).await?.filter(|found| found.record.kind == kind && caller.may_read(found));
+    found.ok_or_else(|| Error::not_found(kind))
+}
+
+/// Whatever has this manifest's name now. `before` is the resource that the manifest is to replace.
+pub(crate) async fn find(tx: &mut Tx, caller: &Caller, manifest: &Manifest, before: Option<&Resource>) -> Result<Option<Id>> {
+    match manifest {
+        Manifest::Api(api) => Ok(storage::apis::find(tx, &api.name, &api.version).await?),
+        Manifest::Application(application) => {
+            let owner = applications::owner_for(tx, caller, application, before).await?;
+            Ok(storage::applications::find(tx, owner, &application.name).await?)
+        }
+        other => Ok(named(tx, other.kind(), other.name()).await?.pop()),
+    }
+}
+
+/// All that have this name: several versions of an API, or the applications of several owners.
+pub(crate) async fn named(tx: &mut Tx, kind: Kind, name: &str) -> Result<Vec<Id>> {
+    let one = match kind {
+        Kind::Environment => storage::catalog::find::<Environment>(tx, name).await?,
+        Kind::Plan => storage::catalog::find::<Plan>(tx, name).await?,
+        Kind::Scope => storage::catalog::find::<Scope>(tx, name).await?,
+        Kind::User | Kind::ServiceAccount | Kind::Team => storage::owners::find(tx, name).await?.map(|owner| owner.id),
+        Kind::Api => return Ok(storage::apis::versions(tx, name).await?),
+        Kind::Application => return Ok(storage::applications::named(tx, name).await?),
+    };
+    Ok(one.into_iter().collect())
+}
+
+pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>, prepared: Prepared) -> Result<()> {
+    let Prepared { manifest, definition, password_hash, .. } = prepared;
+    if let Some(before) = before.filter(|before| is_built_in(&before.manifest) && before.manifest.name() != manifest.name()) {
+        return Err(Error::invalid("name", format!("{} is built in and keeps its name", before.title())));
+    }
+    let tx = &mut *edit.change;
+    match manifest {
+        Manifest::Environment(it) => Ok(storage::catalog::put(tx, id, &it.name, &it).await?),
+        Manifest::Plan(it) => Ok(storage::catalog::put(tx, id, &it.name, &it).await?),
+        Manifest::Scope(it) => Ok(storage::catalog::put(tx, id, &it.name, &it).await?),
+        Manifest::User(user) => owners::write_user(edit, id, user, password_hash).await,
+        Manifest::ServiceAccount(account) => owners::write_service_account(edit, id, account).await,
+        Manifest::Team(team) => owners::write_team(edit, id, team).await,
+        Manifest::Api(api) => apis::write(edit, id, api, definition).await,
+        Manifest::Application(application) => applications::write(edit, id, before, application).await,
+    }
+}
+
+/// Refuses to let a resource go while others need it, and otherwise unties it from them.
+pub(crate) async fn release(edit: &mut Edit<'_>, resource: &Resource) -> Result<()> {
+    if is_built_in(&resource.manifest) {
+        return Err(crate::error::Code::Conflict.because(format!("{} is built in and cannot be deleted", resource.title())));
+    }
+    match resource.record.kind {
+        Kind::Environment => catalog::release_environment(&mut edit.change, resource).await,
+        Kind::Plan => catalog::release_plan(&mut edit.change, resource).await,
+        Kind::User | Kind::ServiceAccount | Kind::Team => owners::release(edit, resource).await,
+        Kind::Api => apis::release(edit, resource).await,
+        Kind::Scope | Kind::Application => Ok(()),
+    }
+}
+
+/// Where nodes keep resources of a kind.
+pub(crate) fn topic(kind: Kind) -> Topic {
+    match kind {
+        // Gateways find theirs by name with every update, so any change will do to wake them.
+        Kind::Environment | Kind::User | Kind::ServiceAccount | Kind::Team => Topic::Owner,
+        Kind::Plan => Topic::Plan,
+        Kind::Scope => Topic::Scope,
+        Kind::Api => Topic::Api,
+        Kind::Application => Topic::Application,
+    }
+}
+
+/// The defaults of other manifests name these.
+fn is_built_in(manifest: &Manifest) -> bool {
+    use drawgate_model::manifest::{DEFAULT, UNLIMITED};
+    matches!((manifest.kind(), manifest.name()), (Kind::Environment | Kind::Team, DEFAULT) | (Kind::Plan, UNLIMITED))
+}
+
+/// Refuses a deletion if any of `uses`, each a count and what it counts, is not zero.
+fn unless_used(resource: &Resource, uses: &[(i64, &str)]) -> Result<()> {
+    let uses: Vec<_> = uses.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{what}: {count}")).collect();
+    match uses.is_empty() {
+        true => Ok(()),
+        false => Err(crate::error::Code::Conflict.because(format!("{} is still in use ({})", resource.title(), uses.join("; ")))),
+    }
+}

@@ -1,0 +1,63 @@
+//! The management services, their REST API, and the hub that nodes follow.
+//!
+//! Every change takes one path: a service opens an [`edit::Edit`], which writes the resource, its audit entry and
+//! the change log in one transaction.
+
+mod caller;
+mod diff;
+mod edit;
+mod error;
+mod founding;
+mod hub;
+mod kinds;
+mod prepare;
+mod resource;
+mod rest;
+mod schema;
+pub mod services;
+mod upkeep;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use drawgate_storage::Database;
+use drawgate_tokens::Passwords;
+use tokio::sync::Semaphore;
+
+pub use caller::Caller;
+pub use diff::FieldChange;
+pub use edit::{Action, Outcome};
+pub use error::{Error, Result};
+pub use founding::{ADMIN, check_master_key, found};
+pub use hub::Hub;
+pub use rest::{UNCONFIRMED_HEADER, openapi};
+pub use schema::manifest_schema;
+
+pub struct Config {
+    /// The largest request body, which is in effect the largest `apply`.
+    pub max_body: usize,
+    pub session_lifetime: Duration,
+    /// Where callers reach the gateway.
+    pub gateway_url: Option<String>,
+}
+
+pub struct Control {
+    config: Config,
+    database: Database,
+    pub hub: Arc<Hub>,
+    passwords: Passwords,
+    /// Reading a large body takes several times its size in memory, so few are read at once.
+    large_bodies: Semaphore,
+}
+
+impl Control {
+    pub fn new(config: Config, database: Database) -> Arc<Self> {
+        let hub = Hub::new(database.clone());
+        Arc::new(Self { config, database, hub, passwords: Passwords::default(), large_bodies: Semaphore::new(2) })
+    }
+}
+
+/// Runs work that takes long enough to hold up the other tasks of a runtime.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
+}

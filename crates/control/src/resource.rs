@@ -1,0 +1,83 @@
+//! A stored resource: its manifest, and what Drawgate knows about it besides.
+
+use drawgate_model::manifest::Manifest;
+use drawgate_model::{Id, Name, Timestamp};
+use drawgate_storage::resources::Record;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+#[derive(Clone)]
+pub struct Resource {
+    pub record: Record,
+    /// With every default filled in, and with no secret and no OpenAPI description.
+    pub manifest: Manifest,
+    /// The team of an API, the owner of an application, and otherwise the resource itself.
+    pub holder: Id,
+    pub facts: Facts,
+}
+
+#[derive(Clone, Default, Serialize, ToSchema)]
+pub struct Facts {
+    /// The SHA-256 of an API's OpenAPI description.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub definition: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deployments: Option<Vec<Deployed>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox_client_id: Option<String>,
+    /// By field, something that changes when a secret does and tells nothing about it.
+    #[serde(skip)]
+    pub fingerprints: Vec<(&'static str, String)>,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Deployed {
+    pub environment: Name,
+    pub revision: i64,
+    /// Whether the revision is the same as the draft.
+    pub latest: bool,
+    pub deployed_at: Timestamp,
+}
+
+/// A resource as the REST API shows it: its manifest, with `id` and `meta` added.
+#[derive(Serialize, ToSchema)]
+pub struct Shown<M> {
+    pub id: Id,
+    #[serde(flatten)]
+    pub manifest: M,
+    pub meta: Meta,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Meta {
+    /// For `If-Match`.
+    pub etag: String,
+    /// The `apply --source` that manages it.
+    pub source: Option<String>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    #[serde(flatten)]
+    pub facts: Facts,
+}
+
+impl Resource {
+    pub fn id(&self) -> Id {
+        self.record.id
+    }
+
+    pub fn etag(&self) -> String {
+        format!("\"{}\"", self.record.edits)
+    }
+
+    /// Its kind and its name, for messages.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.record.kind, self.manifest.label())
+    }
+
+    pub fn shown(self) -> Shown<Manifest> {
+        let (etag, Record { id, source, created_at, updated_at, .. }) = (self.etag(), self.record);
+        Shown { id, manifest: self.manifest, meta: Meta { etag, source, created_at, updated_at, facts: self.facts } }
+    }
+}

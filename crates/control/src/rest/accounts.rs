@@ -1,0 +1,64 @@
+//! The routes for signing in, one's own account, and the tokens of service accounts.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use drawgate_model::Id;
+use utoipa_axum::routes;
+
+use super::extract::{Body, Ids, Paged};
+use super::{Routes, Services};
+use crate::services::accounts::{Me, NewPassword, NewToken, ShownToken, SignIn};
+use crate::services::{List, Paging};
+use crate::{Caller, Result};
+
+pub(super) fn routes() -> Routes {
+    let own = Routes::new().routes(routes!(sign_in)).routes(routes!(sign_out)).routes(routes!(get_me)).routes(routes!(change_password));
+    own.routes(routes!(list_tokens, create_token)).routes(routes!(revoke_token))
+}
+
+/// Sign in, and get a management token
+#[utoipa::path(post, path = "/sessions", tag = "Accounts", security(()), request_body = SignIn,
+    responses((status = CREATED, description = "Signed in.", body = ShownToken)))]
+async fn sign_in(State(control): Services, Body(sign_in): Body<SignIn>) -> Result<(StatusCode, Json<ShownToken>)> {
+    Ok((StatusCode::CREATED, Json(control.sign_in(sign_in).await?)))
+}
+
+/// Revoke the token that this request carries
+#[utoipa::path(delete, path = "/sessions/current", tag = "Accounts", responses((status = NO_CONTENT, description = "Signed out.")))]
+async fn sign_out(State(control): Services, caller: Caller) -> Result<StatusCode> {
+    control.sign_out(&caller).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Say who the caller is
+#[utoipa::path(get, path = "/me", tag = "Accounts", responses((status = OK, description = "The caller.", body = Me)))]
+async fn get_me(caller: Caller) -> Json<Me> {
+    Json(caller.into())
+}
+
+/// Change one's own password, which ends every sign-in
+#[utoipa::path(put, path = "/me/password", tag = "Accounts", request_body = NewPassword, responses((status = NO_CONTENT, description = "Changed.")))]
+async fn change_password(State(control): Services, caller: Caller, Body(password): Body<NewPassword>) -> Result<StatusCode> {
+    control.change_password(&caller, password).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// List a service account's live tokens
+#[utoipa::path(get, path = "/service-accounts/{id}/tokens", tag = "Service accounts", params(("id" = Id, Path), Paging),
+    responses((status = OK, description = "A page.", body = List<ShownToken>)))]
+async fn list_tokens(State(control): Services, caller: Caller, Ids(id): Ids<Id>, Paged(paging, _): Paged) -> Result<Json<List<ShownToken>>> {
+    control.tokens(&caller, id, &paging).await.map(Json)
+}
+
+/// Make a management token; it is shown this once
+#[utoipa::path(post, path = "/service-accounts/{id}/tokens", tag = "Service accounts", params(("id" = Id, Path)), request_body = NewToken,
+    responses((status = CREATED, description = "Made.", body = ShownToken)))]
+async fn create_token(State(control): Services, caller: Caller, Ids(id): Ids<Id>, Body(new): Body<NewToken>) -> Result<(StatusCode, Json<ShownToken>)> {
+    Ok((StatusCode::CREATED, Json(control.create_token(&caller, id, new).await?)))
+}
+
+/// Revoke a management token
+#[utoipa::path(delete, path = "/service-accounts/{id}/tokens/{token}", tag = "Service accounts", params(("id" = Id, Path), ("token" = Id, Path)),
+    responses((status = NO_CONTENT, description = "Revoked.")))]
+async fn revoke_token(State(control): Services, caller: Caller, Ids((id, token)): Ids<(Id, Id)>) -> Result<StatusCode> {
+    control.revoke_token(&caller, id, token).await.map(|()| StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,77 @@
+//! The routes of an application's subscriptions, client secrets and API keys.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use drawgate_model::Id;
+use drawgate_model::manifest::Subscription;
+use drawgate_model::snapshot::CredentialType;
+use utoipa_axum::routes;
+
+use super::extract::{Body, Ids, Paged, Query};
+use super::{Routes, Services};
+use crate::services::credentials::{NewCredential, Revoke, ShownCredential};
+use crate::services::subscriptions::ShownSubscription;
+use crate::services::{List, Paging};
+use crate::{Caller, Result};
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list_subscriptions, subscribe)).routes(routes!(unsubscribe)).merge(credential_routes())
+}
+
+/// List an application's subscriptions
+#[utoipa::path(get, path = "/applications/{id}/subscriptions", tag = "Applications", params(("id" = Id, Path), Paging),
+    responses((status = OK, description = "A page.", body = List<ShownSubscription>)))]
+async fn list_subscriptions(State(control): Services, caller: Caller, Ids(id): Ids<Id>, Paged(paging, _): Paged) -> Result<Json<List<ShownSubscription>>> {
+    control.subscriptions(&caller, id, &paging).await.map(Json)
+}
+
+/// Subscribe to an API, or move a subscription to another plan
+#[utoipa::path(post, path = "/applications/{id}/subscriptions", tag = "Applications", params(("id" = Id, Path)), request_body = Subscription,
+    responses((status = CREATED, description = "Subscribed.", body = ShownSubscription)))]
+async fn subscribe(State(control): Services, caller: Caller, Ids(id): Ids<Id>, Body(wanted): Body<Subscription>) -> Result<(StatusCode, Json<ShownSubscription>)> {
+    Ok((StatusCode::CREATED, Json(control.subscribe(&caller, id, wanted).await?)))
+}
+
+/// End a subscription
+#[utoipa::path(delete, path = "/applications/{id}/subscriptions/{subscription}", tag = "Applications",
+    params(("id" = Id, Path), ("subscription" = Id, Path)), responses((status = NO_CONTENT, description = "Ended.")))]
+async fn unsubscribe(State(control): Services, caller: Caller, Ids((id, subscription)): Ids<(Id, Id)>) -> Result<StatusCode> {
+    control.unsubscribe(&caller, id, subscription).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+macro_rules! credentials {
+    ($($type:ident $all:literal $one:literal $list:ident $create:ident $revoke:ident;)*) => {
+        fn credential_routes() -> Routes {
+            Routes::new()$(.routes(routes!($list, $create)).routes(routes!($revoke)))*
+        }
+
+        $(
+            /// List them, without their secrets
+            #[utoipa::path(get, path = $all, tag = "Applications", params(("id" = Id, Path), Paging),
+                responses((status = OK, description = "A page.", body = List<ShownCredential>)))]
+            async fn $list(State(control): Services, caller: Caller, Ids(id): Ids<Id>, Paged(paging, _): Paged) -> Result<Json<List<ShownCredential>>> {
+                control.credentials(&caller, id, CredentialType::$type, &paging).await.map(Json)
+            }
+
+            /// Make one; its secret is shown this once
+            #[utoipa::path(post, path = $all, tag = "Applications", params(("id" = Id, Path)), request_body = NewCredential,
+                responses((status = CREATED, description = "Made.", body = ShownCredential)))]
+            async fn $create(State(control): Services, caller: Caller, Ids(id): Ids<Id>, Body(new): Body<NewCredential>) -> Result<(StatusCode, Json<ShownCredential>)> {
+                Ok((StatusCode::CREATED, Json(control.create_credential(&caller, id, CredentialType::$type, new).await?)))
+            }
+
+            /// Revoke one
+            #[utoipa::path(delete, path = $one, tag = "Applications", params(("id" = Id, Path), ("credential" = Id, Path), Revoke),
+                responses((status = NO_CONTENT, description = "Revoked.")))]
+            async fn $revoke(State(control): Services, caller: Caller, Ids((id, credential)): Ids<(Id, Id)>, Query(revoke): Query<Revoke>) -> Result<StatusCode> {
+                control.revoke_credential(&caller, id, CredentialType::$type, credential, revoke).await.map(|()| StatusCode::NO_CONTENT)
+            }
+        )*
+    };
+}
+
+credentials! {
+    ClientSecret "/applications/{id}/secrets" "/applications/{id}/secrets/{credential}" list_secrets create_secret revoke_secret;
+    ApiKey "/applications/{id}/api-keys" "/applications/{id}/api-keys/{credential}" list_api_keys create_api_key revoke_api_key;
+}

@@ -1,0 +1,36 @@
+//! Holds back the answer to a change until the connected nodes serve it.
+
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::HeaderValue;
+use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::middleware::Next;
+use axum::response::Response;
+use drawgate_model::Span;
+
+use super::Services;
+use crate::{Error, Result};
+
+/// Names the nodes that had not confirmed a saved change when the wait ended.
+pub const UNCONFIRMED_HEADER: &str = "drawgate-unconfirmed";
+pub(super) const WAIT_PARAMETER: &str = "wait";
+const USUAL_WAIT: Duration = Duration::from_secs(30);
+
+pub(super) async fn await_nodes(State(control): Services, request: Request, next: Next) -> Result<Response> {
+    let query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    let wait = query.filter(|(name, _)| name == WAIT_PARAMETER).last().map(|(_, value)| value.parse::<Span>()).transpose();
+    let wait = wait.map_err(|why| Error::invalid(WAIT_PARAMETER, why))?.map_or(USUAL_WAIT, |wait| wait.0);
+    let changes = !request.method().is_safe();
+    let mut response = next.run(request).await;
+    if changes && response.status().is_success() {
+        let newest = *control.database.committed().borrow();
+        let behind = control.hub.unconfirmed(newest, wait).await;
+        if !behind.is_empty() {
+            response.headers_mut().insert(UNCONFIRMED_HEADER, behind.join(", ").parse().map_err(Error::internal)?);
+        }
+    }
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    Ok(response)
+}

@@ -1,0 +1,130 @@
+//! Takes the caller, the parameters and the body from a request. Bodies go through the same reader as files.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{HttpBody, to_bytes};
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, IF_MATCH};
+use axum::http::request::Parts;
+use drawgate_document::{Entry, Node, Position, Value, excerpt, parse_one};
+use drawgate_model::{Secret, Size};
+use drawgate_tokens::{basic_credentials, bearer_token};
+use serde::de::DeserializeOwned;
+
+use super::confirm::WAIT_PARAMETER;
+use crate::error::Code;
+use crate::services::Paging;
+use crate::{Caller, Control, Error, Result, off_thread};
+
+const SMALL_BODY: usize = 64 << 10;
+const PATIENCE: Duration = Duration::from_secs(120);
+const START: Position = Position { line: 1, column: 1 };
+
+impl FromRequestParts<Arc<Control>> for Caller {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, control: &Arc<Control>) -> Result<Self> {
+        let header = parts.headers.get(AUTHORIZATION).map(|value| value.as_bytes()).unwrap_or_default();
+        match (bearer_token(header), basic_credentials(header)) {
+            (Some(token), _) => control.caller_by_token(token).await,
+            (None, Some((name, password))) => control.caller_by_password(&name, Secret::new(password)).await,
+            (None, None) => Err(Code::Unauthenticated.because("send a management token as `Authorization: Bearer`, or a user and password as `Basic`")),
+        }
+    }
+}
+
+/// The ids in the path.
+pub(super) struct Ids<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Ids<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let ids = Path::from_request_parts(parts, state).await;
+        ids.map(|Path(ids)| Self(ids)).map_err(|_| Error::not_found("resource: the path takes ids, and lists take `?name=`"))
+    }
+}
+
+pub(super) struct IfMatch(pub Option<String>);
+
+impl<S: Sync> FromRequestParts<S> for IfMatch {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Ok(Self(parts.headers.get(IF_MATCH).map(|tags| String::from_utf8_lossy(tags.as_bytes()).into_owned())))
+    }
+}
+
+/// The query. An unknown parameter is an error.
+pub(super) struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        read_query(parts, |name| name != WAIT_PARAMETER).map(Self)
+    }
+}
+
+/// The query of a list: which page, and what else it takes.
+pub(super) struct Paged<T = Nothing>(pub Paging, pub T);
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Nothing {}
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Paged<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let pages = |name: &str| matches!(name, "limit" | "cursor");
+        Ok(Self(read_query(parts, pages)?, read_query(parts, |name| !pages(name) && name != WAIT_PARAMETER)?))
+    }
+}
+
+fn read_query<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> bool) -> Result<T> {
+    let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).filter(|(name, _)| wanted(name));
+    let entries = pairs.map(|(key, value)| Entry { key: key.into(), at: START, node: Node { at: START, value: Value::Text(value.into()) } });
+    let query = Node { at: START, value: Value::Map(entries.collect()) };
+    query.read().map_err(|fault| drawgate_document::Fault { at: None, ..fault }.into())
+}
+
+/// A body that can hold manifests or a description. It must follow [`Caller`], so that strangers cannot send one.
+pub(super) struct Document(pub Node);
+
+impl FromRequest<Arc<Control>> for Document {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, control: &Arc<Control>) -> Result<Self> {
+        let is_large = request.body().size_hint().upper().is_none_or(|size| size > SMALL_BODY as u64);
+        let _turn = if is_large { Some(control.large_bodies.acquire().await.map_err(Error::internal)?) } else { None };
+        read_body(request, control.config.max_body).await.map(Self)
+    }
+}
+
+/// A small body of known form.
+pub(super) struct Body<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        Ok(Self(read_body(request, SMALL_BODY).await?.read()?))
+    }
+}
+
+async fn read_body(request: Request, limit: usize) -> Result<Node> {
+    let (head, body) = request.into_parts();
+    if body.is_end_stream() {
+        return Ok(Node { at: START, value: Value::Null });
+    }
+    // No HTML form can send these types, so no other site can make a browser post here.
+    let media_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next()).unwrap_or_default();
+    if !["application/json", "application/yaml"].iter().any(|known| known.eq_ignore_ascii_case(media_type.trim())) {
+        return Err(Code::UnsupportedMediaType.because(format!("send application/json or application/yaml, not `{}`", excerpt(media_type))));
+    }
+    let bytes = tokio::time::timeout(PATIENCE, to_bytes(body, limit)).await.map_err(|_| Error::invalid("", "the body did not arrive in time"))?;
+    let bytes = bytes.map_err(|_| Code::TooLarge.because(format!("the body broke off, or is over the limit of {}", Size(limit as u64))))?;
+    off_thread(move || Ok(parse_one(&bytes)?)).await
+}

@@ -1,0 +1,50 @@
+//! The REST API under `/api/v1`. Handlers only translate; the services decide.
+
+mod accounts;
+mod apis;
+mod applications;
+mod confirm;
+mod document;
+mod extract;
+mod problem;
+mod resources;
+mod system;
+
+use std::sync::{Arc, LazyLock};
+
+use axum::Router;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+use utoipa_axum::router::OpenApiRouter;
+
+pub use confirm::UNCONFIRMED_HEADER;
+
+use crate::error::Code;
+use crate::{Control, Error};
+
+const PREFIX: &str = "/api/v1";
+
+type Routes = OpenApiRouter<Arc<Control>>;
+type Services = axum::extract::State<Arc<Control>>;
+
+fn routes() -> Routes {
+    let all = [system::routes(), accounts::routes(), resources::routes(), apis::routes(), applications::routes()];
+    OpenApiRouter::new().nest(PREFIX, all.into_iter().fold(Routes::new(), Routes::merge))
+}
+
+/// The OpenAPI document of the REST API, made from the routes themselves.
+pub fn openapi() -> &'static str {
+    static DOCUMENT: LazyLock<String> = LazyLock::new(|| format!("{:#}\n", document::complete(&routes().into_openapi())));
+    &DOCUMENT
+}
+
+impl Control {
+    pub fn routes(self: &Arc<Self>) -> Router {
+        Router::from(routes())
+            .route(&format!("{PREFIX}/openapi.json"), get(async || ([(CONTENT_TYPE, "application/json")], openapi())))
+            .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("this route does not take that method"))
+            .fallback(async || Error::not_found(format!("route; {PREFIX}/openapi.json lists them")))
+            .layer(axum::middleware::from_fn_with_state(self.clone(), confirm::await_nodes))
+            .with_state(self.clone())
+    }
+}

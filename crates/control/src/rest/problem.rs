@@ -1,0 +1,69 @@
+//! Errors as problem documents (RFC 9457).
+
+use axum::Json;
+use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use drawgate_model::Id;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::Error;
+use crate::error::Code;
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Problem {
+    #[serde(rename = "type")]
+    of_type: &'static str,
+    title: &'static str,
+    status: u16,
+    /// Stable; for programs.
+    code: &'static str,
+    detail: String,
+    /// The field at fault, such as `operations[2].path`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    field: String,
+    /// Which of the manifests of an `apply` is at fault, from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    document: Option<usize>,
+    /// The line of the request's body that is at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u32>,
+    /// Also in the log.
+    request_id: Id,
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let (status, code) = match self.code {
+            Code::InvalidRequest => (StatusCode::BAD_REQUEST, "invalid-request"),
+            Code::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
+            Code::Forbidden => (StatusCode::FORBIDDEN, "forbidden"),
+            Code::NotFound => (StatusCode::NOT_FOUND, "not-found"),
+            Code::MethodNotAllowed => (StatusCode::METHOD_NOT_ALLOWED, "method-not-allowed"),
+            Code::Conflict => (StatusCode::CONFLICT, "conflict"),
+            Code::PreconditionFailed => (StatusCode::PRECONDITION_FAILED, "precondition-failed"),
+            Code::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too-large"),
+            Code::UnsupportedMediaType => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported-media-type"),
+            Code::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "dependency-unavailable"),
+            Code::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
+        };
+        let request_id = Id::generate();
+        let detail = if status.is_server_error() {
+            tracing::error!(%request_id, code, cause = %self.fault, "a management request failed");
+            format!("the server cannot do this now; its log has the cause under {request_id}")
+        } else {
+            tracing::info!(%request_id, code, status = status.as_u16(), "a management request was refused");
+            self.fault.message
+        };
+        let (title, line) = (status.canonical_reason().unwrap_or_default(), self.fault.at.map(|at| at.line));
+        let (field, document) = (self.fault.field, self.document);
+        let problem = Problem { of_type: "about:blank", title, status: status.as_u16(), code, detail, field, document, line, request_id };
+        let mut response = (status, [(CONTENT_TYPE, "application/problem+json")], Json(problem)).into_response();
+        if status == StatusCode::UNAUTHORIZED {
+            // Basic is accepted but not offered: a browser that learnt it would send it on any page's behalf.
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer realm=\"drawgate\""));
+        }
+        response
+    }
+}

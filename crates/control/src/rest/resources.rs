@@ -1,0 +1,101 @@
+//! The five routes that every kind of resource has.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::ETAG;
+use axum::response::{IntoResponse, Response};
+use drawgate_model::Id;
+use drawgate_model::manifest::{Api, Application, Environment, Kind, Manifest, Plan, Scope, ServiceAccount, Team, User};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::extract::{Document, Ids, IfMatch, Paged, Query};
+use super::{Routes, Services};
+use crate::resource::{Resource, Shown};
+use crate::services::{List, Paging};
+use crate::{Caller, Result, off_thread};
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Named {
+    /// Only those with this name.
+    name: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Forced {
+    /// Delete an API together with its subscriptions.
+    force: Option<bool>,
+}
+
+impl IntoResponse for Resource {
+    fn into_response(self) -> Response {
+        ([(ETAG, self.etag())], Json(self.shown())).into_response()
+    }
+}
+
+async fn manifest(Document(body): Document, kind: Kind) -> Result<Manifest> {
+    off_thread(move || Ok(Manifest::read(body, Some(kind))?)).await
+}
+
+macro_rules! resources {
+    ($($kind:ident $tag:literal $all:literal $one:literal $list:ident $create:ident $get:ident $replace:ident $delete:ident;)*) => {
+        pub(super) fn routes() -> Routes {
+            Routes::new()$(.routes(routes!($list, $create)).routes(routes!($get, $replace, $delete)))*
+        }
+
+        $(
+            /// List those that the caller may see
+            #[utoipa::path(get, path = $all, tag = $tag, params(Paging, Named), responses((status = OK, description = "A page.", body = List<Shown<$kind>>)))]
+            async fn $list(State(control): Services, caller: Caller, Paged(paging, named): Paged<Named>) -> Result<Json<List<Shown<Manifest>>>> {
+                let List { items, next } = control.list(&caller, Kind::$kind, named.name.as_deref(), &paging).await?;
+                Ok(Json(List { items: items.into_iter().map(Resource::shown).collect(), next }))
+            }
+
+            /// Create one
+            #[utoipa::path(post, path = $all, tag = $tag, request_body = $kind, responses((status = CREATED, description = "Created.", body = Shown<$kind>)))]
+            async fn $create(State(control): Services, caller: Caller, body: Document) -> Result<(StatusCode, Resource)> {
+                Ok((StatusCode::CREATED, control.create(&caller, manifest(body, Kind::$kind).await?).await?))
+            }
+
+            /// Read one
+            #[utoipa::path(get, path = $one, tag = $tag, params(("id" = Id, Path)), responses((status = OK, description = "Found.", body = Shown<$kind>)))]
+            async fn $get(State(control): Services, caller: Caller, Ids(id): Ids<Id>) -> Result<Resource> {
+                control.get(&caller, Kind::$kind, id).await
+            }
+
+            /// Replace one, or rename it
+            #[utoipa::path(put, path = $one, tag = $tag, params(("id" = Id, Path), ("If-Match" = Option<String>, Header)), request_body = $kind,
+                responses((status = OK, description = "Saved.", body = Shown<$kind>)))]
+            async fn $replace(State(control): Services, caller: Caller, Ids(id): Ids<Id>, IfMatch(tags): IfMatch, body: Document) -> Result<Resource> {
+                control.replace(&caller, id, tags.as_deref(), manifest(body, Kind::$kind).await?).await
+            }
+
+            /// Delete one
+            #[utoipa::path(delete, path = $one, tag = $tag, params(("id" = Id, Path), ("If-Match" = Option<String>, Header), Forced),
+                responses((status = NO_CONTENT, description = "Deleted.")))]
+            async fn $delete(State(control): Services, caller: Caller, Ids(id): Ids<Id>, IfMatch(tags): IfMatch, Query(forced): Query<Forced>) -> Result<StatusCode> {
+                control.delete(&caller, Kind::$kind, id, tags.as_deref(), forced.force == Some(true)).await.map(|()| StatusCode::NO_CONTENT)
+            }
+        )*
+    };
+}
+
+resources! {
+    Api "APIs" "/apis" "/apis/{id}" list_apis create_api get_api replace_api delete_api;
+    Application "Applications" "/applications" "/applications/{id}"
+        list_applications create_application get_application replace_application delete_application;
+    Environment "Environments" "/environments" "/environments/{id}"
+        list_environments create_environment get_environment replace_environment delete_environment;
+    Plan "Plans" "/plans" "/plans/{id}" list_plans create_plan get_plan replace_plan delete_plan;
+    Scope "Scopes" "/scopes" "/scopes/{id}" list_scopes create_scope get_scope replace_scope delete_scope;
+    ServiceAccount "Service accounts" "/service-accounts" "/service-accounts/{id}"
+        list_service_accounts create_service_account get_service_account replace_service_account delete_service_account;
+    Team "Teams" "/teams" "/teams/{id}" list_teams create_team get_team replace_team delete_team;
+    User "Users" "/users" "/users/{id}" list_users create_user get_user replace_user delete_user;
+}

@@ -1,0 +1,76 @@
+//! The routes that span all resources: apply, export, the audit trail and the nodes.
+
+use axum::Json;
+use axum::extract::State;
+use drawgate_document::{Node, Value};
+use drawgate_model::Id;
+use drawgate_model::manifest::Manifest;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::extract::{Document, Paged};
+use super::{Routes, Services};
+use crate::services::apply::{Applied, Options};
+use crate::services::system::{AuditEntry, Status};
+use crate::services::{List, Paging};
+use crate::{Caller, Error, Result, off_thread};
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(apply)).routes(routes!(export)).routes(routes!(list_audit)).routes(routes!(get_status))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Manifests {
+    manifests: Vec<Manifest>,
+}
+
+#[derive(ToSchema)]
+struct Apply {
+    manifests: Vec<Manifest>,
+    #[serde(flatten)]
+    options: Options,
+}
+
+impl Apply {
+    fn read(mut body: Node) -> Result<Self> {
+        let Some(Value::List(documents)) = body.remove("manifests").map(|list| list.value) else {
+            return Err(Error::invalid("manifests", "expected a list of manifests"));
+        };
+        let read = |(index, node)| Manifest::read(node, None).map_err(|fault| Error::from(fault).in_document(Some(index)));
+        Ok(Self { options: body.read()?, manifests: documents.into_iter().enumerate().map(read).collect::<Result<_>>()? })
+    }
+}
+
+/// Save and deploy manifests in one transaction
+#[utoipa::path(post, path = "/apply", tag = "Manifests", request_body = Apply, responses((status = OK, description = "The difference.", body = Applied)))]
+async fn apply(State(control): Services, caller: Caller, Document(body): Document) -> Result<Json<Applied>> {
+    let Apply { manifests, options } = off_thread(move || Apply::read(body)).await?;
+    control.apply(&caller, manifests, options).await.map(Json)
+}
+
+/// Give the manifests of everything that the caller may change
+#[utoipa::path(get, path = "/export", tag = "Manifests", responses((status = OK, description = "A body for `/apply`.", body = Manifests)))]
+async fn export(State(control): Services, caller: Caller) -> Result<Json<Manifests>> {
+    Ok(Json(Manifests { manifests: control.export(&caller).await? }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct About {
+    /// Only the entries of this resource.
+    resource: Option<Id>,
+}
+
+/// List the audit trail, newest first
+#[utoipa::path(get, path = "/audit", tag = "System", params(Paging, About), responses((status = OK, description = "A page.", body = List<AuditEntry>)))]
+async fn list_audit(State(control): Services, caller: Caller, Paged(paging, about): Paged<About>) -> Result<Json<List<AuditEntry>>> {
+    control.audit(&caller, about.resource, &paging).await.map(Json)
+}
+
+/// List the connected nodes, and what each serves
+#[utoipa::path(get, path = "/status", tag = "System", responses((status = OK, description = "The nodes.", body = Status)))]
+async fn get_status(State(control): Services, caller: Caller) -> Result<Json<Status>> {
+    control.status(&caller).await.map(Json)
+}

@@ -1,0 +1,29 @@
+//! The JSON Schema of manifest files, for editors.
+
+use drawgate_model::manifest::{Kind, Manifest};
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+
+use crate::Result;
+
+/// The schemas of the REST API, widened by what only files may hold.
+pub fn manifest_schema() -> Result<Value> {
+    let mut schemas = Vec::new();
+    Manifest::schemas(&mut schemas);
+    let text = serde_json::to_string(&schemas.into_iter().collect::<std::collections::BTreeMap<_, _>>())?;
+    let mut definitions: Map<String, Value> = serde_json::from_str(&text.replace("#/components/schemas/", "#/$defs/"))?;
+    let reference = |key: &str| json!({"type": "object", "required": [key], "properties": {key: {"type": "string"}}, "additionalProperties": false});
+    for (name, schema) in &mut definitions {
+        match name.as_str() {
+            "Version" => schema["type"] = json!(["string", "number"]),
+            "SecretText" | "HttpUrl" => *schema = json!({"anyOf": [schema.take(), reference("env"), reference("file")]}),
+            _ if Kind::ALL.iter().any(|kind| kind.as_str() == name) => {
+                schema["properties"]["kind"] = json!({"const": name});
+                schema["required"].as_array_mut().into_iter().for_each(|required| required.push("kind".into()));
+            }
+            _ => {}
+        }
+    }
+    let kinds: Vec<_> = Kind::ALL.iter().map(|kind| json!({"$ref": format!("#/$defs/{kind}")})).collect();
+    Ok(json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Drawgate manifest", "oneOf": kinds, "$defs": definitions}))
+}

@@ -1,0 +1,190 @@
+//! Signing in, passwords, and the tokens of service accounts.
+//!
+//! Management tokens are random and live in the database, while gateway tokens are JWTs that never do. So neither
+//! can pass for the other.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use drawgate_model::manifest::{Kind, Manifest, check_password};
+use drawgate_model::{Id, Name, Role, Secret, Span, Timestamp};
+use drawgate_storage::log::Actor;
+use drawgate_storage::management_tokens::{self, Token};
+use drawgate_storage::owners::{self, Owner};
+use drawgate_storage::{Change, Tx};
+use drawgate_tokens::{digest, random_text};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{List, Paging};
+use crate::edit::{Edit, Manner};
+use crate::error::Code;
+use crate::prepare::Prepared;
+use crate::{Caller, Control, Error, FieldChange, Result, kinds};
+
+const USUAL_TOKEN_LIFETIME: Span = Span::seconds(90 * 86_400);
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SignIn {
+    pub user: String,
+    pub password: Secret,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewPassword {
+    pub current: Secret,
+    pub new: Secret,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewToken {
+    /// The default is 90d.
+    pub expires_in: Option<Span>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ShownToken {
+    pub id: Id,
+    /// Only when it is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<Secret>,
+    pub created_at: Timestamp,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Me {
+    pub id: Id,
+    pub kind: Kind,
+    pub name: Name,
+    /// Its own and those of its teams.
+    pub roles: BTreeSet<Role>,
+    pub teams: Vec<Name>,
+}
+
+impl From<Caller> for Me {
+    fn from(Caller { id, kind, name, roles, teams, .. }: Caller) -> Self {
+        Self { id, kind, name, roles, teams: teams.into_iter().map(|(_, name)| name).collect() }
+    }
+}
+
+fn wrong_password() -> Error {
+    Code::Unauthenticated.because("the user name or the password is wrong")
+}
+
+impl Control {
+    pub(crate) async fn caller_by_token(&self, token: &[u8]) -> Result<Caller> {
+        let unknown = || Code::Unauthenticated.because("the token is not valid here, or has expired; sign in again");
+        let mut tx = self.database.read().await?;
+        let token = management_tokens::find_live(&mut tx, &digest(token), self.database.clock.now()).await?.ok_or_else(unknown)?;
+        let account = owners::get(&mut tx, token.account).await?.ok_or_else(unknown)?;
+        Caller::load(&mut tx, account, Some(token.id)).await
+    }
+
+    pub(crate) async fn caller_by_password(&self, name: &str, password: Secret) -> Result<Caller> {
+        let user = self.user_with(name, password).await?;
+        Caller::load(&mut self.database.read().await?, user, None).await
+    }
+
+    /// For code that runs with the database in hand, and so needs no credentials.
+    pub async fn caller_on_this_machine(&self, name: &str) -> Result<Caller> {
+        let mut tx = self.database.read().await?;
+        let user = owners::find(&mut tx, name).await?.filter(|owner| owner.kind == Kind::User);
+        Caller::load(&mut tx, user.ok_or_else(|| Error::unknown("", "user", name, []))?, None).await
+    }
+
+    async fn user_with(&self, name: &str, password: Secret) -> Result<Owner> {
+        let user = owners::find(&mut self.database.read().await?, name).await?;
+        let right = self.passwords.verify(password, user.as_ref().and_then(|user| user.password_hash.clone())).await?;
+        user.filter(|_| right).ok_or_else(wrong_password)
+    }
+
+    /// A change during which the user still has the password that was just checked.
+    async fn change_as(&self, user: &Owner) -> Result<Change> {
+        let mut change = self.database.change(Actor { id: Some(user.id), name: user.name.to_string() }).await?;
+        let unchanged = owners::get(&mut change, user.id).await?.is_some_and(|now| now.password_hash == user.password_hash);
+        if unchanged { Ok(change) } else { Err(wrong_password()) }
+    }
+
+    pub(crate) async fn sign_in(&self, sign_in: SignIn) -> Result<ShownToken> {
+        let user = self.user_with(&sign_in.user, sign_in.password).await?;
+        let mut change = self.change_as(&user).await?;
+        let now = change.now;
+        let token = issue(&mut change, user.id, now, self.config.session_lifetime).await?;
+        change.commit().await?;
+        Ok(token)
+    }
+
+    pub(crate) async fn sign_out(&self, caller: &Caller) -> Result<()> {
+        let mut tx = self.database.write().await?;
+        management_tokens::delete(&mut tx, caller.id, caller.token.unwrap_or_default()).await?;
+        Ok(tx.commit().await?)
+    }
+
+    pub(crate) async fn change_password(&self, caller: &Caller, password: NewPassword) -> Result<()> {
+        check_password(&password.new).map_err(|fault| fault.under("new"))?;
+        let user = self.user_with(&caller.name, password.current).await.map_err(|error| match error.code {
+            Code::Unauthenticated => Code::Forbidden.because("this is not the current password").in_field("current"),
+            _ => error,
+        })?;
+        let hash = self.passwords.hash(password.new).await?;
+        store_password(self.change_as(&user).await?, caller, hash, "change-password").await
+    }
+
+    /// Recovery for whoever has the database. It needs no password, and is audited.
+    pub async fn reset_password(&self, name: &str, password: Secret) -> Result<()> {
+        check_password(&password)?;
+        let (user, hash) = (self.caller_on_this_machine(name).await?, self.passwords.hash(password).await?);
+        store_password(self.database.change(Actor::unnamed("command line")).await?, &user, hash, "reset-password").await
+    }
+
+    pub(crate) async fn create_token(&self, caller: &Caller, account: Id, new: NewToken) -> Result<ShownToken> {
+        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let (resource, now) = (edit.open(Kind::ServiceAccount, account, None).await?, edit.change.now);
+        let token = issue(&mut edit.change, account, now, new.expires_in.unwrap_or(USUAL_TOKEN_LIFETIME).0).await?;
+        let after = serde_json::json!({"expires_at": token.expires_at});
+        edit.announce(&resource, "create-token", &[FieldChange { field: format!("tokens[{}]", token.id), before: Value::Null, after }]).await?;
+        edit.commit().await.map(|()| token)
+    }
+
+    pub(crate) async fn tokens(&self, caller: &Caller, account: Id, paging: &Paging) -> Result<List<ShownToken>> {
+        let mut tx = self.database.read().await?;
+        kinds::visible(&mut tx, caller, Kind::ServiceAccount, account).await?;
+        let tokens = management_tokens::live_of(&mut tx, account, self.database.clock.now(), paging.page()?).await?;
+        Ok(paging.list(tokens.iter().map(|token| show(token, None)).collect(), |token| token.id))
+    }
+
+    pub(crate) async fn revoke_token(&self, caller: &Caller, account: Id, token: Id) -> Result<()> {
+        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let resource = edit.open(Kind::ServiceAccount, account, None).await?;
+        if !management_tokens::delete(&mut edit.change, account, token).await? {
+            return Err(Error::not_found("token"));
+        }
+        let change = FieldChange { field: format!("tokens[{token}]"), before: serde_json::json!({}), after: Value::Null };
+        edit.announce(&resource, "revoke-token", &[change]).await?;
+        edit.commit().await
+    }
+}
+
+async fn store_password(change: Change, user: &Caller, hash: String, action: &str) -> Result<()> {
+    let mut edit = Edit::within(change, user, Manner::Replace);
+    let before = kinds::visible(&mut edit.change, user, Kind::User, user.id).await?;
+    let manifest: Manifest = before.manifest.clone();
+    kinds::write(&mut edit, user.id, Some(&before), Prepared { password_hash: Some(hash), ..Prepared::new(manifest)? }).await?;
+    edit.record(user.id, Some(&before), action).await?;
+    edit.commit().await
+}
+
+async fn issue(tx: &mut Tx, account: Id, now: Timestamp, lifetime: Duration) -> Result<ShownToken> {
+    let (secret, token) = (random_text("dgm_", 43)?, Token { id: Id::generate(), account, created_at: now, expires_at: now + lifetime });
+    management_tokens::insert(tx, &token, &digest(secret.as_bytes())).await?;
+    Ok(show(&token, Some(Secret::new(secret))))
+}
+
+fn show(token: &Token, secret: Option<Secret>) -> ShownToken {
+    ShownToken { id: token.id, token: secret, created_at: token.created_at, expires_at: token.expires_at }
+}

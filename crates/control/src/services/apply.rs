@@ -1,0 +1,171 @@
+//! `apply`: makes the resources match a set of manifests, in one transaction, beside other editors.
+
+use std::collections::{BTreeSet, HashMap};
+
+use drawgate_model::manifest::Manifest;
+use drawgate_model::{Id, Name};
+use drawgate_storage::resources;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::diff::{self, Fields};
+use crate::edit::{Action, Edit, Manner, Outcome};
+use crate::error::Code;
+use crate::prepare::Prepared;
+use crate::resource::Resource;
+use crate::{Caller, Control, Error, Result, kinds};
+
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, default)]
+#[schema(as = ApplyOptions)]
+pub struct Options {
+    /// Work out the difference and save nothing.
+    pub dry_run: bool,
+    /// Names where the manifests come from, such as a repository.
+    pub source: Option<Name>,
+    /// Delete what this source created and no longer lists.
+    pub prune: bool,
+    /// Overwrite edits made elsewhere, and delete APIs that have subscribers.
+    pub force: bool,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct Applied {
+    pub dry_run: bool,
+    /// Whether anything differed.
+    pub changed: bool,
+    pub resources: Vec<Outcome>,
+    /// What only `force` gets past. Unless this is a dry run, it was forced.
+    pub conflicts: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+struct Run<'c> {
+    edit: Edit<'c>,
+    options: Options,
+    source: Option<String>,
+    applied: Applied,
+    /// Whether anything must be stored, if only what this run saw.
+    worth_saving: bool,
+}
+
+impl Control {
+    pub async fn apply(&self, caller: &Caller, manifests: Vec<Manifest>, options: Options) -> Result<Applied> {
+        if options.prune && options.source.is_none() {
+            return Err(Error::invalid("prune", "needs a `source`, because it deletes only what that source created"));
+        }
+        let mut batch = Vec::with_capacity(manifests.len());
+        for (index, manifest) in manifests.into_iter().enumerate() {
+            batch.push((index, self.prepare(caller, manifest).await.map_err(|error| error.in_document(Some(index)))?));
+        }
+        batch.sort_by_key(|(_, prepared)| prepared.manifest.kind());
+
+        let (source, applied) = (options.source.as_ref().map(Name::key), Applied { dry_run: options.dry_run, ..Applied::default() });
+        let mut run = Run { edit: Edit::begin(&self.database, caller, Manner::Apply).await?, options, source, applied, worth_saving: false };
+        let mut listed = HashMap::new();
+        for (index, prepared) in batch {
+            run.edit.document = Some(index);
+            run.save(prepared, &mut listed).await.map_err(|error| error.in_document(Some(index)))?;
+        }
+        run.edit.document = None;
+        run.prune(&listed).await?;
+        run.finish().await
+    }
+}
+
+impl Run<'_> {
+    async fn save(&mut self, mut prepared: Prepared, listed: &mut HashMap<Id, String>) -> Result<()> {
+        let before = self.edit.open_by_name(&prepared).await?;
+        if let Some(title) = before.as_ref().and_then(|before| listed.get(&before.id())) {
+            return Err(Error::invalid("name", format!("{title} is in the manifests twice")));
+        }
+        let notes = std::mem::take(&mut prepared.notes);
+        let (after, outcome) = self.edit.save(before.as_ref(), prepared).await?;
+        if outcome.action != Action::Unchanged {
+            self.applied.notes.extend(notes.iter().map(|note| format!("{}: {note}", after.title())));
+        }
+        self.track(before.as_ref(), &after, &outcome).await?;
+        listed.insert(after.id(), after.title());
+        self.applied.resources.push(outcome);
+        Ok(())
+    }
+
+    /// Notes what this run would overwrite, and remembers the resource for the next run.
+    async fn track(&mut self, before: Option<&Resource>, after: &Resource, outcome: &Outcome) -> Result<()> {
+        let mut record = after.record.clone();
+        match (&record.source, &self.source) {
+            // To the source that manages it, this is an edit made elsewhere like any other.
+            (Some(_), None) => return Ok(()),
+            (Some(theirs), Some(ours)) if theirs != ours => {
+                if outcome.action == Action::Unchanged && !self.options.force {
+                    return Ok(());
+                }
+                self.applied.conflicts.push(format!("{} is managed by the source `{theirs}`", after.title()));
+            }
+            _ => {
+                let overwritten: BTreeSet<_> = outcome.changes.iter().map(|change| change.field.as_str()).collect();
+                self.note_edits_made_elsewhere(before, |field| overwritten.contains(field)).await?;
+            }
+        }
+        if record.source != self.source {
+            (record.source, record.created_by_source) = (self.source.clone(), before.is_none());
+            resources::put(&mut self.edit.change, &record).await?;
+            self.worth_saving = true;
+        }
+        let seen = Some(serde_json::to_value(diff::fields(Some(after))?)?);
+        if resources::last_applied(&mut self.edit.change, after.id()).await? != seen {
+            resources::set_last_applied(&mut self.edit.change, after.id(), seen).await?;
+            self.worth_saving = true;
+        }
+        Ok(())
+    }
+
+    async fn note_edits_made_elsewhere(&mut self, current: Option<&Resource>, at_stake: impl Fn(&str) -> bool) -> Result<()> {
+        let Some(current) = current else { return Ok(()) };
+        let Some(last) = resources::last_applied(&mut self.edit.change, current.id()).await? else { return Ok(()) };
+        let edits = diff::changes(&serde_json::from_value::<Fields>(last)?, &diff::fields(Some(current))?);
+        let edits: Vec<_> = edits.iter().filter(|it| at_stake(&it.field)).take(10).map(|it| format!("{} is now {}", it.field, it.after)).collect();
+        if !edits.is_empty() {
+            self.applied.conflicts.push(format!("{} was changed elsewhere since the last apply ({})", current.title(), edits.join(", ")));
+        }
+        Ok(())
+    }
+
+    async fn prune(&mut self, listed: &HashMap<Id, String>) -> Result<()> {
+        let Some(source) = self.source.as_ref().filter(|_| self.options.prune) else { return Ok(()) };
+        let mut unlisted = Vec::new();
+        for record in resources::of_source(&mut self.edit.change, source).await?.into_iter().filter(|it| !listed.contains_key(&it.id)) {
+            // Anyone can name any source, so it reaches only what the caller can see.
+            unlisted.extend(kinds::load(&mut self.edit.change, record.id).await?.filter(|it| self.edit.caller.may_read(it)));
+        }
+        // Users before the used.
+        unlisted.sort_by_key(|resource| std::cmp::Reverse(resource.record.kind));
+        for mut resource in unlisted {
+            self.edit.caller.check_may_write(resource.record.kind)?;
+            self.worth_saving = true;
+            if !resource.record.created_by_source {
+                resource.record.source = None;
+                resources::put(&mut self.edit.change, &resource.record).await?;
+                self.applied.notes.push(format!("{} is kept, because this source did not create it", resource.title()));
+                continue;
+            }
+            self.note_edits_made_elsewhere(Some(&resource), |_| true).await?;
+            self.applied.conflicts.extend(kinds::apis::subscribers_at_stake(&mut self.edit.change, &resource).await?);
+            self.applied.resources.push(self.edit.delete(&resource).await?);
+        }
+        Ok(())
+    }
+
+    async fn finish(self) -> Result<Applied> {
+        let Self { mut edit, options, mut applied, worth_saving, .. } = self;
+        edit.check().await?;
+        applied.changed = applied.resources.iter().any(|outcome| outcome.action != Action::Unchanged);
+        if !applied.conflicts.is_empty() && !options.force && !options.dry_run {
+            return Err(Code::Conflict.because(format!("{}; nothing was saved, and `--force` goes ahead anyway", applied.conflicts.join("; "))));
+        }
+        if !options.dry_run && (applied.changed || worth_saving) {
+            edit.commit().await?;
+        }
+        Ok(applied)
+    }
+}

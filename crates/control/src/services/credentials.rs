@@ -1,0 +1,170 @@
+//! An application's client secrets and API keys. Each is shown once, when it is made.
+
+use std::collections::BTreeSet;
+
+use drawgate_model::manifest::{Environment, KeyKind, Kind};
+use drawgate_model::snapshot::{CredentialType, Reach};
+use drawgate_model::{Id, Name, ScopeName, Secret, Span, Timestamp};
+use drawgate_storage::credentials::{self, Stored};
+use drawgate_storage::{Tx, catalog, revocations, snapshot};
+use drawgate_tokens::{digest, random_text};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{List, Paging};
+use crate::edit::{Edit, Manner};
+use crate::error::Code;
+use crate::resource::Resource;
+use crate::{Caller, Control, Error, FieldChange, Result, kinds};
+
+const MOST_OF_A_TYPE: usize = 100;
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct NewCredential {
+    /// Reach the sandbox backend, and not the production one.
+    pub sandbox: bool,
+    /// With none, it is good in every environment.
+    pub environments: Vec<Name>,
+    /// For an API key. A client secret's scopes are asked for with each token.
+    pub scopes: BTreeSet<ScopeName>,
+    pub expires_in: Option<Span>,
+}
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields, default)]
+#[into_params(parameter_in = Query)]
+pub struct Revoke {
+    /// Keep it working for this long.
+    pub grace: Option<Span>,
+    /// Also revoke every token that the application holds, at once.
+    pub revoke_tokens: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ShownCredential {
+    pub id: Id,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_id: Option<String>,
+    /// Only when it is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_secret: Option<Secret>,
+    /// Only when it is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_key: Option<Secret>,
+    /// Its last four characters.
+    pub hint: String,
+    pub key_type: KeyKind,
+    /// An environment that has been deleted is shown by its id.
+    pub environments: Vec<String>,
+    pub scopes: BTreeSet<ScopeName>,
+    pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    /// To within a minute.
+    pub last_used_at: Option<Timestamp>,
+}
+
+impl Control {
+    pub async fn create_credential(&self, caller: &Caller, id: Id, of_type: CredentialType, new: NewCredential) -> Result<ShownCredential> {
+        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let (application, now) = (edit.open(Kind::Application, id, None).await?, edit.change.now);
+        make_room(&mut edit.change, id, of_type, now).await?;
+        let expires_at = new.expires_in.map(|span| now + span.0);
+        let reach = reach(&mut edit.change, id, of_type, new).await?;
+        let secret = random_text(if of_type == CredentialType::ApiKey { "dgk_" } else { "dgs_" }, 43)?;
+        let (digest, hint) = (digest(secret.as_bytes()), secret[secret.len() - 4..].to_owned());
+        let stored = Stored { id: Id::generate(), application: id, of_type, digest, hint, reach, created_at: now, expires_at, last_used_at: None };
+        credentials::insert(&mut edit.change, &stored).await?;
+        let change = FieldChange { field: field(&stored), before: Value::Null, after: serde_json::to_value(&stored.reach)? };
+        edit.announce(&application, "create-credential", &[change]).await?;
+        let mut shown = show(stored, &application, &catalog::all(&mut edit.change).await?);
+        *(if of_type == CredentialType::ApiKey { &mut shown.api_key } else { &mut shown.client_secret }) = Some(Secret::new(secret));
+        edit.commit().await.map(|()| shown)
+    }
+
+    pub(crate) async fn credentials(&self, caller: &Caller, id: Id, of_type: CredentialType, paging: &Paging) -> Result<List<ShownCredential>> {
+        let mut tx = self.database.read().await?;
+        let (application, environments) = (kinds::visible(&mut tx, caller, Kind::Application, id).await?, catalog::all(&mut tx).await?);
+        let stored = credentials::of_application(&mut tx, id, of_type).await?;
+        paging.slice(stored.into_iter().map(|stored| show(stored, &application, &environments)), |shown| shown.id)
+    }
+
+    pub(crate) async fn revoke_credential(&self, caller: &Caller, id: Id, of_type: CredentialType, credential: Id, revoke: Revoke) -> Result<()> {
+        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let application = edit.open(Kind::Application, id, None).await?;
+        let stored = credentials::of_application(&mut edit.change, id, of_type).await?.into_iter().find(|it| it.id == credential);
+        let stored = stored.ok_or_else(|| Error::not_found("credential"))?;
+        // A grace never lengthens a credential's life.
+        let end = revoke.grace.filter(|grace| !grace.0.is_zero()).map(|grace| (edit.change.now + grace.0).min(stored.expires_at.unwrap_or(Timestamp(i64::MAX))));
+        match end {
+            Some(end) => credentials::set_expiry(&mut edit.change, credential, end).await?,
+            None => credentials::delete(&mut edit.change, credential).await?,
+        }
+        let after = end.map_or(Value::Null, |end| serde_json::json!({"expires_at": end}));
+        let change = FieldChange { field: field(&stored), before: serde_json::to_value(&stored.reach)?, after };
+        edit.announce(&application, "revoke-credential", &[change]).await?;
+        if revoke.revoke_tokens == Some(true) {
+            revocations::revoke_all(&mut edit.change, id).await?;
+            edit.announce(&application, "revoke-tokens", &[]).await?;
+        }
+        edit.commit().await
+    }
+}
+
+/// Expired credentials stay listed until the next one is made.
+async fn make_room(tx: &mut Tx, application: Id, of_type: CredentialType, now: Timestamp) -> Result<()> {
+    let all = credentials::of_application(tx, application, of_type).await?;
+    let (expired, live): (Vec<_>, Vec<_>) = all.iter().partition(|it| it.expires_at.is_some_and(|end| end <= now));
+    for credential in expired {
+        credentials::delete(tx, credential.id).await?;
+    }
+    match live.len() {
+        MOST_OF_A_TYPE.. => Err(Code::Conflict.because(format!("an application has at most {MOST_OF_A_TYPE} of these; revoke one first"))),
+        _ => Ok(()),
+    }
+}
+
+async fn reach(tx: &mut Tx, application: Id, of_type: CredentialType, new: NewCredential) -> Result<Reach> {
+    let mut environments = BTreeSet::new();
+    for name in &new.environments {
+        environments.insert(kinds::deployments::environment(tx, name).await.map_err(|error| error.in_field("environments"))?);
+    }
+    if !new.scopes.is_empty() {
+        if of_type == CredentialType::ClientSecret {
+            return Err(Error::invalid("scopes", "a client secret has none; ask for them with each token"));
+        }
+        // The same rule, and the same code, as at the token endpoint.
+        let update = snapshot::around_application(tx, application).await?;
+        let mirror = drawgate_node::Mirror::default().updated(&update);
+        if let Some(scope) = new.scopes.iter().find(|scope| !mirror.application(application).is_some_and(|it| mirror.may_grant(it, scope))) {
+            let message = format!("`{scope}` is not declared by an API that the application subscribes to nor shared, or its owner lacks the role");
+            return Err(Error::invalid("scopes", message));
+        }
+    }
+    let kind = if new.sandbox { KeyKind::Sandbox } else { KeyKind::Production };
+    Ok(Reach { kind, environments: environments.into_iter().collect(), scopes: new.scopes })
+}
+
+fn field(credential: &Stored) -> String {
+    format!("{}[{}]", if credential.of_type == CredentialType::ApiKey { "api_keys" } else { "secrets" }, credential.id)
+}
+
+fn show(stored: Stored, application: &Resource, environments: &[(Id, Environment)]) -> ShownCredential {
+    let Stored { id, of_type, hint, reach, created_at, expires_at, last_used_at, .. } = stored;
+    let client_id = if reach.kind == KeyKind::Sandbox { &application.facts.sandbox_client_id } else { &application.facts.client_id };
+    let name_of = |id: &Id| environments.iter().find(|(other, _)| other == id).map_or_else(|| id.to_string(), |(_, it)| it.name.to_string());
+    ShownCredential {
+        id,
+        client_id: client_id.clone().filter(|_| of_type == CredentialType::ClientSecret),
+        client_secret: None,
+        api_key: None,
+        hint,
+        key_type: reach.kind,
+        environments: reach.environments.iter().map(name_of).collect(),
+        scopes: reach.scopes,
+        created_at,
+        expires_at,
+        last_used_at,
+    }
+}

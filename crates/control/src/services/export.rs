@@ -1,0 +1,66 @@
+//! `export`: manifests that `apply` takes back with no difference.
+
+use drawgate_model::manifest::{Api, Kind, Manifest};
+use drawgate_model::{Id, Role};
+use drawgate_openapi::Description;
+use drawgate_storage::{Page, Tx, definitions};
+use serde_json::Value;
+
+use super::resources::candidates;
+use crate::prepare::operations_of;
+use crate::resource::Facts;
+use crate::{Caller, Control, Error, Result, kinds, off_thread};
+
+impl Control {
+    /// Everything that the caller may change, as it was at one moment.
+    pub(crate) async fn export(&self, caller: &Caller) -> Result<Vec<Manifest>> {
+        let (mut tx, mut manifests) = (self.database.read().await?, Vec::new());
+        for kind in Kind::ALL.iter().copied().filter(|kind| caller.check_may_write(*kind).is_ok()) {
+            for id in candidates(&mut tx, caller, kind, Page::all()).await? {
+                let Some(mut resource) = kinds::load(&mut tx, id).await?.filter(|it| caller.may_read(it)) else { continue };
+                if let Manifest::Api(api) = &mut resource.manifest {
+                    complete(&mut tx, api, &resource.facts).await?;
+                }
+                manifests.push(resource.manifest);
+            }
+        }
+        Ok(manifests)
+    }
+
+    /// The OpenAPI description of an API's draft, as JSON.
+    pub(crate) async fn definition(&self, caller: &Caller, id: Id) -> Result<String> {
+        if !caller.works_on_apis() {
+            caller.require(Role::CREATOR, "read a draft")?;
+        }
+        let mut tx = self.database.read().await?;
+        let digest = kinds::visible(&mut tx, caller, Kind::Api, id).await?.facts.definition.unwrap_or_default();
+        definitions::content(&mut tx, &digest).await?.ok_or_else(|| Error::not_found("OpenAPI description: the API has none"))
+    }
+}
+
+async fn complete(tx: &mut Tx, api: &mut Api, facts: &Facts) -> Result<()> {
+    // Applying the export must not deploy a draft that nobody deployed, nor undo a rollback.
+    for (name, placement) in &mut api.environments {
+        let is_live = facts.deployments.iter().flatten().any(|deployed| deployed.environment == *name && deployed.latest);
+        placement.deploy = (!is_live).then_some(false);
+    }
+    if let Some((openapi, description)) = described(tx, facts).await? {
+        if operations_of(api, &description).is_ok_and(|derived| derived == api.operations()) {
+            api.operations = None;
+        }
+        api.openapi = Some(openapi);
+    }
+    Ok(())
+}
+
+/// An API's stored description, if it has one.
+pub(super) async fn described(tx: &mut Tx, facts: &Facts) -> Result<Option<(Value, Description)>> {
+    let Some(digest) = &facts.definition else { return Ok(None) };
+    let content = definitions::content(tx, digest).await?.ok_or_else(|| Error::internal("a description is missing"))?;
+    off_thread(move || {
+        let openapi = serde_json::from_str(&content)?;
+        let description = Description::read(&openapi).map_err(Error::internal)?;
+        Ok(Some((openapi, description)))
+    })
+    .await
+}

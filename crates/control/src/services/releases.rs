@@ -1,0 +1,143 @@
+//! An API's state, revisions and deployments.
+
+use drawgate_model::manifest::{Api, DEFAULT, Environment, Kind, Manifest, State};
+use drawgate_model::{Id, Name, Timestamp};
+use drawgate_storage::revisions::{self, Revision};
+use drawgate_storage::{Tx, catalog};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{List, Paging};
+use crate::edit::{Edit, Manner};
+use crate::error::Code;
+use crate::kinds::{self, deployments};
+use crate::prepare::Prepared;
+use crate::resource::Resource;
+use crate::{Caller, Control, Error, Result};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewState {
+    pub state: State,
+}
+
+/// Freezes the draft and deploys it.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Deploy {
+    /// The default is every environment that the draft lists.
+    pub environment: Option<Name>,
+}
+
+/// Deploys, in one environment, the revision that another has.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Promote {
+    /// The default is `default`.
+    pub from: Option<Name>,
+    pub to: Name,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rollback {
+    /// The default is `default`.
+    pub environment: Option<Name>,
+    /// The default is the revision before the deployed one.
+    pub revision: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Undeploy {
+    pub environment: Name,
+}
+
+pub(crate) enum Release {
+    State(NewState),
+    Deploy(Deploy),
+    Promote(Promote),
+    Rollback(Rollback),
+    Undeploy(Undeploy),
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ShownRevision {
+    pub revision: i64,
+    pub created_at: Timestamp,
+    pub created_by: String,
+    pub deployed_in: Vec<Name>,
+    /// Without the team, state and plans, which stand outside revisions.
+    pub api: Api,
+}
+
+impl Control {
+    pub(crate) async fn release(&self, caller: &Caller, id: Id, if_match: Option<&str>, release: Release) -> Result<Resource> {
+        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let before = edit.open(Kind::Api, id, if_match).await?;
+        let draft = kinds::apis::draft(&mut edit.change, id).await?;
+        let action = match release {
+            Release::State(NewState { state }) => {
+                let Manifest::Api(api) = before.manifest.clone() else { return Err(Error::not_found(Kind::Api)) };
+                kinds::write(&mut edit, id, Some(&before), Prepared::new(Manifest::Api(Api { state: Some(state), ..api }))?).await?;
+                "change-state"
+            }
+            Release::Deploy(Deploy { environment: named }) => {
+                let environments = match named {
+                    Some(_) => vec![environment(&mut edit.change, named, "environment").await?],
+                    None => {
+                        let all = catalog::all::<Environment>(&mut edit.change).await?.into_iter().map(|(id, _)| id);
+                        all.filter(|id| draft.design.environments.keys().any(|key| **key == id.to_string())).collect()
+                    }
+                };
+                deployments::deploy_draft(&mut edit, &draft, &environments).await?;
+                "deploy"
+            }
+            Release::Promote(Promote { from, to }) => {
+                let from = environment(&mut edit.change, from, "from").await?;
+                let (to, revision) = (environment(&mut edit.change, Some(to), "to").await?, deployed(&mut edit.change, id, from).await?);
+                deployments::deploy(&mut edit, &draft, &revision, to).await?;
+                "promote"
+            }
+            Release::Rollback(Rollback { environment: named, revision }) => {
+                let environment = environment(&mut edit.change, named, "environment").await?;
+                let current = deployed(&mut edit.change, id, environment).await?.number;
+                let revision = revisions::get(&mut edit.change, id, revision.map_or(current - 1, i64::from)).await?;
+                let missing = || Error::invalid("revision", format!("there is no such revision; revision {current} is deployed"));
+                deployments::deploy(&mut edit, &draft, &revision.ok_or_else(missing)?, environment).await?;
+                "rollback"
+            }
+            Release::Undeploy(Undeploy { environment: named }) => {
+                let environment = environment(&mut edit.change, Some(named), "environment").await?;
+                deployments::undeploy(&mut edit, &draft, environment).await?;
+                "undeploy"
+            }
+        };
+        let (after, _) = edit.record(id, Some(&before), action).await?;
+        edit.commit().await.map(|()| after)
+    }
+
+    /// Newest first.
+    pub(crate) async fn revisions(&self, caller: &Caller, id: Id, paging: &Paging) -> Result<List<ShownRevision>> {
+        let mut tx = self.database.read().await?;
+        let deployments = kinds::visible(&mut tx, caller, Kind::Api, id).await?.facts.deployments.unwrap_or_default();
+        let environments = catalog::all(&mut tx).await?;
+        let show = |revision: Revision| ShownRevision {
+            revision: revision.number,
+            created_at: revision.created_at,
+            created_by: revision.created_by,
+            deployed_in: deployments.iter().filter(|it| it.revision == revision.number).map(|it| it.environment.clone()).collect(),
+            api: kinds::apis::with_names(revision.design, &environments),
+        };
+        let found = revisions::page(&mut tx, id, paging.cursor(i64::MAX)?, paging.fetched()?).await?;
+        Ok(paging.list(found.into_iter().map(show).collect(), |it| it.revision))
+    }
+}
+
+async fn environment(tx: &mut Tx, name: Option<Name>, field: &str) -> Result<Id> {
+    deployments::environment(tx, name.as_deref().unwrap_or(DEFAULT)).await.map_err(|error| error.in_field(field))
+}
+
+async fn deployed(tx: &mut Tx, api: Id, environment: Id) -> Result<Revision> {
+    deployments::deployed_in(tx, api, environment).await?.ok_or_else(|| Code::Conflict.because("the API is not deployed in that environment"))
+}

@@ -1,0 +1,39 @@
+//! Removes what has expired, and compacts the change log.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use drawgate_model::Timestamp;
+use drawgate_storage::log::{self, Actor};
+use drawgate_storage::{definitions, ledgers, management_tokens, revocations};
+
+use crate::Control;
+
+const EVERY: Duration = Duration::from_secs(600);
+const CHANGES_KEPT: i64 = 10_000;
+/// A node whose clock is this far behind still finds the revocations of tokens that it takes for live.
+const CLOCK_SKEW_MS: i64 = 3_600_000;
+
+impl Control {
+    /// Runs until dropped.
+    pub async fn upkeep(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(EVERY).await;
+            self.hub.forget_ended_windows();
+            if let Err(error) = self.tidy().await {
+                tracing::warn!(%error, "cannot tidy the database");
+            }
+        }
+    }
+
+    pub async fn tidy(&self) -> drawgate_storage::Result<()> {
+        let mut change = self.database.change(Actor::unnamed("upkeep")).await?;
+        let (now, long_ago) = (change.now, Timestamp(change.now.0 - CLOCK_SKEW_MS));
+        revocations::purge(&mut change, long_ago).await?;
+        ledgers::purge(&mut change, long_ago).await?;
+        management_tokens::purge(&mut change, now).await?;
+        definitions::purge(&mut change).await?;
+        log::compact(&mut change, CHANGES_KEPT).await?;
+        change.commit().await.map(drop)
+    }
+}

@@ -1,0 +1,172 @@
+//! Builds trees from the YAML parser's events, within limits. JSON is read as the YAML it also is.
+
+use std::collections::{HashMap, HashSet};
+
+use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
+
+use crate::{Entry, Fault, Node, Position, Value, decode, excerpt};
+
+pub const MAX_BYTES: usize = 64 << 20;
+pub const MAX_DEPTH: usize = 100;
+/// What the trees of one file may take in memory once aliases are expanded.
+const MAX_WEIGHT: usize = 256 << 20;
+
+/// Reads every document of a file, leaving out empty ones.
+pub fn parse_all(bytes: &[u8]) -> Result<Vec<Node>, Fault> {
+    if bytes.len() > MAX_BYTES {
+        return Err(Fault::new(format!("larger than the limit of {} MiB", MAX_BYTES >> 20)));
+    }
+    let text = decode(bytes)?;
+    let mut builder = Builder { events: Parser::new_from_str(&text), anchors: HashMap::new(), weight: 0 };
+    let mut documents = Vec::new();
+    loop {
+        match builder.next()? {
+            (Event::StreamEnd { .. }, _) => return Ok(documents),
+            (event, at) if event.is_node() => {
+                let node = builder.node(event, at, 0)?;
+                if !matches!(node.value, Value::Null) {
+                    documents.push(node);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Reads a file that must hold exactly one document.
+pub fn parse_one(bytes: &[u8]) -> Result<Node, Fault> {
+    let mut documents = parse_all(bytes)?.into_iter();
+    match (documents.next(), documents.next()) {
+        (Some(only), None) => Ok(only),
+        (None, _) => Err(Fault::new("it is empty")),
+        (_, Some(second)) => Err(Fault::new("a second document starts here; only one is expected").at(second.at)),
+    }
+}
+
+struct Builder<'a> {
+    events: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Anchored>,
+    weight: usize,
+}
+
+struct Anchored {
+    node: Node,
+    weight: usize,
+    height: usize,
+}
+
+impl<'a> Builder<'a> {
+    fn next(&mut self) -> Result<(Event<'a>, Position), Fault> {
+        match self.events.next_event() {
+            Some(Ok((event, span))) => Ok((event, position(&span.start))),
+            Some(Err(error)) => {
+                Err(Fault::new(format!("not valid YAML or JSON: {}", error.info())).at(position(error.marker())))
+            }
+            None => Err(Fault::new("the text ends too early")),
+        }
+    }
+
+    fn spend(&mut self, weight: usize, depth: usize, at: Position) -> Result<(), Fault> {
+        self.weight += weight;
+        if depth > MAX_DEPTH {
+            return Err(Fault::new(format!("nested more than {MAX_DEPTH} levels deep")).at(at));
+        }
+        if self.weight > MAX_WEIGHT {
+            return Err(Fault::new(format!("expands past the limit of {} MiB", MAX_WEIGHT >> 20)).at(at));
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Node, Fault> {
+        let before = self.weight;
+        self.spend(size_of::<Entry>() + event.scalar().map_or(0, |(text, _)| text.len()), depth, at)?;
+        let anchor = event.anchor_id();
+        if let Some(tag) = event.tag().filter(|tag| tag.is_custom() && tag.original() != "!") {
+            return Err(Fault::new(format!("the tag `{}` means nothing here; quote the value", tag.original())).at(at));
+        }
+        let value = match event {
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, at, depth),
+            Event::Scalar { value, style, tag, .. } => {
+                let plain = matches!(style, ScalarStyle::Plain { .. }) && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                match &*value {
+                    "" | "~" | "null" | "Null" | "NULL" if plain => Value::Null,
+                    _ if plain => Value::Plain(value.into_owned()),
+                    _ => Value::Text(value.into_owned()),
+                }
+            }
+            Event::SequenceStart { .. } => self.list(depth)?,
+            Event::MappingStart { .. } => self.map(depth)?,
+            _ => return Err(Fault::new("expected a value").at(at)),
+        };
+        let node = Node { at, value };
+        if let Some(anchor) = anchor {
+            let weight = self.weight - before;
+            self.spend(weight, depth, at)?;
+            self.anchors.insert(anchor, Anchored { node: node.clone(), weight, height: height(&node) });
+        }
+        Ok(node)
+    }
+
+    fn alias(&mut self, anchor: usize, at: Position, depth: usize) -> Result<Node, Fault> {
+        let Some(&Anchored { weight, height, .. }) = self.anchors.get(&anchor) else {
+            return Err(Fault::new("this alias stands inside its own anchor; use `$ref` for recursion").at(at));
+        };
+        self.spend(weight, depth + height, at)?;
+        Ok(self.anchors[&anchor].node.clone())
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Value, Fault> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd { .. }, _) => break,
+                (event, at) => items.push(self.node(event, at, depth + 1)?),
+            }
+        }
+        items.shrink_to_fit();
+        Ok(Value::List(items))
+    }
+
+    fn map(&mut self, depth: usize) -> Result<Value, Fault> {
+        let (mut entries, mut merged) = (Vec::new(), Vec::new());
+        loop {
+            let (event, at) = self.next()?;
+            if matches!(event, Event::MappingEnd { .. }) {
+                break;
+            }
+            let written = event.scalar().map(|(text, style)| (text.to_owned(), matches!(style, ScalarStyle::Plain { .. })));
+            let key = self.node(event, at, depth + 1)?;
+            let Some((key, plain)) = written.or_else(|| key.text().map(|text| (text.to_owned(), false))) else {
+                return Err(Fault::new("a key must be text; quote one that starts with `{` or `[`").at(at));
+            };
+            let (event, value_at) = self.next()?;
+            let node = self.node(event, value_at, depth + 1)?;
+            if plain && key == "<<" { merge_sources(node, &mut merged)? } else { entries.push(Entry { key, at, node }) }
+        }
+        let mut seen = HashSet::new();
+        if let Some(again) = entries.iter().find(|entry| !seen.insert(entry.key.clone())) {
+            return Err(Fault::new(format!("`{}` is given twice", excerpt(&again.key))).at(again.at));
+        }
+        entries.extend(merged.into_iter().filter(|entry| seen.insert(entry.key.clone())));
+        entries.shrink_to_fit();
+        Ok(Value::Map(entries))
+    }
+}
+
+fn merge_sources(node: Node, into: &mut Vec<Entry>) -> Result<(), Fault> {
+    match node.value {
+        Value::Map(entries) => into.extend(entries),
+        Value::List(items) => items.into_iter().try_for_each(|item| merge_sources(item, into))?,
+        _ => return Err(Fault::new("`<<` takes a map or a list of maps").at(node.at)),
+    }
+    Ok(())
+}
+
+fn height(node: &Node) -> usize {
+    let children = node.items().iter().chain(node.entries().iter().map(|entry| &entry.node));
+    children.map(|child| height(child) + 1).max().unwrap_or(0)
+}
+
+fn position(marker: &Marker) -> Position {
+    Position { line: marker.line() as u32, column: marker.col() as u32 + 1 }
+}

@@ -1,0 +1,95 @@
+//! Who is calling, and whether they may.
+
+use std::sync::Arc;
+
+use drawgate_model::manifest::Plan;
+use drawgate_model::snapshot::Digest;
+use drawgate_model::{Id, Timestamp};
+use drawgate_node::{Holder, Mirror, VerifiedToken};
+use drawgate_tokens::{Rejected, bearer_token, digest};
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderName};
+
+use crate::api::{Api, Guard};
+use crate::refusal::{Refusal, Scheme};
+use crate::shared::Shared;
+
+/// What a caller showed. It can be checked again later, against a newer snapshot.
+#[derive(Clone)]
+pub(crate) enum Credential {
+    Token(Arc<VerifiedToken>),
+    Key(Digest),
+}
+
+/// Takes the credential from a request. A token goes before a key, and a bad one is not passed over for the other.
+pub(crate) fn credential(shared: &Shared, mirror: &Mirror, api: &Api, guard: &Guard, headers: &HeaderMap) -> Result<Credential, Refusal> {
+    if guard.tokens
+        && let Some(value) = only(headers, &api.token_header)?
+        // A header that is there for the token alone needs no scheme.
+        && let Some(token) = bearer_token(value).or(Some(value).filter(|_| api.token_header != AUTHORIZATION))
+    {
+        return verify(shared, mirror, token).map(Credential::Token).map_err(bad_token);
+    }
+    if guard.keys
+        && let Some(key) = only(headers, &api.key_header)?
+    {
+        return Ok(Credential::Key(digest(key)));
+    }
+    let token = guard.tokens.then(|| format!("a bearer token in the `{}` header", api.token_header));
+    let key = guard.keys.then(|| format!("an API key in the `{}` header", api.key_header));
+    let scheme = if guard.tokens { Scheme::Bearer } else { Scheme::ApiKey };
+    Err(Refusal::MissingCredentials { scheme, hint: token.into_iter().chain(key).collect::<Vec<_>>().join(" or ") })
+}
+
+/// With two values, the gateway and the backend could each believe a different one.
+fn only<'h>(headers: &'h HeaderMap, name: &HeaderName) -> Result<Option<&'h [u8]>, Refusal> {
+    let mut values = headers.get_all(name).iter();
+    match (values.next(), values.next()) {
+        (value, None) => Ok(value.map(|value| value.as_bytes()).filter(|value| !value.is_empty())),
+        _ => Err(Refusal::InvalidRequest(format!("the `{name}` header is given more than once").into())),
+    }
+}
+
+fn verify(shared: &Shared, mirror: &Mirror, token: &[u8]) -> Result<Arc<VerifiedToken>, Rejected> {
+    let Some(cache) = &shared.tokens else { return mirror.verify(token).map(Arc::new) };
+    let key = digest(token);
+    if let Some(known) = cache.get(&key) {
+        return Ok(known);
+    }
+    let verified = Arc::new(mirror.verify(token)?);
+    cache.insert(key, verified.clone());
+    Ok(verified)
+}
+
+fn bad_token(rejected: Rejected) -> Refusal {
+    Refusal::InvalidCredentials { scheme: Scheme::Bearer, why: rejected.to_string().into() }
+}
+
+impl Credential {
+    /// The application that it stands for now, and the id of the API key if it is one.
+    pub(crate) fn authenticate<'a>(&'a self, mirror: &'a Mirror, now: Timestamp) -> Result<(Holder<'a>, Option<Id>), Refusal> {
+        let (holder, key, scheme) = match self {
+            Self::Token(token) => (mirror.admit(token, now).map_err(bad_token)?, None, Scheme::Bearer),
+            Self::Key(digest) => {
+                let unknown = || Refusal::InvalidCredentials { scheme: Scheme::ApiKey, why: "the API key is not valid".into() };
+                let (application, key) = mirror.credential(digest, now).ok_or_else(unknown)?;
+                (Holder { application, reach: &key.reach }, Some(key.id), Scheme::ApiKey)
+            }
+        };
+        let bound = &holder.reach.environments;
+        if !bound.is_empty() && !mirror.held.environment.is_some_and(|here| bound.contains(&here)) {
+            return Err(Refusal::InvalidCredentials { scheme, why: "the credential is for another environment".into() });
+        }
+        Ok((holder, key))
+    }
+}
+
+/// Checks the subscription and the scopes, and gives the subscription's plan.
+pub(crate) fn authorize<'m>(mirror: &'m Mirror, api: &Api, guard: &Guard, holder: Holder<'_>) -> Result<&'m Plan, Refusal> {
+    let plan = holder.application.plan_for(api.id).and_then(|plan| mirror.plans.get(&plan)).ok_or(Refusal::NotSubscribed)?;
+    // Roles are checked again, so that taking one away holds for credentials that are already out.
+    if !guard.scopes.iter().all(|scope| holder.reach.scopes.contains(scope) && mirror.roles_allow(holder.application, scope)) {
+        return Err(Refusal::InsufficientScope(guard.scopes.iter().map(|scope| &**scope).collect::<Vec<_>>().join(" ")));
+    }
+    Ok(plan)
+}

@@ -1,0 +1,78 @@
+//! The gateway: listeners, the request pipeline and backend pools. It never touches the database.
+//!
+//! One thread accepts connections and spreads them over workers. Each worker is a single-threaded runtime with
+//! pools of its own, and reads an immutable snapshot that changes replace as a whole.
+
+mod accept;
+mod api;
+mod authenticate;
+mod backend;
+mod body;
+mod config;
+mod connection;
+mod headers;
+mod pipeline;
+mod refusal;
+mod request_id;
+mod shared;
+mod snapshot;
+mod worker;
+
+use std::io;
+use std::sync::Arc;
+
+use drawgate_model::protocol::{Down, Up};
+use drawgate_node::{Link, Unreachable};
+use tokio::sync::watch;
+use tokio::task::{JoinHandle, spawn_blocking};
+
+pub use accept::Listener;
+pub use config::Config;
+use shared::Shared;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Control(#[from] Unreachable),
+    #[error("cannot start the gateway's threads: {0}")]
+    Threads(#[from] io::Error),
+}
+
+pub struct Gateway {
+    shared: Arc<Shared>,
+    draining: watch::Sender<bool>,
+    threads: Vec<std::thread::JoinHandle<()>>,
+    upkeep: JoinHandle<()>,
+}
+
+impl Gateway {
+    /// Returns once the first snapshot is being served.
+    pub async fn start(config: Config, listeners: Vec<Listener>, link: Link<Up, Down>) -> Result<Self, StartError> {
+        let shared = Arc::new(Shared::join(config, link).await?);
+        let draining = watch::Sender::new(false);
+        let workers = (0..shared.config.workers).map(|index| worker::spawn(index, shared.clone(), draining.subscribe()));
+        let (inboxes, mut threads): (Vec<_>, Vec<_>) = workers.collect::<io::Result<Vec<_>>>()?.into_iter().unzip();
+        threads.push(accept::spawn(listeners, inboxes, draining.subscribe())?);
+        Ok(Self { upkeep: tokio::spawn(shared.clone().upkeep()), shared, draining, threads })
+    }
+
+    /// A function that says why requests would not be answered correctly, if that is so.
+    pub fn readiness(&self) -> impl Fn() -> Result<(), String> + Send + Sync + use<> {
+        let shared = self.shared.clone();
+        move || match shared.snapshot.load().mirror.held.environment {
+            Some(_) => Ok(()),
+            None => Err(format!("the environment `{}` does not exist", shared.config.environment)),
+        }
+    }
+
+    /// Stops accepting, lets calls under way finish within the drain time, and hands back what was leased.
+    pub async fn drain(self) {
+        self.draining.send_replace(true);
+        let joined = spawn_blocking(|| self.threads.into_iter().all(|thread| thread.join().is_ok())).await;
+        if !matches!(joined, Ok(true)) {
+            tracing::error!("a gateway thread had failed");
+        }
+        self.upkeep.abort();
+        self.shared.settle(true).await;
+    }
+}

@@ -1,0 +1,39 @@
+//! The shared count of one quota's current window.
+
+use std::collections::BTreeMap;
+
+use drawgate_model::protocol::{Lease, LeaseRequest};
+use drawgate_model::{Id, Timestamp, Window};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ledger {
+    window: Window,
+    leased: u64,
+    handed_back: BTreeMap<Id, u64>,
+}
+
+impl Ledger {
+    pub fn lease(&mut self, request: &LeaseRequest, now: Timestamp) -> Lease {
+        // A clock that steps back stays in the later window, rather than opening an old one afresh.
+        if now >= self.window.end {
+            *self = Self { window: request.counter.per.window(now), ..Self::default() };
+        }
+        if let (start, total @ 1..) = request.handed_back
+            && start == self.window.start
+        {
+            let counted = self.handed_back.entry(request.holder).or_default();
+            self.leased = self.leased.saturating_sub(total.saturating_sub(*counted));
+            *counted = total.max(*counted);
+        }
+        // Blocks shrink to one as the quota runs out, so that little is stranded on an idle node.
+        let granted = request.wanted.min(request.limit.saturating_sub(self.leased).div_ceil(4));
+        self.leased += granted;
+        Lease { granted, window_start: self.window.start, ends_in: self.window.end.since(now) }
+    }
+
+    /// When the ledger can be forgotten.
+    pub fn end(&self) -> Timestamp {
+        self.window.end
+    }
+}

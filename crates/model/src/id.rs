@@ -1,0 +1,35 @@
+//! The identity of a resource.
+
+use std::fmt;
+use std::str::FromStr;
+
+use drawgate_document::excerpt;
+use uuid::Uuid;
+
+use crate::text::written_as_text;
+
+/// Never reused. Ids sort by creation time, which is the order of lists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(Uuid);
+
+impl Id {
+    pub fn generate() -> Self {
+        Self(Uuid::now_v7())
+    }
+}
+
+impl FromStr for Id {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Uuid::try_parse(text).map(Self).map_err(|_| format!("`{}` is not an id", excerpt(text)))
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+written_as_text!(Id, "A UUID that is never reused.");

@@ -1,0 +1,21 @@
+//! Resources, manifests, lifecycle rules, and the protocol between nodes. No I/O.
+
+mod clock;
+mod id;
+pub mod manifest;
+mod name;
+mod period;
+pub mod protocol;
+mod quantity;
+mod secret;
+pub mod snapshot;
+mod text;
+mod url;
+
+pub use clock::{Clock, Timestamp};
+pub use id::Id;
+pub use name::{Context, HeaderField, Method, Name, Role, ScopeName, Version, name_key};
+pub use period::{Period, Window};
+pub use quantity::{Size, Span};
+pub use secret::Secret;
+pub use url::HttpUrl;

@@ -1,0 +1,64 @@
+//! Those who own and change things: users, service accounts and teams. Their names share one namespace.
+
+use std::collections::BTreeSet;
+
+use drawgate_document::Fault;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Name, Role, Secret};
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct User {
+    pub name: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Never shown again. Left out, it stays as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(write_only)]
+    pub password: Option<Secret>,
+    #[serde(default)]
+    pub roles: BTreeSet<Role>,
+}
+
+impl User {
+    pub(super) fn check(&self) -> Result<(), Fault> {
+        if self.name.contains(':') {
+            return Err(Fault::in_field("name", "a user's name has no `:`, which Basic authentication cannot carry"));
+        }
+        self.password.as_ref().map_or(Ok(()), |password| check_password(password).map_err(|fault| fault.under("password")))
+    }
+}
+
+pub fn check_password(password: &Secret) -> Result<(), Fault> {
+    match password.expose().chars().count() {
+        8..=1024 => Ok(()),
+        _ => Err(Fault::new("a password has 8 to 1024 characters")),
+    }
+}
+
+/// An account for a pipeline. It has expiring tokens and no password.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ServiceAccount {
+    pub name: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(default)]
+    pub roles: BTreeSet<Role>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Team {
+    pub name: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Users and service accounts.
+    #[serde(default)]
+    pub members: Vec<Name>,
+    /// Held by every member, and by the team as the owner of applications.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub roles: BTreeSet<Role>,
+}

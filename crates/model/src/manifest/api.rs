@@ -1,0 +1,259 @@
+//! APIs: their routes, protection and lifecycle.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use drawgate_document::{Fault, excerpt};
+use drawgate_router::{OPEN, Operations, Route, Template};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Backend, DEFAULT, UNLIMITED, is_default};
+use crate::{Context, HeaderField, Method, Name, ScopeName, Version};
+
+const MAX_OPERATIONS: usize = 20_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Api {
+    pub name: Name,
+    pub version: Version,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Left out, it stays as it is. A new API joins the caller's only team, or else `default`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<Name>,
+    pub context: Context,
+    /// Also serve this version without the version in the path.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub default_version: bool,
+    /// Left out, it stays as it is. A new API is `created`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<State>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backend: Option<Backend>,
+    /// For calls with sandbox credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox_backend: Option<Backend>,
+    /// Where it is deployed. The default is `default` alone.
+    #[serde(default = "default_environments")]
+    pub environments: BTreeMap<Name, Placement>,
+    /// The credentials it accepts. The default is `[oauth2]`.
+    #[serde(default = "default_auth")]
+    pub auth: BTreeSet<Auth>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub credentials: CredentialHeaders,
+    /// The plans it offers. The default is `[Unlimited]`.
+    #[serde(default = "default_plans")]
+    pub plans: Vec<Name>,
+    /// Left out, they are those of `openapi`; with neither, every method and path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operations: Option<Vec<Operation>>,
+    /// An OpenAPI description. In a manifest file also the path of one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub openapi: Option<serde_json::Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Created,
+    Published,
+    Blocked,
+    Deprecated,
+    Retired,
+}
+
+impl State {
+    /// Whether gateways know the API, if only to say that it is blocked.
+    pub fn is_served(self) -> bool {
+        matches!(self, Self::Published | Self::Blocked | Self::Deprecated)
+    }
+
+    pub fn takes_subscribers(self) -> bool {
+        self == Self::Published
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Auth {
+    Oauth2,
+    ApiKey,
+    None,
+}
+
+/// Where callers put their credentials.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CredentialHeaders {
+    /// In the place of `Authorization`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_header: Option<HeaderField>,
+    /// In the place of `ApiKey`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_key_header: Option<HeaderField>,
+    /// Pass both headers on to the backend.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forward: bool,
+}
+
+impl CredentialHeaders {
+    pub fn token(&self) -> &str {
+        self.token_header.as_deref().unwrap_or("Authorization")
+    }
+
+    pub fn api_key(&self) -> &str {
+        self.api_key_header.as_deref().unwrap_or("ApiKey")
+    }
+}
+
+/// An API in one environment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Placement {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backend: Option<Backend>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox_backend: Option<Backend>,
+    /// `false` tells `apply` to leave what is deployed there as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deploy: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Operation {
+    pub method: Method,
+    /// A template such as `/orders/{id}`, `/{name}.json` or `/files/*`.
+    pub path: String,
+    /// In the place of the API's `auth`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth: Option<BTreeSet<Auth>>,
+    /// A caller needs all of them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub scopes: BTreeSet<ScopeName>,
+}
+
+impl Operation {
+    pub fn new(method: Method, path: String) -> Self {
+        Self { method, path, auth: None, scopes: BTreeSet::new() }
+    }
+
+    pub fn label(&self) -> String {
+        format!("{} {}", self.method, self.path)
+    }
+}
+
+fn default_environments() -> BTreeMap<Name, Placement> {
+    [(Name::built_in(DEFAULT), Placement::default())].into()
+}
+
+fn default_auth() -> BTreeSet<Auth> {
+    [Auth::Oauth2].into()
+}
+
+fn default_plans() -> Vec<Name> {
+    vec![Name::built_in(UNLIMITED)]
+}
+
+impl Api {
+    /// An API with every other field at its default.
+    pub fn new(name: Name, version: Version, context: Context) -> Self {
+        Self {
+            name,
+            version,
+            description: None,
+            team: None,
+            context,
+            default_version: false,
+            state: None,
+            backend: None,
+            sandbox_backend: None,
+            environments: default_environments(),
+            auth: default_auth(),
+            credentials: CredentialHeaders::default(),
+            plans: default_plans(),
+            operations: None,
+            openapi: None,
+        }
+    }
+
+    pub fn operations(&self) -> &[Operation] {
+        self.operations.as_deref().unwrap_or_default()
+    }
+
+    pub fn auth_of<'a>(&'a self, operation: &'a Operation) -> &'a BTreeSet<Auth> {
+        operation.auth.as_ref().unwrap_or(&self.auth)
+    }
+
+    /// Puts one environment's backends in place, and forgets the other environments.
+    pub fn settle_in(&mut self, environment: &str) {
+        if let Some((_, placement)) = std::mem::take(&mut self.environments).into_iter().find(|(name, _)| **name == *environment) {
+            self.backend = placement.backend.or(self.backend.take());
+            self.sandbox_backend = placement.sandbox_backend.or(self.sandbox_backend.take());
+        }
+    }
+
+    /// The base paths it is served under.
+    pub fn bases(&self) -> Vec<String> {
+        let default = self.default_version.then(|| self.context.without_version());
+        std::iter::once(self.context.with_version(&self.version)).chain(default).collect()
+    }
+
+    /// Compiles the operations. A route's index is its operation's.
+    pub fn routes(&self) -> Result<Operations, Fault> {
+        let operations = self.operations();
+        let mut protections = HashMap::new();
+        let mut routes = Vec::with_capacity(operations.len());
+        for (index, operation) in operations.iter().enumerate() {
+            let template = Template::parse(&operation.path).map_err(|bad| {
+                Fault::in_field(format!("operations[{index}].path"), format!("`{}`: {bad}", excerpt(&operation.path)))
+            })?;
+            let auth = self.auth_of(operation);
+            let next = OPEN + 1 + protections.len() as u32;
+            let protection =
+                if auth.contains(&Auth::None) { OPEN } else { *protections.entry((auth, &operation.scopes)).or_insert(next) };
+            routes.push(Route { method: operation.method.to_string(), template, protection });
+        }
+        Operations::compile(&routes).map_err(|clash| {
+            let [first, second] = [clash.first, clash.second].map(|index| excerpt(&operations[index].label()));
+            Fault::in_field(format!("operations[{}]", clash.second), format!("`{second}` matches the same requests as `{first}`"))
+        })
+    }
+
+    pub(super) fn check(&self) -> Result<(), Fault> {
+        check_auth(&self.auth)?;
+        check_backends(&self.backend, &self.sandbox_backend)?;
+        for (name, placement) in &self.environments {
+            check_backends(&placement.backend, &placement.sandbox_backend).map_err(|fault| fault.under(name).under("environments"))?;
+        }
+        if self.credentials.token().eq_ignore_ascii_case(self.credentials.api_key()) {
+            return Err(Fault::in_field("credentials", "tokens and API keys need headers of their own"));
+        }
+        if self.operations().len() > MAX_OPERATIONS {
+            return Err(Fault::in_field("operations", format!("an API has at most {MAX_OPERATIONS} operations")));
+        }
+        for (index, operation) in self.operations().iter().enumerate() {
+            let here = |fault: Fault| fault.under(&format!("operations[{index}]"));
+            let auth = self.auth_of(operation);
+            check_auth(auth).map_err(here)?;
+            if auth.contains(&Auth::None) && !operation.scopes.is_empty() {
+                return Err(here(Fault::in_field("scopes", "with `auth: [none]` nothing would check them")));
+            }
+        }
+        self.routes().map(drop)
+    }
+}
+
+fn check_auth(auth: &BTreeSet<Auth>) -> Result<(), Fault> {
+    match auth.len() {
+        0 => Err(Fault::in_field("auth", "name a kind of credential, or `none` to let everyone in")),
+        2.. if auth.contains(&Auth::None) => Err(Fault::in_field("auth", "`none` lets everyone in, so it stands alone")),
+        _ => Ok(()),
+    }
+}
+
+fn check_backends(production: &Option<Backend>, sandbox: &Option<Backend>) -> Result<(), Fault> {
+    production.iter().try_for_each(Backend::check).map_err(|fault| fault.under("backend"))?;
+    sandbox.iter().try_for_each(Backend::check).map_err(|fault| fault.under("sandbox_backend"))
+}

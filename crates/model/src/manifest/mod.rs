@@ -1,0 +1,127 @@
+//! Manifests: resources as users write them, in files and in the REST API alike.
+
+mod account;
+mod api;
+mod application;
+mod backend;
+mod catalog;
+
+use drawgate_document::{Fault, Node};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use account::{ServiceAccount, Team, User, check_password};
+pub use api::{Api, Auth, CredentialHeaders, Operation, Placement, State};
+pub use application::{Application, Grant, KeyKind, Subscription};
+pub use backend::Backend;
+pub use catalog::{Environment, Limit, Plan, Scope};
+
+/// The environment, and the team, of an API that names none.
+pub const DEFAULT: &str = "default";
+/// The plan of an API that names none.
+pub const UNLIMITED: &str = "Unlimited";
+
+const MAX_DESCRIPTION: usize = 10_000;
+
+macro_rules! kinds {
+    ($($kind:ident),*) => {
+        /// In an order in which each kind refers only to earlier ones.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+        pub enum Kind { $($kind),* }
+
+        #[derive(Clone, Debug, Serialize, ToSchema)]
+        #[serde(tag = "kind")]
+        #[expect(clippy::large_enum_variant, reason = "few are held at once, and most are APIs")]
+        pub enum Manifest { $($kind($kind)),* }
+
+        impl Kind {
+            pub const ALL: &[Kind] = &[$(Kind::$kind),*];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Kind::$kind => stringify!($kind)),* }
+            }
+
+            fn read(self, node: &Node) -> Result<Manifest, Fault> {
+                match self { $(Kind::$kind => node.read().map(Manifest::$kind)),* }
+            }
+        }
+
+        impl Manifest {
+            pub fn kind(&self) -> Kind {
+                match self { $(Manifest::$kind(_) => Kind::$kind),* }
+            }
+
+            pub fn name(&self) -> &str {
+                match self { $(Manifest::$kind(it) => &it.name),* }
+            }
+
+            fn description(&self) -> Option<&str> {
+                match self { $(Manifest::$kind(it) => it.description.as_deref()),* }
+            }
+        }
+    };
+}
+
+kinds!(Environment, Plan, Scope, User, ServiceAccount, Team, Api, Application);
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl Manifest {
+    /// Reads and checks one document. `kind` may be left out where the place says what is expected.
+    pub fn read(mut node: Node, expected: Option<Kind>) -> Result<Self, Fault> {
+        if node.entries().is_empty() {
+            return Err(Fault::new("expected a manifest: a map with `kind` and `name`").at(node.at));
+        }
+        let written = node.remove("kind").map(|kind| kind.read::<Kind>().map_err(|fault| fault.under("kind")));
+        let kind = match (written.transpose()?, expected) {
+            (Some(written), Some(expected)) if written != expected => {
+                return Err(Fault::in_field("kind", format!("expected {expected}, found {written}")).at(node.at));
+            }
+            (written, expected) => written.or(expected).ok_or_else(|| Fault::new("`kind` is missing").at(node.at))?,
+        };
+        // The REST API adds these two, and takes back what it gave.
+        if node.remove("meta").is_some() {
+            node.remove("id");
+        }
+        let manifest = kind.read(&node)?;
+        manifest.check().map_err(|fault| fault.clone().at(node.locate(&fault.field)))?;
+        Ok(manifest)
+    }
+
+    /// The rules that need nothing but the manifest itself.
+    pub fn check(&self) -> Result<(), Fault> {
+        if self.description().is_some_and(|text| text.len() > MAX_DESCRIPTION) {
+            return Err(Fault::in_field("description", format!("longer than {MAX_DESCRIPTION} bytes")));
+        }
+        match self {
+            Self::Api(api) => api.check(),
+            Self::Application(application) => application.check(),
+            Self::Plan(plan) => plan.check(),
+            Self::User(user) => user.check(),
+            Self::Environment(_) | Self::Scope(_) | Self::ServiceAccount(_) | Self::Team(_) => Ok(()),
+        }
+    }
+
+    /// What people call it: `shop`, `ada/shop`, `echo 1.0.0`.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Api(api) => format!("{} {}", api.name, api.version),
+            Self::Application(Application { owner: Some(owner), name, .. }) => format!("{owner}/{name}"),
+            _ => self.name().to_owned(),
+        }
+    }
+}
+
+/// The index of the first item whose key an earlier item has too.
+fn repeated<T, K: std::hash::Hash + Eq>(items: &[T], key: impl Fn(&T) -> K) -> Option<usize> {
+    let mut seen = std::collections::HashSet::new();
+    items.iter().position(|item| !seen.insert(key(item)))
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,149 @@
+//! Names and other short texts, each with its rule.
+
+use crate::text::checked_text;
+
+checked_text!(Name, "1 to 100 characters, without `/`. Letter case does not tell two names apart.", |text| {
+    let hidden = |character: char| {
+        character.is_control() || matches!(character, '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+    };
+    match text.chars().count() {
+        0 | 101.. => Err("a name has 1 to 100 characters"),
+        _ if text.contains('/') || text.contains(hidden) => Err("a name has no `/` and no control characters"),
+        _ => Ok(text.into()),
+    }
+});
+
+checked_text!(Version, "1 to 64 letters, digits and `.`, `-`, `_`, `+`, `~`.", |text| {
+    let fits = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_+~".contains(&byte));
+    if fits && text.len() <= 64 && text.contains(|character| character != '.') {
+        Ok(text.into())
+    } else {
+        Err("a version is part of a URL, so it has 1 to 64 letters, digits and `.`, `-`, `_`, `+`, `~`")
+    }
+});
+
+checked_text!(Context, "Where an API is served, such as `/shop` or `/{version}/shop`.", |text| {
+    let text = text.strip_prefix('/').unwrap_or(text);
+    let text = text.strip_suffix('/').unwrap_or(text);
+    let fits = |segment: &str| {
+        let plain = segment.replace("{version}", "v");
+        plain.contains(|character| character != '.')
+            && plain.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_~".contains(&byte))
+    };
+    if text.len() > 180 || text.matches("{version}").count() > 1 {
+        Err("a context has at most 180 characters, and `{version}` once")
+    } else if text.is_empty() || text.split('/').all(fits) {
+        Ok(format!("/{text}"))
+    } else {
+        Err("each segment of a context has letters, digits, `.`, `-`, `_`, `~` or `{version}`")
+    }
+});
+
+checked_text!(Role, "`admin`, `creator`, `publisher`, `subscriber`, or a role of your own.", |text| {
+    if (1..=100).contains(&text.chars().count()) && !text.contains(char::is_control) {
+        Ok(text.to_lowercase())
+    } else {
+        Err("a role has 1 to 100 characters")
+    }
+});
+
+// RFC 6749, 3.3.
+checked_text!(ScopeName, "An OAuth 2 scope. Letter case matters.", |text| {
+    if (1..=250).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte)) {
+        Ok(text.into())
+    } else {
+        Err("a scope has 1 to 250 ASCII characters, and no space, quote or backslash")
+    }
+});
+
+checked_text!(Method, "An HTTP method, or `*` for every method.", |text| {
+    if text == "*" || text.eq_ignore_ascii_case("any") {
+        Ok(drawgate_router::ANY_METHOD.into())
+    } else if (1..=32).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte)) {
+        Ok(text.to_ascii_uppercase())
+    } else {
+        Err("a method is one word, such as GET, or `*` for every method")
+    }
+});
+
+checked_text!(HeaderField, "The name of an HTTP header.", |text| {
+    const FRAMING: [&str; 8] =
+        ["host", "content-length", "transfer-encoding", "connection", "upgrade", "te", "trailer", "expect"];
+    match http::HeaderName::from_str(text) {
+        Ok(name) if FRAMING.contains(&name.as_str()) => Err("HTTP itself needs this header"),
+        Ok(_) if text.len() <= 100 => Ok(text.into()),
+        _ => Err("not a header name"),
+    }
+});
+
+/// What two spellings of one name have in common.
+pub fn name_key(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
+impl Name {
+    /// For the names that Drawgate itself gives.
+    pub fn built_in(name: &'static str) -> Self {
+        Self(name.into())
+    }
+
+    pub fn key(&self) -> String {
+        name_key(self)
+    }
+}
+
+impl Role {
+    pub const ADMIN: &str = "admin";
+    pub const CREATOR: &str = "creator";
+    pub const PUBLISHER: &str = "publisher";
+    pub const SUBSCRIBER: &str = "subscriber";
+
+    pub fn admin() -> Self {
+        Self(Self::ADMIN.into())
+    }
+}
+
+impl Method {
+    pub fn any() -> Self {
+        Self(drawgate_router::ANY_METHOD.into())
+    }
+}
+
+impl Context {
+    /// The base path of one version.
+    pub fn with_version(&self, version: &Version) -> String {
+        if self.contains("{version}") {
+            self.replace("{version}", version)
+        } else {
+            format!("{}/{version}", self.trim_end_matches('/'))
+        }
+    }
+
+    /// The base path of the default version: the context without the segment that holds the version.
+    pub fn without_version(&self) -> String {
+        let kept = self.split('/').filter(|segment| !segment.is_empty() && !segment.contains("{version}"));
+        kept.flat_map(|segment| ["/", segment]).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn contexts_place_the_version() {
+        let version = "1.10".parse().unwrap();
+        for (context, with, without) in [
+            ("echo/", "/echo/1.10", "/echo"),
+            ("/{version}/echo", "/1.10/echo", "/echo"),
+            ("/a/v{version}/b", "/a/v1.10/b", "/a/b"),
+            ("/", "/1.10", ""),
+        ] {
+            let context: Context = context.parse().unwrap();
+            assert_eq!((context.with_version(&version), context.without_version()), (with.into(), without.into()));
+        }
+        for bad in ["/a/../b", "/a//b", "/a b", "/{id}", "/a?b"] {
+            assert!(bad.parse::<Context>().is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The two-way protocol between a node and control. It does not depend on what carries it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::snapshot::{Entry, Key};
+use crate::{Id, Name, Period, Timestamp};
+
+pub const VERSION: u32 = 1;
+
+/// A place in the change log. Cursors of different epochs cannot be compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cursor {
+    pub epoch: Id,
+    pub change: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeRole {
+    Gateway { environment: Name },
+    Keys,
+}
+
+/// What a node says first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub version: u32,
+    pub name: String,
+    pub role: NodeRole,
+    /// What it holds already, if anything.
+    pub resume: Option<Held>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Held {
+    pub cursor: Cursor,
+    /// The environment that a gateway's name for it stood for at the cursor, if any.
+    pub environment: Option<Id>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Up {
+    Hello(Hello),
+    /// The node now serves everything up to here.
+    Confirm(Cursor),
+    Statistics(Statistics),
+    /// Gets one [`Down::Answer`] with the same number.
+    Ask(u64, Question),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Down {
+    Update(Update),
+    Answer(u64, Result<Answer, String>),
+    /// The last word on a link.
+    Refused(String),
+}
+
+/// Applied as a whole or not at all.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Update {
+    pub held: Held,
+    /// Whether this is a snapshot, which replaces everything the node holds.
+    pub complete: bool,
+    pub put: Vec<Entry>,
+    pub removed: Vec<Key>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    Leases(Vec<LeaseRequest>),
+    /// Which nodes have not confirmed this change once the time is up?
+    Confirmation { change: i64, wait: Duration },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Leases(Vec<Lease>),
+    Unconfirmed(Vec<String>),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Statistics {
+    pub credentials_used: Vec<(Id, Timestamp)>,
+}
+
+/// A subscription's count for one period. It names no plan, so changing plans or subscribing again resets nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Counter {
+    pub application: Id,
+    pub api: Id,
+    pub per: Period,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LeaseRequest {
+    pub counter: Counter,
+    pub limit: u64,
+    /// Zero only hands back.
+    pub wanted: u64,
+    pub holder: Id,
+    /// The start of a window, and all that the holder has handed back in it. A total, so a repeat counts once.
+    pub handed_back: (Timestamp, u64),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Lease {
+    pub granted: u64,
+    /// By the counter's clock.
+    pub window_start: Timestamp,
+    pub ends_in: Duration,
+}

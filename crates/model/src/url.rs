@@ -1,0 +1,96 @@
+//! The base URL of an HTTP server.
+
+use std::fmt;
+use std::str::FromStr;
+
+use drawgate_document::excerpt;
+use http::Uri;
+
+use crate::text::written_as_text;
+
+/// A scheme, a host, and perhaps a port and a path.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct HttpUrl {
+    pub tls: bool,
+    /// As in a `Host` header.
+    pub authority: String,
+    /// Without the brackets of an IPv6 address.
+    pub host: String,
+    pub port: u16,
+    /// As written, so possibly empty.
+    pub path: String,
+}
+
+impl HttpUrl {
+    /// The scheme and the authority.
+    pub fn origin(&self) -> String {
+        format!("{}://{}", if self.tls { "https" } else { "http" }, self.authority)
+    }
+
+    /// This URL with `path`, which is empty or starts with `/`, appended.
+    pub fn join(&self, path: &str) -> String {
+        format!("{}{}{path}", self.origin(), self.path.trim_end_matches('/'))
+    }
+}
+
+impl FromStr for HttpUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        if text.split('/').take(3).any(|part| part.contains('@')) {
+            return Err("a URL must not hold a user name or a password".into());
+        }
+        if text.contains(['?', '#']) {
+            return Err("this URL must have no query and no fragment".into());
+        }
+        let refuse = |rule: &str| format!("`{}` {rule}", excerpt(text));
+        let uri = Uri::from_str(text).ok().filter(|_| text.len() <= 2048 && text.is_ascii());
+        let parts = uri.as_ref().and_then(|uri| Some((uri, uri.authority().filter(|it| !it.host().is_empty())?)));
+        let (tls, (uri, authority)) = match (uri.as_ref().and_then(Uri::scheme_str), parts) {
+            (Some("http"), Some(parts)) => (false, parts),
+            (Some("https"), Some(parts)) => (true, parts),
+            _ => return Err(refuse("is not a URL such as http://127.0.0.1:8080/v1")),
+        };
+        let port = match authority.port_u16() {
+            None if authority.as_str() == authority.host() => [80, 443][usize::from(tls)],
+            Some(port @ 1..) => port,
+            _ => return Err(refuse("has no port from 1 to 65535")),
+        };
+        let path = if uri.path() == "/" && !text.ends_with('/') { "" } else { uri.path() };
+        drawgate_router::normalize(uri.path()).map_err(|bad| refuse(&format!("is refused: {bad}")))?;
+        Ok(Self {
+            tls,
+            authority: authority.as_str().to_ascii_lowercase(),
+            host: authority.host().trim_matches(['[', ']']).to_ascii_lowercase(),
+            port,
+            path: path.into(),
+        })
+    }
+}
+
+impl fmt::Display for HttpUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.origin(), self.path)
+    }
+}
+
+written_as_text!(HttpUrl, "An `http` or `https` URL with no user name, query or fragment.");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn urls_keep_their_path_and_refuse_the_rest() {
+        for text in ["http://a.test", "http://a.test/", "https://[::1]:8443/v1/"] {
+            assert_eq!(text.parse::<HttpUrl>().unwrap().to_string(), text);
+        }
+        let url: HttpUrl = "HTTPS://[::1]/v1".parse().unwrap();
+        assert_eq!((url.tls, url.host.as_str(), url.port), (true, "::1", 443));
+        for bad in ["a.test:80", "ftp://a.test", "http://a.test:99999", "http://:80", "http://a.test/?q", "http://a.test/a/.."] {
+            assert!(bad.parse::<HttpUrl>().is_err(), "{bad}");
+        }
+        assert!(!"http://ada:hunter2@a.test".parse::<HttpUrl>().unwrap_err().contains("hunter2"));
+    }
+}

@@ -1,0 +1,104 @@
+//! The conversation with control. A node sees only two channels, whatever carries them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use drawgate_model::protocol::{self, Answer, Down, Hello, NodeRole, Question, Statistics, Up, Update};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+
+const QUEUED_MESSAGES: usize = 256;
+
+/// One end of a link: it sends `Out` and receives `In`.
+pub struct Link<Out, In> {
+    pub send: mpsc::Sender<Out>,
+    pub receive: mpsc::Receiver<In>,
+}
+
+/// A link within one process: the node's end, and control's.
+pub fn link() -> (Link<Up, Down>, Link<Down, Up>) {
+    let ((up, from_node), (down, from_control)) = (mpsc::channel(QUEUED_MESSAGES), mpsc::channel(QUEUED_MESSAGES));
+    (Link { send: up, receive: from_control }, Link { send: down, receive: from_node })
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("control did not answer: {0}")]
+pub struct Unreachable(String);
+
+type Waiting = Mutex<HashMap<u64, oneshot::Sender<Result<Answer, String>>>>;
+
+pub struct Uplink {
+    send: mpsc::Sender<Up>,
+    waiting: Waiting,
+    questions: AtomicU64,
+}
+
+impl Uplink {
+    /// Joins control and returns once `apply` has taken the first snapshot. After that a task hands it each update,
+    /// and confirms the update when `apply` has returned.
+    pub async fn join(
+        link: Link<Up, Down>,
+        name: String,
+        role: NodeRole,
+        mut apply: impl FnMut(Update) + Send + 'static,
+    ) -> Result<Arc<Self>, Unreachable> {
+        let Link { send, mut receive } = link;
+        let uplink = Arc::new(Self { send, waiting: Waiting::default(), questions: AtomicU64::new(0) });
+        uplink.tell(Up::Hello(Hello { version: protocol::VERSION, name, role, resume: None })).await?;
+        let (ready, first) = oneshot::channel();
+        let (follower, mut ready) = (uplink.clone(), Some(ready));
+        tokio::spawn(async move {
+            while let Some(message) = receive.recv().await {
+                let progress = match message {
+                    Down::Update(update) => {
+                        let cursor = update.held.cursor;
+                        apply(update);
+                        follower.tell(Up::Confirm(cursor)).await
+                    }
+                    Down::Answer(number, answer) => {
+                        follower.waiting.lock().remove(&number).map(|asker| asker.send(answer));
+                        continue;
+                    }
+                    Down::Refused(reason) => Err(Unreachable(reason)),
+                };
+                ready.take().map(|ready| ready.send(progress));
+            }
+        });
+        first.await.map_err(|_| closed())?.map(|()| uplink)
+    }
+
+    pub async fn ask(&self, question: Question, patience: Duration) -> Result<Answer, Unreachable> {
+        let number = self.questions.fetch_add(1, Ordering::Relaxed);
+        let (asker, answer) = oneshot::channel();
+        self.waiting.lock().insert(number, asker);
+        let _forget = Forget(&self.waiting, number);
+        let exchange = async {
+            self.tell(Up::Ask(number, question)).await?;
+            answer.await.map_err(|_| closed())?.map_err(Unreachable)
+        };
+        tokio::time::timeout(patience, exchange).await.map_err(|_| Unreachable("it took too long".into()))?
+    }
+
+    pub async fn report(&self, statistics: Statistics) -> Result<(), Unreachable> {
+        self.tell(Up::Statistics(statistics)).await
+    }
+
+    async fn tell(&self, message: Up) -> Result<(), Unreachable> {
+        self.send.send(message).await.map_err(|_| closed())
+    }
+}
+
+fn closed() -> Unreachable {
+    Unreachable("the link is closed".into())
+}
+
+/// Drops a question whose asker has gone.
+struct Forget<'w>(&'w Waiting, u64);
+
+impl Drop for Forget<'_> {
+    fn drop(&mut self) {
+        self.0.lock().remove(&self.1);
+    }
+}

@@ -1,0 +1,180 @@
+//! What a gateway needs from a bundled description: its name, backend and operations.
+
+use std::collections::BTreeSet;
+
+use drawgate_document::{Fault, did_you_mean, excerpt};
+use serde_json::{Map, Value as Json};
+
+use crate::place::Place;
+use crate::reference::decode;
+use crate::servers;
+
+const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
+const OTHER_MEMBERS: [&str; 6] = ["$ref", "summary", "description", "servers", "parameters", "additionalOperations"];
+
+#[derive(Debug, Default)]
+pub struct Description {
+    pub title: Option<String>,
+    pub version: Option<String>,
+    pub server: Option<String>,
+    /// In the order they are written. Webhooks and callbacks are calls the API makes, so they are not among them.
+    pub operations: Vec<Operation>,
+    /// What the author should know, though it stops nothing.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Operation {
+    pub method: String,
+    pub path: String,
+    /// Those of the first security requirement that has an OAuth 2 or OpenID Connect scheme.
+    pub scopes: Vec<String>,
+}
+
+impl Description {
+    pub fn read(root: &Json) -> Result<Self, Fault> {
+        check_version(root)?;
+        let mut description = Self {
+            title: text(&root["info"]["title"]),
+            version: text(&root["info"]["version"]),
+            server: servers::first_url(root),
+            ..Self::default()
+        };
+        let mut dangling = BTreeSet::new();
+        check_references(root, root, Place::Object, &mut dangling)?;
+        description.note("references that lead nowhere", dangling);
+        let (mut public, mut own_servers) = (Vec::new(), Vec::new());
+        for (path, item) in members(&root["paths"]).map_err(|fault| fault.under("paths"))? {
+            if path.starts_with("x-") {
+                continue;
+            }
+            let item = path_item(root, item).map_err(|fault| fault.under(path).under("paths"))?;
+            for (method, operation) in operations(&item).map_err(|fault| fault.under(path).under("paths"))? {
+                if operation["security"].as_array().is_some_and(Vec::is_empty) {
+                    public.push(format!("{method} {path}"));
+                }
+                if operation.get("servers").is_some() || item.iter().any(|(key, _)| *key == "servers") {
+                    own_servers.push(format!("{method} {path}"));
+                }
+                description.operations.push(Operation { method, path: path.clone(), scopes: scopes(root, operation) });
+            }
+        }
+        description.note("`security: []` opens nothing at the gateway; `auth: [none]` on the operation does", public);
+        description.note("an API has one backend, so the `servers` of these operations are not used", own_servers);
+        Ok(description)
+    }
+
+    fn note(&mut self, what: &str, places: impl IntoIterator<Item = String>) {
+        let places: Vec<_> = places.into_iter().collect();
+        if !places.is_empty() {
+            let named: Vec<_> = places.iter().take(5).map(|place| excerpt(place)).collect();
+            let more = if places.len() > 5 { format!(" and {} more", places.len() - 5) } else { String::new() };
+            self.notes.push(format!("{what}: {}{more}", named.join(", ")));
+        }
+    }
+}
+
+fn text(value: &Json) -> Option<String> {
+    match value {
+        Json::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+        Json::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
+
+fn check_version(root: &Json) -> Result<(), Fault> {
+    let Some((field, version)) = ["openapi", "swagger"].into_iter().find_map(|field| Some((field, text(&root[field])?))) else {
+        return Err(Fault::new("this is not an OpenAPI description: it has neither `openapi` nor `swagger` at the top"));
+    };
+    match (field, &version.split('.').collect::<Vec<_>>()[..]) {
+        ("swagger", ["2"] | ["2", "0", ..]) | ("openapi", ["3"] | ["3", "0" | "1" | "2", ..]) => {}
+        _ => {
+            let message = format!("version {} is not supported; Swagger 2.0 and OpenAPI 3.0 to 3.2 are", excerpt(&version));
+            return Err(Fault::in_field(field, message));
+        }
+    }
+    if ["paths", "webhooks", "components"].iter().all(|section| root.get(section).is_none()) {
+        return Err(Fault::new("the description has no `paths`"));
+    }
+    Ok(())
+}
+
+fn check_references(root: &Json, json: &Json, place: Place, dangling: &mut BTreeSet<String>) -> Result<(), Fault> {
+    match json {
+        _ if place == Place::Data => Ok(()),
+        Json::Array(items) => items.iter().enumerate().try_for_each(|(index, item)| {
+            check_references(root, item, place.item(), dangling).map_err(|fault| fault.under(&format!("[{index}]")))
+        }),
+        Json::Object(members) => members.iter().try_for_each(|(key, member)| match member {
+            Json::String(reference) if key == "$ref" && !reference.starts_with('#') => {
+                let message = format!("`{}` lies outside the description; the `drawgate` command joins such files", excerpt(reference));
+                Err(Fault::in_field("$ref", message))
+            }
+            Json::String(reference) if key == "$ref" => {
+                if reference.starts_with("#/") && target(root, reference).is_none() {
+                    dangling.insert(reference.clone());
+                }
+                Ok(())
+            }
+            _ => check_references(root, member, place.member(key), dangling).map_err(|fault| fault.under(key)),
+        }),
+        _ => Ok(()),
+    }
+}
+
+fn target<'j>(root: &'j Json, reference: &str) -> Option<&'j Json> {
+    root.pointer(&decode(reference.strip_prefix('#')?))
+}
+
+fn members(json: &Json) -> Result<impl Iterator<Item = (&String, &Json)>, Fault> {
+    match json {
+        Json::Null | Json::Object(_) => Ok(json.as_object().into_iter().flat_map(Map::iter)),
+        _ => Err(Fault::new("expected a map")),
+    }
+}
+
+/// The members of a path item together with those of the items it refers to.
+fn path_item<'j>(root: &'j Json, mut item: &'j Json) -> Result<Vec<(&'j str, &'j Json)>, Fault> {
+    let mut all: Vec<(&str, &Json)> = Vec::new();
+    for _ in 0..16 {
+        let known = all.len();
+        for (key, member) in members(item)? {
+            if !all[..known].iter().any(|(other, _)| other == key) {
+                all.push((key, member));
+            }
+        }
+        let Some(reference) = item["$ref"].as_str() else { return Ok(all) };
+        item = target(root, reference).ok_or_else(|| Fault::in_field("$ref", format!("nothing is at `{}`", excerpt(reference))))?;
+    }
+    Err(Fault::in_field("$ref", "the references form a loop"))
+}
+
+fn operations<'j>(item: &[(&'j str, &'j Json)]) -> Result<Vec<(String, &'j Json)>, Fault> {
+    let mut found = Vec::new();
+    for &(key, member) in item {
+        if key == "additionalOperations" {
+            let more = members(member).map_err(|fault| fault.under(key))?;
+            found.extend(more.map(|(method, operation)| (method.to_ascii_uppercase(), operation)));
+        } else if METHODS.iter().any(|method| method.eq_ignore_ascii_case(key)) {
+            members(member).map(drop).map_err(|fault| fault.under(key))?;
+            found.push((key.to_ascii_uppercase(), member));
+        } else if member.is_object() && !key.starts_with("x-") && !OTHER_MEMBERS.contains(&key) {
+            // Passing over a misspelt method would quietly lose an operation.
+            return Err(Fault::in_field(key, format!("not a method that OpenAPI knows{}", did_you_mean(key, METHODS))));
+        }
+    }
+    Ok(found)
+}
+
+fn scopes(root: &Json, operation: &Json) -> Vec<String> {
+    let uses_tokens = |name: &str| {
+        let scheme = root["securityDefinitions"].get(name).unwrap_or(&root["components"]["securitySchemes"][name]);
+        let scheme = scheme["$ref"].as_str().and_then(|reference| target(root, reference)).unwrap_or(scheme);
+        let kind = scheme["type"].as_str().unwrap_or_default();
+        kind.eq_ignore_ascii_case("oauth2") || kind.eq_ignore_ascii_case("openIdConnect")
+    };
+    let requirements = operation.get("security").unwrap_or(&root["security"]).as_array().into_iter().flatten();
+    let first = requirements.filter_map(Json::as_object).find(|schemes| schemes.keys().any(|name| uses_tokens(name)));
+    let lists = first.into_iter().flatten().filter(|(name, _)| uses_tokens(name)).filter_map(|(_, list)| list.as_array());
+    lists.flatten().filter_map(text).collect::<BTreeSet<_>>().into_iter().collect()
+}

@@ -1,0 +1,48 @@
+//! What kind of thing stands at a place in a description. It tells a reference from an example that merely has
+//! a member named `$ref`, and a keyword from a property of the same name.
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// An object of the specification other than a schema.
+    Object,
+    /// A map from names that the author chose to objects.
+    Objects,
+    Components,
+    Schema,
+    Schemas,
+    Discriminator,
+    /// A discriminator's map from values to references.
+    Mapping,
+    /// Examples, defaults and extensions: the author's data.
+    Data,
+}
+
+impl Place {
+    pub(crate) fn member(self, key: &str) -> Self {
+        match (self, key) {
+            (Self::Objects, _) => Self::Object,
+            (Self::Schemas, _) => Self::Schema,
+            (Self::Discriminator, "mapping") => Self::Mapping,
+            (Self::Data | Self::Discriminator | Self::Mapping, _) => Self::Data,
+            _ if key.starts_with("x-") => Self::Data,
+            (Self::Components, "schemas") => Self::Schemas,
+            (Self::Components, _) => Self::Objects,
+            (Self::Schema, "properties" | "patternProperties" | "dependentSchemas" | "definitions" | "$defs") => Self::Schemas,
+            (Self::Schema, "example" | "examples" | "default" | "enum" | "const") => Self::Data,
+            (Self::Schema, "discriminator") => Self::Discriminator,
+            (Self::Schema, _) | (Self::Object, "schema" | "itemSchema") => Self::Schema,
+            (Self::Object, "components") => Self::Components,
+            (Self::Object, "definitions") => Self::Schemas,
+            (Self::Object, "example" | "value" | "dataValue" | "enum") => Self::Data,
+            (Self::Object, "headers" | "examples" | "links" | "callbacks" | "webhooks" | "encoding" | "parameters") => {
+                Self::Objects
+            }
+            (Self::Object, _) => Self::Object,
+        }
+    }
+
+    /// The place of a list's items. `parameters` is a map at the top of Swagger 2.0, and a list everywhere else.
+    pub(crate) fn item(self) -> Self {
+        if self == Self::Objects { Self::Object } else { self }
+    }
+}

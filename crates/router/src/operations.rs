@@ -1,0 +1,97 @@
+//! The compiled routes of one API.
+
+use std::collections::BTreeSet;
+
+use crate::lenient::fold;
+use crate::trie::{Leaf, Trie};
+use crate::{ANY_METHOD, Template};
+
+/// Routes of one API with the same number ask the same of a caller.
+pub type Protection = u32;
+/// The protection of a route that asks nothing, in any API.
+pub const OPEN: Protection = 0;
+
+pub struct Route {
+    pub method: String,
+    pub template: Template,
+    pub protection: Protection,
+}
+
+/// Two routes, by index, that match exactly the same requests.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Clash {
+    pub first: usize,
+    pub second: usize,
+}
+
+pub struct Operations {
+    exact: Trie,
+    folded: Trie,
+    protections: Vec<Protection>,
+    uniform: bool,
+}
+
+impl Operations {
+    pub fn compile(routes: &[Route]) -> Result<Self, Clash> {
+        let (mut exact, mut folded) = (Trie::default(), Trie::default());
+        for (index, route) in routes.iter().enumerate() {
+            let leaf = exact.leaf_mut(&route.template);
+            if let Some((_, first)) = leaf.iter().find(|(method, _)| **method == route.method) {
+                return Err(Clash { first: *first, second: index });
+            }
+            leaf.push((route.method.as_str().into(), index));
+            folded.leaf_mut(&route.template.folded()).push((route.method.as_str().into(), index));
+        }
+        let protections: Vec<_> = routes.iter().map(|route| route.protection).collect();
+        let uniform = protections.windows(2).all(|pair| pair[0] == pair[1]);
+        Ok(Self { exact, folded, protections, uniform })
+    }
+
+    /// The route for a normalized path below the API's base.
+    pub(crate) fn find(&self, method: &str, path: &str) -> Option<usize> {
+        self.exact.search(or_root(path), false, &mut |leaf| taking(leaf, method)?.next())
+    }
+
+    /// The methods that the path has routes for.
+    pub(crate) fn allowed(&self, path: &str) -> Vec<String> {
+        let mut methods = BTreeSet::new();
+        self.exact.search(or_root(path), false, &mut |leaf| {
+            methods.extend(leaf.iter().map(|(method, _)| &**method));
+            None::<()>
+        });
+        if methods.contains("GET") {
+            methods.insert("HEAD");
+        }
+        methods.into_iter().map(str::to_owned).collect()
+    }
+
+    pub(crate) fn protection(&self, route: usize) -> Protection {
+        self.protections[route]
+    }
+
+    pub(crate) fn is_uniform(&self) -> bool {
+        self.uniform
+    }
+
+    /// Whether a backend, minding letter case or not, could take the request for a route that `same` does not accept.
+    pub(crate) fn reads_otherwise(&self, method: &str, path: &str, same: impl Fn(Protection) -> bool) -> bool {
+        let differs = |trie: &Trie, method: &str, path: &str| {
+            let mut verdict = |leaf| Some(!taking(leaf, method)?.any(|route| same(self.protections[route])));
+            [false, true].into_iter().any(|add_slash| trie.search(or_root(path), add_slash, &mut verdict) == Some(true))
+        };
+        let upper = method.bytes().any(|byte| byte.is_ascii_lowercase()).then(|| method.to_ascii_uppercase());
+        let method = upper.as_deref().unwrap_or(method);
+        differs(&self.exact, method, path) || differs(&self.folded, method, &fold(path))
+    }
+}
+
+fn or_root(path: &str) -> &str {
+    if path.is_empty() { "/" } else { path }
+}
+
+/// The leaf's routes for a method. HEAD is served as GET (RFC 9110, 9.3.2), so it must be protected as GET too.
+fn taking<'l>(leaf: &'l Leaf, method: &str) -> Option<impl Iterator<Item = usize> + use<'l>> {
+    let named = |wanted: &str| leaf.iter().map(|(method, _)| &**method).find(|method| *method == wanted);
+    let chosen = named(method).or_else(|| named("GET").filter(|_| method == "HEAD")).or_else(|| named(ANY_METHOD))?;
+    Some(leaf.iter().filter(move |(method, _)| **method == *chosen).map(|(_, route)| *route))
+}

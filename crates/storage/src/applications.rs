@@ -1,0 +1,62 @@
+//! Applications and their client ids.
+
+use drawgate_model::manifest::{Application, KeyKind};
+use drawgate_model::{Id, name_key};
+
+use crate::column::{Json, from_row};
+use crate::{Page, Result, Tx};
+
+pub struct Stored {
+    pub id: Id,
+    pub owner: Id,
+    /// Without its owner and subscriptions.
+    pub manifest: Application,
+    pub generation: i64,
+}
+
+from_row!(Stored { id, owner, manifest: json, generation });
+
+pub(crate) const SELECT: &str = "SELECT id, owner_id, manifest, generation FROM applications";
+
+pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Stored>> {
+    tx.first(&format!("{SELECT} WHERE id = ?"), &[&id]).await
+}
+
+pub async fn find(tx: &mut Tx, owner: Id, name: &str) -> Result<Option<Id>> {
+    tx.first("SELECT id FROM applications WHERE owner_id = ? AND name_key = ?", &[&owner, &name_key(name)]).await
+}
+
+/// Those with this name, whoever owns them.
+pub async fn named(tx: &mut Tx, name: &str) -> Result<Vec<Id>> {
+    tx.all("SELECT id FROM applications WHERE name_key = ? ORDER BY id", &[&name_key(name)]).await
+}
+
+/// Those of `account` and of its teams.
+pub async fn page_of(tx: &mut Tx, account: Id, page: Page) -> Result<Vec<Id>> {
+    let sql = "SELECT id FROM applications WHERE (owner_id = ? OR owner_id IN (SELECT team_id FROM team_members WHERE member_id = ?)) \
+        AND id > ? ORDER BY id LIMIT ?";
+    tx.all(sql, &[&account, &account, &page.after, &page.limit]).await
+}
+
+pub async fn put(tx: &mut Tx, id: Id, owner: Id, manifest: &Application) -> Result<()> {
+    tx.update_or_insert(
+        "UPDATE applications SET owner_id = ?, name_key = ?, manifest = ? WHERE id = ?",
+        "INSERT INTO applications (owner_id, name_key, manifest, id, generation) VALUES (?, ?, ?, ?, 0)",
+        &[&owner, &manifest.name.key(), &Json(manifest), &id],
+    )
+    .await
+}
+
+/// Revokes every token issued so far.
+pub async fn raise_generation(tx: &mut Tx, id: Id) -> Result<()> {
+    tx.execute("UPDATE applications SET generation = generation + 1 WHERE id = ?", &[&id]).await.map(drop)
+}
+
+pub async fn clients(tx: &mut Tx, id: Id) -> Result<Vec<(KeyKind, String)>> {
+    tx.all("SELECT key_kind, client_id FROM clients WHERE application_id = ? ORDER BY key_kind", &[&id]).await
+}
+
+pub async fn add_client(tx: &mut Tx, id: Id, kind: KeyKind, client_id: &str) -> Result<()> {
+    let sql = "INSERT INTO clients (client_id, application_id, key_kind) VALUES (?, ?, ?)";
+    tx.execute(sql, &[&client_id, &id, &kind]).await.map(drop)
+}

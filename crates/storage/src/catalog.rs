@@ -1,0 +1,57 @@
+//! The resources that are stored as their manifest under a unique name.
+
+use drawgate_model::manifest::{Environment, Plan, Scope};
+use drawgate_model::{Id, name_key};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::column::Json;
+use crate::{Result, Tx};
+
+pub trait Item: Serialize + DeserializeOwned + Sync {
+    const TABLE: &str;
+
+    fn key(name: &str) -> String {
+        name_key(name)
+    }
+}
+
+impl Item for Environment {
+    const TABLE: &str = "environments";
+}
+
+impl Item for Plan {
+    const TABLE: &str = "plans";
+}
+
+impl Item for Scope {
+    const TABLE: &str = "scopes";
+
+    /// Letter case tells scopes apart (RFC 6749, 3.3).
+    fn key(name: &str) -> String {
+        name.trim().to_owned()
+    }
+}
+
+pub async fn find<T: Item>(tx: &mut Tx, name: &str) -> Result<Option<Id>> {
+    tx.first(&format!("SELECT id FROM {} WHERE name_key = ?", T::TABLE), &[&T::key(name)]).await
+}
+
+pub async fn get<T: Item>(tx: &mut Tx, id: Id) -> Result<Option<T>> {
+    let found: Option<Json<T>> = tx.first(&format!("SELECT manifest FROM {} WHERE id = ?", T::TABLE), &[&id]).await?;
+    Ok(found.map(|json| json.0))
+}
+
+pub async fn all<T: Item>(tx: &mut Tx) -> Result<Vec<(Id, T)>> {
+    let found: Vec<(Id, Json<T>)> = tx.all(&format!("SELECT id, manifest FROM {} ORDER BY id", T::TABLE), &[]).await?;
+    Ok(found.into_iter().map(|(id, json)| (id, json.0)).collect())
+}
+
+pub async fn put<T: Item>(tx: &mut Tx, id: Id, name: &str, item: &T) -> Result<()> {
+    tx.update_or_insert(
+        &format!("UPDATE {} SET name_key = ?, manifest = ? WHERE id = ?", T::TABLE),
+        &format!("INSERT INTO {} (name_key, manifest, id) VALUES (?, ?, ?)", T::TABLE),
+        &[&T::key(name), &Json(item), &id],
+    )
+    .await
+}

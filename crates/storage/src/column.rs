@@ -1,0 +1,182 @@
+//! How values are stored. Every column is text or a 64-bit integer, which the three databases treat alike.
+
+use drawgate_model::manifest::{KeyKind, Kind, State};
+use drawgate_model::snapshot::{Algorithm, CredentialType, Digest};
+use drawgate_model::{Id, Name, Role, Timestamp};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::Row as _;
+
+use crate::{Error, Result};
+
+pub(crate) enum Cell {
+    Text(Option<String>),
+    Integer(Option<i64>),
+}
+
+pub(crate) enum Row {
+    Sqlite(sqlx::sqlite::SqliteRow),
+    Postgres(sqlx::postgres::PgRow),
+    MySql(sqlx::mysql::MySqlRow),
+}
+
+macro_rules! get {
+    ($row:expr, $index:expr) => {
+        // Unchecked, because MySQL reports text with a binary collation as bytes.
+        match $row {
+            Row::Sqlite(row) => row.try_get_unchecked($index),
+            Row::Postgres(row) => row.try_get_unchecked($index),
+            Row::MySql(row) => row.try_get_unchecked($index),
+        }?
+    };
+}
+
+impl Row {
+    pub(crate) fn get<T: Column>(&self, index: usize) -> Result<T> {
+        T::read(self, index)?.ok_or_else(|| Error::Damaged(format!("column {index} is empty")))
+    }
+}
+
+pub(crate) trait Argument {
+    fn cell(&self) -> Result<Cell>;
+}
+
+pub(crate) trait Column: Sized {
+    const NULL: Cell = Cell::Text(None);
+
+    /// Nothing for NULL.
+    fn read(row: &Row, index: usize) -> Result<Option<Self>>;
+}
+
+pub(crate) trait FromRow: Sized {
+    fn from_row(row: &Row) -> Result<Self>;
+}
+
+/// A value stored as JSON.
+pub(crate) struct Json<T>(pub T);
+
+fn damaged(error: impl ToString) -> Error {
+    Error::Damaged(error.to_string())
+}
+
+impl<T: Serialize> Argument for Json<T> {
+    fn cell(&self) -> Result<Cell> {
+        Ok(Cell::Text(Some(serde_json::to_string(&self.0).map_err(damaged)?)))
+    }
+}
+
+impl<T: DeserializeOwned> Column for Json<T> {
+    fn read(row: &Row, index: usize) -> Result<Option<Self>> {
+        String::read(row, index)?.map(|text| serde_json::from_str(&text).map(Json).map_err(damaged)).transpose()
+    }
+}
+
+impl<T: Argument + Column> Argument for Option<T> {
+    fn cell(&self) -> Result<Cell> {
+        self.as_ref().map_or(Ok(T::NULL), T::cell)
+    }
+}
+
+impl<T: Column> Column for Option<T> {
+    fn read(row: &Row, index: usize) -> Result<Option<Self>> {
+        T::read(row, index).map(Some)
+    }
+}
+
+impl Argument for &str {
+    fn cell(&self) -> Result<Cell> {
+        Ok(Cell::Text(Some((*self).to_owned())))
+    }
+}
+
+macro_rules! stored_as {
+    ($variant:ident $raw:ty: $($type:ty => $write:expr, $read:expr;)*) => {$(
+        impl Argument for $type {
+            fn cell(&self) -> Result<Cell> {
+                let write: fn(&$type) -> Result<$raw> = $write;
+                Ok(Cell::$variant(Some(write(self)?)))
+            }
+        }
+
+        impl Column for $type {
+            const NULL: Cell = Cell::$variant(None);
+
+            fn read(row: &Row, index: usize) -> Result<Option<Self>> {
+                let raw: Option<$raw> = get!(row, index);
+                raw.map($read).transpose()
+            }
+        }
+    )*};
+}
+
+stored_as! { Integer i64:
+    i64 => |it| Ok(*it), Ok;
+    bool => |it| Ok(i64::from(*it)), |it| Ok(it != 0);
+    Timestamp => |it| Ok(it.0), |it| Ok(Timestamp(it));
+}
+
+stored_as! { Text String:
+    String => |it| Ok(it.clone()), Ok;
+    Id => |it| Ok(it.to_string()), |it| it.parse().map_err(damaged);
+    Name => to_word, from_word;
+    Role => to_word, from_word;
+    Kind => to_word, from_word;
+    State => to_word, from_word;
+    KeyKind => to_word, from_word;
+    Algorithm => to_word, from_word;
+    CredentialType => to_word, from_word;
+    Digest => |it| Ok(to_hex(it)), from_hex;
+}
+
+fn to_word<T: Serialize>(value: &T) -> Result<String> {
+    serde_json::to_value(value).and_then(serde_json::from_value).map_err(damaged)
+}
+
+fn from_word<T: DeserializeOwned>(word: String) -> Result<T> {
+    serde_json::from_value(word.into()).map_err(damaged)
+}
+
+pub(crate) fn to_hex(digest: &Digest) -> String {
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn from_hex(text: String) -> Result<Digest> {
+    let byte = |index: usize| u8::from_str_radix(text.get(index * 2..index * 2 + 2)?, 16).ok();
+    let bytes = (0..size_of::<Digest>()).map(byte).collect::<Option<Vec<u8>>>();
+    bytes.and_then(|bytes| bytes.try_into().ok()).ok_or_else(|| damaged("a digest is not hexadecimal"))
+}
+
+impl<T: Column> FromRow for T {
+    fn from_row(row: &Row) -> Result<Self> {
+        row.get(0)
+    }
+}
+
+macro_rules! tuples {
+    ($(($($name:ident $index:literal),*))*) => {$(
+        impl<$($name: Column),*> FromRow for ($($name,)*) {
+            fn from_row(row: &Row) -> Result<Self> {
+                Ok(($(row.get::<$name>($index)?,)*))
+            }
+        }
+    )*};
+}
+
+tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
+
+/// Reads a struct from columns in the order given. A field marked `json` is stored as JSON.
+macro_rules! from_row {
+    ($type:ty { $($field:ident $(: $json:ident)?),* $(,)? }) => {
+        impl $crate::column::FromRow for $type {
+            fn from_row(row: &$crate::column::Row) -> $crate::Result<Self> {
+                let mut indexes = 0..;
+                let mut next = || indexes.next().unwrap_or_default();
+                Ok(Self { $($field: $crate::column::from_row!(@get row, next() $(, $json)?)),* })
+            }
+        }
+    };
+    (@get $row:ident, $index:expr) => { $row.get($index)? };
+    (@get $row:ident, $index:expr, json) => { $row.get::<$crate::column::Json<_>>($index)?.0 };
+}
+
+pub(crate) use from_row;

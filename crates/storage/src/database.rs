@@ -1,0 +1,112 @@
+//! Connections to whichever database is in use.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use drawgate_model::{Clock, Secret};
+use sqlx::pool::PoolOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection, MySqlPool, PgPool, SqlitePool};
+use tokio::sync::watch;
+
+use crate::{Error, Result, Tx};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub enum Location {
+    File(PathBuf),
+    Url(Secret),
+}
+
+#[derive(Clone)]
+pub struct Database {
+    pools: Pools,
+    pub clock: Clock,
+    /// The newest change that this process has committed.
+    pub(crate) committed: Arc<watch::Sender<i64>>,
+}
+
+#[derive(Clone)]
+enum Pools {
+    /// SQLite takes one writer at a time; queueing for a single connection is fairer than its busy loop.
+    Sqlite { writer: SqlitePool, readers: SqlitePool },
+    Postgres(PgPool),
+    MySql(MySqlPool),
+}
+
+impl Database {
+    /// Connects without looking at the schema; see [`crate::migrate`].
+    pub async fn connect(location: &Location, clock: Clock) -> Result<Self> {
+        let pools = match location {
+            Location::File(path) => {
+                let options = SqliteConnectOptions::new().filename(path).busy_timeout(PATIENCE).foreign_keys(true);
+                let writing = options.clone().create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
+                let writer = pool(1).connect_with(writing.synchronous(SqliteSynchronous::Full)).await?;
+                Pools::Sqlite { writer, readers: pool(4).connect_lazy_with(options.pragma("query_only", "on")) }
+            }
+            Location::Url(url) => match url.expose().split_once("://") {
+                Some(("postgres" | "postgresql", _)) => Pools::Postgres(server(url).await?),
+                Some(("mysql" | "mariadb", _)) => Pools::MySql(server(url).await?),
+                _ => return Err(Error::Unusable("the URL must start with postgres:// or mysql://".into())),
+            },
+        };
+        Ok(Self { pools, clock, committed: Arc::new(watch::Sender::new(0)) })
+    }
+
+    /// A transaction that sees the database as it was at one moment.
+    pub async fn read(&self) -> Result<Tx> {
+        Ok(match &self.pools {
+            Pools::Sqlite { readers, .. } => Tx::Sqlite(readers.begin().await?),
+            Pools::Postgres(pool) => Tx::Postgres(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?),
+            Pools::MySql(pool) => {
+                let begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION READ ONLY";
+                Tx::MySql(pool.begin_with(begin).await?)
+            }
+        })
+    }
+
+    /// A transaction for what no node mirrors and nobody audits. The rest goes through [`Database::change`].
+    pub async fn write(&self) -> Result<Tx> {
+        Ok(match &self.pools {
+            Pools::Sqlite { writer, .. } => Tx::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
+            Pools::Postgres(pool) => Tx::Postgres(pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?),
+            Pools::MySql(pool) => {
+                Tx::MySql(pool.begin_with("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; START TRANSACTION").await?)
+            }
+        })
+    }
+
+    /// Whether this process is the only one that serves from the database.
+    pub fn is_embedded(&self) -> bool {
+        matches!(self.pools, Pools::Sqlite { .. })
+    }
+
+    pub fn committed(&self) -> watch::Receiver<i64> {
+        self.committed.subscribe()
+    }
+
+    pub async fn close(&self) {
+        match &self.pools {
+            Pools::Sqlite { writer, readers } => {
+                readers.close().await;
+                writer.close().await;
+            }
+            Pools::Postgres(pool) => pool.close().await,
+            Pools::MySql(pool) => pool.close().await,
+        }
+    }
+}
+
+fn pool<D: sqlx::Database>(connections: u32) -> PoolOptions<D> {
+    PoolOptions::new().max_connections(connections).acquire_timeout(PATIENCE).idle_timeout(Duration::from_secs(60))
+}
+
+async fn server<D: sqlx::Database>(url: &Secret) -> Result<sqlx::Pool<D>> {
+    let options = <D::Connection as Connection>::Options::from_str(url.expose())?;
+    // A pool would retry in silence and then report only that time ran out.
+    let first = tokio::time::timeout(Duration::from_secs(10), options.connect()).await;
+    first.map_err(|_| Error::Unusable("the server did not answer within 10s".into()))??.close().await?;
+    Ok(pool(16).connect_lazy_with(options))
+}

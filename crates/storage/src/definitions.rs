@@ -1,0 +1,33 @@
+//! OpenAPI descriptions, stored once under their digest.
+
+use crate::column::to_hex;
+use crate::{Result, Tx};
+
+pub struct Definition {
+    pub digest: String,
+    pub content: String,
+}
+
+impl Definition {
+    pub fn new(content: String) -> Self {
+        Self { digest: to_hex(&drawgate_tokens::digest(content.as_bytes())), content }
+    }
+}
+
+pub async fn put(tx: &mut Tx, definition: &Definition) -> Result<()> {
+    if tx.count("SELECT COUNT(*) FROM definitions WHERE digest = ?", &[&definition.digest]).await? == 0 {
+        tx.execute("INSERT INTO definitions (digest, content) VALUES (?, ?)", &[&definition.digest, &definition.content]).await?;
+    }
+    Ok(())
+}
+
+pub async fn content(tx: &mut Tx, digest: &str) -> Result<Option<String>> {
+    tx.first("SELECT content FROM definitions WHERE digest = ?", &[&digest]).await
+}
+
+/// Deletes those that no draft and no revision has.
+pub async fn purge(tx: &mut Tx) -> Result<()> {
+    let sql = "DELETE FROM definitions WHERE NOT EXISTS (SELECT 1 FROM apis WHERE definition_digest = definitions.digest) \
+        AND NOT EXISTS (SELECT 1 FROM revisions WHERE definition_digest = definitions.digest)";
+    tx.execute(sql, &[]).await.map(drop)
+}

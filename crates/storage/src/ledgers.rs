@@ -1,0 +1,35 @@
+//! The shared counts of quotas. They have locks of their own, so a lease never queues behind an `apply`
+//! on PostgreSQL or MySQL.
+
+use drawgate_model::Timestamp;
+use drawgate_model::protocol::Counter;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::column::Json;
+use crate::{Result, Tx};
+
+fn key(counter: &Counter) -> String {
+    format!("{}/{}/{}", counter.application, counter.api, counter.per)
+}
+
+/// Reads a ledger, if there is one yet, and locks its place until the transaction ends.
+pub async fn lock<L: DeserializeOwned>(tx: &mut Tx, counter: &Counter) -> Result<Option<L>> {
+    let on_conflict = match tx {
+        Tx::MySql(_) => "ON DUPLICATE KEY UPDATE ends_at = ends_at",
+        Tx::Sqlite(_) | Tx::Postgres(_) => "ON CONFLICT (counter_key) DO UPDATE SET ends_at = quota_ledgers.ends_at",
+    };
+    let key = key(counter);
+    tx.execute(&format!("INSERT INTO quota_ledgers (counter_key, ledger, ends_at) VALUES (?, 'null', 0) {on_conflict}"), &[&key]).await?;
+    let found: Option<Json<Option<L>>> = tx.first("SELECT ledger FROM quota_ledgers WHERE counter_key = ?", &[&key]).await?;
+    Ok(found.and_then(|json| json.0))
+}
+
+pub async fn store<L: Serialize + Sync>(tx: &mut Tx, counter: &Counter, ledger: &L, ends_at: Timestamp) -> Result<()> {
+    let sql = "UPDATE quota_ledgers SET ledger = ?, ends_at = ? WHERE counter_key = ?";
+    tx.execute(sql, &[&Json(ledger), &ends_at, &key(counter)]).await.map(drop)
+}
+
+pub async fn purge(tx: &mut Tx, ended_before: Timestamp) -> Result<()> {
+    tx.execute("DELETE FROM quota_ledgers WHERE ends_at < ?", &[&ended_before]).await.map(drop)
+}

@@ -1,0 +1,51 @@
+//! One set of queries for SQLite, PostgreSQL and MySQL, in one module for each kind of thing stored.
+
+pub mod apis;
+pub mod applications;
+pub mod audit;
+pub mod catalog;
+mod column;
+pub mod credentials;
+mod database;
+pub mod definitions;
+pub mod ledgers;
+pub mod log;
+pub mod management_tokens;
+pub mod migrate;
+pub mod owners;
+pub mod resources;
+pub mod revisions;
+pub mod revocations;
+pub mod signing_keys;
+pub mod snapshot;
+pub mod subscriptions;
+mod transaction;
+
+pub use database::{Database, Location};
+pub use log::Change;
+pub use transaction::Tx;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Sql(#[from] sqlx::Error),
+    #[error("stored data is damaged: {0}")]
+    Damaged(String),
+    #[error("{0}")]
+    Unusable(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A stretch of a list, in the order of ids.
+#[derive(Clone, Copy)]
+pub struct Page {
+    pub after: drawgate_model::Id,
+    pub limit: i64,
+}
+
+impl Page {
+    pub fn all() -> Self {
+        Self { after: drawgate_model::Id::default(), limit: i64::MAX }
+    }
+}

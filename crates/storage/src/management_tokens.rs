@@ -1,0 +1,45 @@
+//! Tokens for the management API: users' sign-ins and service accounts' tokens. Only digests are stored.
+
+use drawgate_model::snapshot::Digest;
+use drawgate_model::{Id, Timestamp};
+
+use crate::column::from_row;
+use crate::{Page, Result, Tx};
+
+pub struct Token {
+    pub id: Id,
+    pub account: Id,
+    pub created_at: Timestamp,
+    pub expires_at: Timestamp,
+}
+
+from_row!(Token { id, account, created_at, expires_at });
+
+const SELECT: &str = "SELECT id, account_id, created_at, expires_at FROM management_tokens";
+
+pub async fn insert(tx: &mut Tx, token: &Token, digest: &Digest) -> Result<()> {
+    let sql = "INSERT INTO management_tokens (id, account_id, digest, created_at, expires_at) VALUES (?, ?, ?, ?, ?)";
+    tx.execute(sql, &[&token.id, &token.account, digest, &token.created_at, &token.expires_at]).await.map(drop)
+}
+
+pub async fn find_live(tx: &mut Tx, digest: &Digest, now: Timestamp) -> Result<Option<Token>> {
+    tx.first(&format!("{SELECT} WHERE digest = ? AND expires_at > ?"), &[digest, &now]).await
+}
+
+pub async fn live_of(tx: &mut Tx, account: Id, now: Timestamp, page: Page) -> Result<Vec<Token>> {
+    let sql = format!("{SELECT} WHERE account_id = ? AND expires_at > ? AND id > ? ORDER BY id LIMIT ?");
+    tx.all(&sql, &[&account, &now, &page.after, &page.limit]).await
+}
+
+/// Whether the account had that token.
+pub async fn delete(tx: &mut Tx, account: Id, id: Id) -> Result<bool> {
+    Ok(tx.execute("DELETE FROM management_tokens WHERE account_id = ? AND id = ?", &[&account, &id]).await? > 0)
+}
+
+pub async fn delete_all_of(tx: &mut Tx, account: Id) -> Result<()> {
+    tx.execute("DELETE FROM management_tokens WHERE account_id = ?", &[&account]).await.map(drop)
+}
+
+pub async fn purge(tx: &mut Tx, now: Timestamp) -> Result<()> {
+    tx.execute("DELETE FROM management_tokens WHERE expires_at <= ?", &[&now]).await.map(drop)
+}

@@ -1,0 +1,117 @@
+//! Brings the schema up to date. A migration that has been released is never edited; a test holds its checksum.
+
+use crate::column::to_hex;
+use crate::{Database, Error, Result, Tx};
+
+pub struct Migration {
+    pub version: i64,
+    /// The oldest schema version whose release can still work on the database afterwards.
+    readable_by: i64,
+    sql: &'static str,
+}
+
+pub const MIGRATIONS: &[Migration] = &[Migration { version: 1, readable_by: 1, sql: include_str!("../migrations/0001_initial.sql") }];
+
+const RECORD: &str = "CREATE TABLE IF NOT EXISTS schema_migrations (version BIGINT NOT NULL PRIMARY KEY, \
+    readable_by BIGINT NOT NULL, checksum {key} NOT NULL, applied_at BIGINT NOT NULL){options}";
+
+impl Migration {
+    pub fn checksum(&self) -> String {
+        to_hex(&drawgate_tokens::digest(self.sql.replace("\r\n", "\n").as_bytes()))
+    }
+
+    fn statements(&self) -> Vec<String> {
+        let code: Vec<_> = self.sql.lines().filter(|line| !line.starts_with("--")).collect();
+        code.join("\n").split(';').map(str::trim).filter(|sql| !sql.is_empty()).map(str::to_owned).collect()
+    }
+}
+
+/// The migrations that the database lacks. Refuses a database that this release cannot work on.
+pub async fn pending(database: &Database) -> Result<Vec<&'static Migration>> {
+    pending_in(&mut database.read().await?).await
+}
+
+async fn pending_in(tx: &mut Tx) -> Result<Vec<&'static Migration>> {
+    let has_record = match tx {
+        Tx::Sqlite(_) => "SELECT COUNT(*) FROM sqlite_master WHERE name = ?",
+        Tx::Postgres(_) => "SELECT COUNT(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?",
+        Tx::MySql(_) => "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?",
+    };
+    let applied: Vec<(i64, i64, String)> = match tx.count(has_record, &[&"schema_migrations"]).await? {
+        0 => Vec::new(),
+        _ => tx.all("SELECT version, readable_by, checksum FROM schema_migrations", &[]).await?,
+    };
+    let newest = MIGRATIONS.len() as i64;
+    for (version, readable_by, checksum) in &applied {
+        if *readable_by > newest {
+            return Err(Error::Unusable(format!(
+                "a later release brought it to schema version {version}, and this one knows only {newest}; upgrade Drawgate"
+            )));
+        }
+        if MIGRATIONS.iter().any(|known| known.version == *version && known.checksum() != *checksum) {
+            return Err(Error::Unusable(format!("its migration {version} is not the one that Drawgate released")));
+        }
+    }
+    Ok(MIGRATIONS.iter().filter(|known| applied.iter().all(|(version, ..)| *version != known.version)).collect())
+}
+
+/// Applies what is pending, under a lock, and gives the number applied.
+pub async fn run(database: &Database) -> Result<usize> {
+    if pending(database).await?.is_empty() {
+        return Ok(0);
+    }
+    let mut tx = database.write().await?;
+    match tx {
+        Tx::Sqlite(_) => {}
+        Tx::Postgres(_) => drop(tx.execute("SELECT pg_advisory_xact_lock(7236828443640755301)", &[]).await?),
+        Tx::MySql(_) => {
+            if tx.first("SELECT GET_LOCK('drawgate.migrate', 600)", &[]).await? != Some(Some(1_i64)) {
+                return Err(Error::Unusable("another node has been migrating it for ten minutes".into()));
+            }
+        }
+    }
+    let outcome = apply(database, &mut tx).await;
+    if let Tx::MySql(_) = tx {
+        // Its DDL has ended the transaction, so everything is committed by now.
+        tx.execute("SELECT RELEASE_LOCK('drawgate.migrate')", &[]).await?;
+    }
+    let applied = outcome?;
+    tx.commit().await?;
+    Ok(applied)
+}
+
+async fn apply(database: &Database, tx: &mut Tx) -> Result<usize> {
+    define(tx, RECORD).await?;
+    let pending = pending_in(tx).await?;
+    for migration in &pending {
+        for statement in migration.statements() {
+            define(tx, &statement).await?;
+        }
+        let record = "INSERT INTO schema_migrations (version, readable_by, checksum, applied_at) VALUES (?, ?, ?, ?)";
+        tx.execute(record, &[&migration.version, &migration.readable_by, &migration.checksum(), &database.clock.now()]).await?;
+    }
+    Ok(pending.len())
+}
+
+/// Runs one statement of DDL. MySQL cannot roll DDL back, so every statement must be safe to repeat.
+async fn define(tx: &mut Tx, sql: &str) -> Result<()> {
+    const DUPLICATE_INDEX: u16 = 1061;
+    // Text compares byte by byte everywhere.
+    let [id, key, text, options] = match tx {
+        Tx::Sqlite(_) => ["TEXT", "TEXT", "TEXT", ""],
+        Tx::Postgres(_) => ["TEXT COLLATE \"C\"", "TEXT COLLATE \"C\"", "TEXT", ""],
+        Tx::MySql(_) => ["VARCHAR(36)", "VARCHAR(255)", "LONGTEXT", " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"],
+    };
+    let mut sql = sql.replace("{id}", id).replace("{key}", key).replace("{text}", text).replace("{options}", options);
+    if let Tx::MySql(_) = tx {
+        sql = sql.replace("INDEX IF NOT EXISTS", "INDEX");
+    }
+    match tx.execute(&sql, &[]).await {
+        Err(Error::Sql(sqlx::Error::Database(error)))
+            if error.try_downcast_ref::<sqlx::mysql::MySqlDatabaseError>().is_some_and(|it| it.number() == DUPLICATE_INDEX) =>
+        {
+            Ok(())
+        }
+        outcome => outcome.map(drop),
+    }
+}

@@ -1,0 +1,61 @@
+//! What every resource has, whatever its kind. Deleting this row deletes the rest of the resource.
+
+use drawgate_model::manifest::Kind;
+use drawgate_model::{Id, Timestamp};
+use serde_json::Value;
+
+use crate::column::{Json, from_row};
+use crate::{Page, Result, Tx};
+
+#[derive(Clone)]
+pub struct Record {
+    pub id: Id,
+    pub kind: Kind,
+    /// Rises with each edit; the entity tag.
+    pub edits: i64,
+    /// The `apply --source` that manages it.
+    pub source: Option<String>,
+    pub created_by_source: bool,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+from_row!(Record { id, kind, edits, source, created_by_source, created_at, updated_at });
+
+const SELECT: &str = "SELECT id, kind, edit_count, source_name, created_by_source, created_at, updated_at FROM resources";
+
+pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Record>> {
+    tx.first(&format!("{SELECT} WHERE id = ?"), &[&id]).await
+}
+
+pub async fn of_source(tx: &mut Tx, source: &str) -> Result<Vec<Record>> {
+    tx.all(&format!("{SELECT} WHERE source_name = ? ORDER BY id"), &[&source]).await
+}
+
+pub async fn page(tx: &mut Tx, kind: Kind, page: Page) -> Result<Vec<Id>> {
+    tx.all("SELECT id FROM resources WHERE kind = ? AND id > ? ORDER BY id LIMIT ?", &[&kind, &page.after, &page.limit]).await
+}
+
+pub async fn put(tx: &mut Tx, record: &Record) -> Result<()> {
+    let Record { id, kind, edits, source, created_by_source, created_at, updated_at } = record;
+    tx.update_or_insert(
+        "UPDATE resources SET kind = ?, edit_count = ?, source_name = ?, created_by_source = ?, created_at = ?, updated_at = ? WHERE id = ?",
+        "INSERT INTO resources (kind, edit_count, source_name, created_by_source, created_at, updated_at, id) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        &[kind, edits, source, created_by_source, created_at, updated_at, id],
+    )
+    .await
+}
+
+/// The resource as the last `apply` left it, which shows what was edited elsewhere since.
+pub async fn last_applied(tx: &mut Tx, id: Id) -> Result<Option<Value>> {
+    let found: Option<Option<Json<Value>>> = tx.first("SELECT last_applied FROM resources WHERE id = ?", &[&id]).await?;
+    Ok(found.flatten().map(|json| json.0))
+}
+
+pub async fn set_last_applied(tx: &mut Tx, id: Id, fields: Option<Value>) -> Result<()> {
+    tx.execute("UPDATE resources SET last_applied = ? WHERE id = ?", &[&fields.map(Json), &id]).await.map(drop)
+}
+
+pub async fn delete(tx: &mut Tx, id: Id) -> Result<()> {
+    tx.execute("DELETE FROM resources WHERE id = ?", &[&id]).await.map(drop)
+}

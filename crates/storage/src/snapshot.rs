@@ -1,0 +1,155 @@
+//! Reads snapshot entries from the tables. A snapshot and a change go through the same code, so they cannot disagree.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drawgate_model::manifest::{Api, Environment, KeyKind, State};
+use drawgate_model::protocol::{Held, NodeRole, Update};
+use drawgate_model::snapshot::{ApiEntry, ApplicationEntry, Credential, CredentialType, Entry, Key, SigningKey, Topic};
+use drawgate_model::{Id, Role, Timestamp};
+
+use crate::column::{FromRow, Json};
+use crate::owners::EFFECTIVE_ROLES;
+use crate::{Database, Result, Tx, applications, catalog, credentials, log, revocations, signing_keys};
+
+/// Past this many touched entries, reading whole tables is quicker than reading each.
+const MOST_TOUCHED: usize = 20_000;
+
+/// What a node that holds `held` is missing, if anything.
+pub async fn update(database: &Database, role: &NodeRole, held: Option<Held>) -> Result<Option<Update>> {
+    let mut tx = database.read().await?;
+    let head = log::head(&mut tx).await?;
+    let environment = match role {
+        NodeRole::Gateway { environment } => catalog::find::<Environment>(&mut tx, environment).await?,
+        NodeRole::Keys => None,
+    };
+    let now_held = Held { cursor: head.cursor(), environment };
+    let touched = match held {
+        Some(held) if held == now_held => return Ok(None),
+        Some(held) if held.environment == environment => log::touched_since(&mut tx, &head, held.cursor).await?,
+        _ => None,
+    };
+    let touched = touched.filter(|touched| touched.len() <= MOST_TOUCHED);
+    let mut update = Update { held: now_held, complete: touched.is_none(), put: Vec::new(), removed: Vec::new() };
+    let mut reader = Reader { tx: &mut tx, only: None, environment, signs: *role == NodeRole::Keys };
+    match touched {
+        None => {
+            for topic in Topic::ALL {
+                update.put.extend(reader.entries(*topic).await?);
+            }
+        }
+        Some(touched) => {
+            for key @ Key(topic, id) in touched {
+                reader.only = Some(id);
+                match reader.entries(topic).await?.pop() {
+                    Some(entry) => update.put.push(entry),
+                    None => update.removed.push(key),
+                }
+            }
+        }
+    }
+    Ok(Some(update))
+}
+
+/// One application, with the entries that decide which scopes it may have.
+pub async fn around_application(tx: &mut Tx, id: Id) -> Result<Update> {
+    let mut reader = Reader { tx, only: None, environment: None, signs: false };
+    let mut put = reader.entries(Topic::Scope).await?;
+    reader.only = Some(id);
+    for application in reader.applications().await? {
+        let apis = application.subscriptions.iter().map(|(api, _)| Key(Topic::Api, *api));
+        for Key(topic, id) in apis.chain([Key(Topic::Owner, application.owner)]).collect::<Vec<_>>() {
+            reader.only = Some(id);
+            put.extend(reader.entries(topic).await?);
+        }
+        put.push(Entry::Application(application));
+    }
+    Ok(Update { held: Held::default(), complete: true, put, removed: Vec::new() })
+}
+
+struct Reader<'t> {
+    tx: &'t mut Tx,
+    only: Option<Id>,
+    environment: Option<Id>,
+    /// Only a key manager gets private keys and client secrets, and only a gateway gets API keys.
+    signs: bool,
+}
+
+impl Reader<'_> {
+    async fn rows<T: FromRow>(&mut self, select: &str, id_column: &str) -> Result<Vec<T>> {
+        match self.only {
+            Some(id) => self.tx.all(&format!("{select} WHERE {id_column} = ?"), &[&id]).await,
+            None => self.tx.all(select, &[]).await,
+        }
+    }
+
+    async fn entries(&mut self, topic: Topic) -> Result<Vec<Entry>> {
+        Ok(match topic {
+            Topic::Api => self.apis().await?.map(Entry::Api).collect(),
+            Topic::Application => self.applications().await?.map(Entry::Application).collect(),
+            Topic::Owner => {
+                let mut owners = BTreeMap::<Id, BTreeSet<Role>>::new();
+                for (owner, role) in self.rows(&format!("SELECT owner_id, role_name FROM {EFFECTIVE_ROLES}"), "owner_id").await? {
+                    owners.entry(owner).or_default().insert(role);
+                }
+                owners.into_iter().map(|(id, roles)| Entry::Owner(id, roles)).collect()
+            }
+            Topic::Plan => {
+                let plans = self.rows("SELECT id, manifest FROM plans", "id").await?;
+                plans.into_iter().map(|(id, Json(plan))| Entry::Plan(id, plan)).collect()
+            }
+            Topic::Scope => {
+                let scopes = self.rows("SELECT id, manifest FROM scopes", "id").await?;
+                scopes.into_iter().map(|(id, Json(scope))| Entry::Scope(id, scope)).collect()
+            }
+            Topic::Revocation => self.rows(revocations::SELECT, "id").await?.into_iter().map(Entry::Revocation).collect(),
+            Topic::SigningKey => {
+                let keys: Vec<SigningKey> = self.rows(signing_keys::SELECT, "id").await?;
+                keys.into_iter().map(|key| Entry::SigningKey(SigningKey { private: key.private.filter(|_| self.signs), ..key })).collect()
+            }
+        })
+    }
+
+    async fn apis(&mut self) -> Result<impl Iterator<Item = ApiEntry> + use<>> {
+        let states: Vec<(Id, State, Timestamp)> = self.rows("SELECT id, lifecycle_state, state_since FROM apis", "id").await?;
+        let mut apis: BTreeMap<_, _> = states
+            .into_iter()
+            .filter(|(_, state, _)| state.is_served())
+            .map(|(id, state, state_since)| (id, ApiEntry { id, state, state_since, scopes: BTreeSet::new(), deployed: None }))
+            .collect();
+        let select = "SELECT d.api_id, d.environment_id, r.design FROM deployments d JOIN revisions r ON r.id = d.revision_id";
+        for (id, environment, Json(mut design)) in self.rows::<(Id, Id, Json<Api>)>(select, "d.api_id").await? {
+            let Some(api) = apis.get_mut(&id) else { continue };
+            api.scopes.extend(design.operations().iter().flat_map(|operation| operation.scopes.iter().cloned()));
+            if self.environment == Some(environment) {
+                design.settle_in(&environment.to_string());
+                api.deployed = Some(Box::new(design));
+            }
+        }
+        Ok(apis.into_values())
+    }
+
+    async fn applications(&mut self) -> Result<impl Iterator<Item = ApplicationEntry> + use<>> {
+        let mut entries = BTreeMap::new();
+        for applications::Stored { id, owner, manifest, generation } in self.rows(applications::SELECT, "id").await? {
+            let (clients, subscriptions, credentials) = Default::default();
+            entries.insert(id, ApplicationEntry { id, owner, generation, grants: manifest.grants, clients, subscriptions, credentials });
+        }
+        if self.signs {
+            let select = "SELECT application_id, key_kind, client_id FROM clients";
+            for (id, kind, client) in self.rows::<(Id, KeyKind, String)>(select, "application_id").await? {
+                entries.entry(id).and_modify(|entry| entry.clients.push((kind, client)));
+            }
+        }
+        for (id, api, plan) in self.rows("SELECT application_id, api_id, plan_id FROM subscriptions", "application_id").await? {
+            entries.entry(id).and_modify(|entry| entry.subscriptions.push((api, plan)));
+        }
+        let wanted = if self.signs { CredentialType::ClientSecret } else { CredentialType::ApiKey };
+        let stored: Vec<credentials::Stored> = self.rows(credentials::SELECT, "application_id").await?;
+        for it in stored.into_iter().filter(|it| it.of_type == wanted) {
+            let credential = Credential { id: it.id, digest: it.digest, expires_at: it.expires_at, reach: it.reach };
+            entries.entry(it.application).and_modify(|entry| entry.credentials.push(credential));
+        }
+        entries.values_mut().for_each(|entry| entry.subscriptions.sort_unstable());
+        Ok(entries.into_values())
+    }
+}

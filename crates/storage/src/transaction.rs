@@ -1,0 +1,86 @@
+//! Runs a statement on whichever database is in use. Statements are written with `?` for each argument.
+
+use sqlx::query::Query;
+use sqlx::{AssertSqlSafe, Encode, MySql, Postgres, Sqlite, Transaction, Type};
+
+use crate::Result;
+use crate::column::{Argument, Cell, FromRow, Row};
+
+/// Rolled back when dropped.
+pub enum Tx {
+    Sqlite(Transaction<'static, Sqlite>),
+    Postgres(Transaction<'static, Postgres>),
+    MySql(Transaction<'static, MySql>),
+}
+
+pub(crate) type Arguments<'a> = &'a [&'a (dyn Argument + Sync)];
+
+impl Tx {
+    pub async fn commit(self) -> Result<()> {
+        Ok(match self {
+            Self::Sqlite(tx) => tx.commit().await,
+            Self::Postgres(tx) => tx.commit().await,
+            Self::MySql(tx) => tx.commit().await,
+        }?)
+    }
+
+    /// Gives the number of rows that the statement matched.
+    pub(crate) async fn execute(&mut self, sql: &str, arguments: Arguments<'_>) -> Result<u64> {
+        Ok(match self {
+            Self::Sqlite(tx) => bind(sql.into(), arguments)?.execute(&mut **tx).await?.rows_affected(),
+            Self::Postgres(tx) => bind(numbered(sql), arguments)?.execute(&mut **tx).await?.rows_affected(),
+            Self::MySql(tx) => bind(sql.into(), arguments)?.execute(&mut **tx).await?.rows_affected(),
+        })
+    }
+
+    async fn rows(&mut self, sql: &str, arguments: Arguments<'_>) -> Result<Vec<Row>> {
+        Ok(match self {
+            Self::Sqlite(tx) => bind(sql.into(), arguments)?.map(Row::Sqlite).fetch_all(&mut **tx).await,
+            Self::Postgres(tx) => bind(numbered(sql), arguments)?.map(Row::Postgres).fetch_all(&mut **tx).await,
+            Self::MySql(tx) => bind(sql.into(), arguments)?.map(Row::MySql).fetch_all(&mut **tx).await,
+        }?)
+    }
+
+    pub(crate) async fn all<T: FromRow>(&mut self, sql: &str, arguments: Arguments<'_>) -> Result<Vec<T>> {
+        self.rows(sql, arguments).await?.iter().map(T::from_row).collect()
+    }
+
+    pub(crate) async fn first<T: FromRow>(&mut self, sql: &str, arguments: Arguments<'_>) -> Result<Option<T>> {
+        self.rows(sql, arguments).await?.first().map(T::from_row).transpose()
+    }
+
+    pub(crate) async fn count(&mut self, sql: &str, arguments: Arguments<'_>) -> Result<i64> {
+        Ok(self.first(sql, arguments).await?.unwrap_or(0))
+    }
+
+    /// Runs `update`, and `insert` if it matched nothing. Both take the same arguments. Safe because writers of
+    /// resources take turns.
+    pub(crate) async fn update_or_insert(&mut self, update: &str, insert: &str, arguments: Arguments<'_>) -> Result<()> {
+        if self.execute(update, arguments).await? == 0 {
+            self.execute(insert, arguments).await?;
+        }
+        Ok(())
+    }
+}
+
+fn bind<D: sqlx::Database>(sql: String, arguments: Arguments<'_>) -> Result<Query<'static, D, D::Arguments>>
+where
+    Option<String>: for<'q> Encode<'q, D> + Type<D>,
+    Option<i64>: for<'q> Encode<'q, D> + Type<D>,
+{
+    // Statements are made of this crate's own literals; every value is an argument.
+    arguments.iter().try_fold(sqlx::query(AssertSqlSafe(sql)), |query, argument| {
+        Ok(match argument.cell()? {
+            // No stored text holds NUL, and PostgreSQL fails on one where the others would just match nothing.
+            Cell::Text(text) => query.bind(text.map(|text| if text.contains('\0') { text.replace('\0', "\u{1}") } else { text })),
+            Cell::Integer(integer) => query.bind(integer),
+        })
+    })
+}
+
+/// PostgreSQL wants `$1`, `$2` and so on.
+fn numbered(sql: &str) -> String {
+    let mut pieces = sql.split('?');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.enumerate().fold(start, |sql, (index, piece)| format!("{sql}${}{piece}", index + 1))
+}

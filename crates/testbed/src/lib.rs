@@ -1,0 +1,7 @@
+//! Starts the servers that tests and benchmarks need, on loopback, and stops them by process id.
+
+mod database;
+mod process;
+
+pub use database::{DatabaseServer, Engine};
+pub use process::{Process, find_program, free_port, skip, wait_for};

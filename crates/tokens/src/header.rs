@@ -1,0 +1,21 @@
+//! Credentials in an `Authorization` header.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+/// RFC 6750, 2.1.
+pub fn bearer_token(header: &[u8]) -> Option<&[u8]> {
+    after_scheme(header, b"Bearer ")
+}
+
+/// The name and the password (RFC 7617).
+pub fn basic_credentials(header: &[u8]) -> Option<(String, String)> {
+    let pair = String::from_utf8(STANDARD.decode(after_scheme(header, b"Basic ")?).ok()?).ok()?;
+    pair.split_once(':').map(|(name, password)| (name.to_owned(), password.to_owned()))
+}
+
+/// A scheme's letter case does not matter (RFC 9110, 11.1).
+fn after_scheme<'h>(header: &'h [u8], scheme: &[u8]) -> Option<&'h [u8]> {
+    let (start, rest) = header.split_at_checked(scheme.len())?;
+    start.eq_ignore_ascii_case(scheme).then(|| rest.trim_ascii())
+}

@@ -1,0 +1,33 @@
+//! Random secrets, and the digests they are stored as.
+
+use aws_lc_rs::{constant_time, digest, rand};
+use drawgate_model::snapshot::Digest;
+
+use crate::CryptoError;
+
+/// Letters and digits only, so that no shell, form or URL needs them escaped. Each carries 5.95 bits.
+pub fn random_text(prefix: &str, length: usize) -> Result<String, CryptoError> {
+    let mut text = prefix.to_owned();
+    while text.len() < prefix.len() + length {
+        let missing = prefix.len() + length - text.len();
+        let drawn = random_bytes::<64>()?.map(|byte| char::from(byte & 0x7F));
+        text.extend(drawn.into_iter().filter(char::is_ascii_alphanumeric).take(missing));
+    }
+    Ok(text)
+}
+
+pub(crate) fn random_bytes<const N: usize>() -> Result<[u8; N], CryptoError> {
+    let mut bytes = [0; N];
+    rand::fill(&mut bytes).map_err(|_| CryptoError("get random bytes"))?;
+    Ok(bytes)
+}
+
+pub fn digest(bytes: &[u8]) -> Digest {
+    let mut sum = Digest::default();
+    sum.copy_from_slice(digest::digest(&digest::SHA256, bytes).as_ref());
+    sum
+}
+
+pub fn digests_match(a: &Digest, b: &Digest) -> bool {
+    constant_time::verify_slices_are_equal(a, b).is_ok()
+}

@@ -1,0 +1,124 @@
+//! Signing keys: made, opened, used and published.
+
+use aws_lc_rs::encoding::AsDer;
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::rsa;
+use aws_lc_rs::signature::{
+    self, ECDSA_P256_SHA256_FIXED_SIGNING as P256, EcdsaKeyPair, Ed25519KeyPair, KeyPair, ParsedPublicKey,
+};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use drawgate_model::Id;
+use drawgate_model::snapshot::{Algorithm, SigningKey};
+use serde_json::{Value, json};
+
+use crate::{CryptoError, SealingKey};
+
+enum Pair {
+    Ecdsa(EcdsaKeyPair),
+    Rsa(rsa::KeyPair),
+    Ed25519(Ed25519KeyPair),
+}
+
+impl Pair {
+    fn from_pkcs8(algorithm: Algorithm, der: &[u8]) -> Result<Self, CryptoError> {
+        let pair = match algorithm {
+            Algorithm::ES256 => EcdsaKeyPair::from_pkcs8(&P256, der).map(Self::Ecdsa),
+            Algorithm::RS256 => rsa::KeyPair::from_pkcs8(der).map(Self::Rsa),
+            Algorithm::EdDSA => Ed25519KeyPair::from_pkcs8(der).map(Self::Ed25519),
+        };
+        pair.map_err(|_| CryptoError("read a signing key"))
+    }
+
+    fn public(&self) -> &[u8] {
+        match self {
+            Self::Ecdsa(pair) => pair.public_key().as_ref(),
+            Self::Rsa(pair) => pair.public_key().as_ref(),
+            Self::Ed25519(pair) => pair.public_key().as_ref(),
+        }
+    }
+}
+
+fn place(id: Id) -> String {
+    format!("signing-key/{id}")
+}
+
+pub fn generate_key(algorithm: Algorithm, master: &SealingKey) -> Result<SigningKey, CryptoError> {
+    let random = SystemRandom::new();
+    let der = match algorithm {
+        Algorithm::ES256 => EcdsaKeyPair::generate_pkcs8(&P256, &random).map(|der| der.as_ref().to_vec()),
+        Algorithm::RS256 => rsa::KeyPair::generate(rsa::KeySize::Rsa2048).and_then(|pair| Ok(pair.as_der()?.as_ref().to_vec())),
+        Algorithm::EdDSA => Ed25519KeyPair::generate_pkcs8(&random).map(|der| der.as_ref().to_vec()),
+    };
+    let der = der.map_err(|_| CryptoError("make a signing key"))?;
+    let id = Id::generate();
+    let public = BASE64.encode(Pair::from_pkcs8(algorithm, &der)?.public());
+    Ok(SigningKey { id, algorithm, public, private: Some(master.seal(&place(id), &der)?) })
+}
+
+pub struct Signer {
+    pub(crate) id: Id,
+    pub(crate) algorithm: Algorithm,
+    pair: Pair,
+}
+
+impl Signer {
+    pub fn open(key: &SigningKey, master: &SealingKey) -> Result<Self, CryptoError> {
+        let sealed = key.private.as_ref().ok_or(CryptoError("sign without the private key"))?;
+        let pair = Pair::from_pkcs8(key.algorithm, &master.open(&place(key.id), sealed)?)?;
+        Ok(Self { id: key.id, algorithm: key.algorithm, pair })
+    }
+
+    pub(crate) fn sign(&self, message: &[u8]) -> Result<Vec<u8>, CryptoError> {
+        let signed = match &self.pair {
+            Pair::Ecdsa(pair) => pair.sign(&SystemRandom::new(), message).map(|signed| signed.as_ref().to_vec()),
+            Pair::Ed25519(pair) => pair.try_sign(message).map(|signed| signed.as_ref().to_vec()),
+            Pair::Rsa(pair) => {
+                let mut signed = vec![0; pair.public_modulus_len()];
+                pair.sign(&signature::RSA_PKCS1_SHA256, &SystemRandom::new(), message, &mut signed).map(|()| signed)
+            }
+        };
+        signed.map_err(|_| CryptoError("sign"))
+    }
+}
+
+pub struct Verifier {
+    pub(crate) algorithm: Algorithm,
+    key: ParsedPublicKey,
+    jwk: Value,
+}
+
+impl Verifier {
+    pub fn new(key: &SigningKey) -> Result<Self, CryptoError> {
+        const DAMAGED: CryptoError = CryptoError("read a public key");
+        let bytes = BASE64.decode(&key.public).map_err(|_| DAMAGED)?;
+        // RFC 7518, 6.2 and 6.3; RFC 8037, 2.
+        let (parsed, mut jwk) = match key.algorithm {
+            Algorithm::ES256 => {
+                let (x, y) = bytes.get(1..).and_then(|point| point.split_at_checked(32)).ok_or(DAMAGED)?;
+                let jwk = json!({"kty": "EC", "crv": "P-256", "x": BASE64.encode(x), "y": BASE64.encode(y)});
+                (ParsedPublicKey::new(&signature::ECDSA_P256_SHA256_FIXED, &bytes), jwk)
+            }
+            Algorithm::RS256 => {
+                let public = rsa::PublicKey::from_der(&bytes).map_err(|_| DAMAGED)?;
+                let n = BASE64.encode(public.modulus().big_endian_without_leading_zero());
+                let e = BASE64.encode(public.exponent().big_endian_without_leading_zero());
+                (ParsedPublicKey::new(&signature::RSA_PKCS1_2048_8192_SHA256, &bytes), json!({"kty": "RSA", "n": n, "e": e}))
+            }
+            Algorithm::EdDSA => {
+                (ParsedPublicKey::new(&signature::ED25519, &bytes), json!({"kty": "OKP", "crv": "Ed25519", "x": key.public}))
+            }
+        };
+        (jwk["kid"], jwk["alg"], jwk["use"]) = (json!(key.id), json!(key.algorithm), json!("sig"));
+        Ok(Self { algorithm: key.algorithm, key: parsed.map_err(|_| DAMAGED)?, jwk })
+    }
+
+    /// The key as a member of a JWK Set (RFC 7517).
+    pub fn jwk(&self) -> &Value {
+        &self.jwk
+    }
+
+    pub(crate) fn accepts(&self, message: &[u8], signature: &[u8]) -> bool {
+        self.key.verify_sig(message, signature).is_ok()
+    }
+}
