@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use drawgate_model::manifest::{DEFAULT, Kind};
 use drawgate_model::{Id, Name, Role};
+use drawgate_storage::Tx;
 use drawgate_storage::log::Actor;
 use drawgate_storage::owners::{self, Owner};
-use drawgate_storage::Tx;
 
 use crate::error::Code;
 use crate::resource::Resource;
@@ -28,7 +28,8 @@ pub struct Caller {
 
 impl Caller {
     pub(crate) async fn load(tx: &mut Tx, account: Owner, token: Option<Id>) -> Result<Self> {
-        let default_team = owners::find(tx, DEFAULT).await?.ok_or_else(|| Error::internal("the default team is missing"))?.id;
+        let default_team =
+            owners::find(tx, DEFAULT).await?.ok_or_else(|| Error::internal("the default team is missing"))?.id;
         let (roles, teams) = (owners::effective_roles(tx, account.id).await?, owners::teams_of(tx, account.id).await?);
         Ok(Self { id: account.id, name: account.name, kind: account.kind, roles, teams, default_team, token })
     }
@@ -47,7 +48,11 @@ impl Caller {
     }
 
     pub(crate) fn require(&self, role: &str, to: &str) -> Result<()> {
-        if self.has(role) { Ok(()) } else { Err(Code::Forbidden.because(format!("{} needs the role `{role}` to {to}", self.name))) }
+        if self.has(role) {
+            Ok(())
+        } else {
+            Err(Code::Forbidden.because(format!("{} needs the role `{role}` to {to}", self.name)))
+        }
     }
 
     /// Whether `owner` is the caller or one of its teams.

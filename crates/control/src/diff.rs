@@ -52,7 +52,9 @@ fn flatten(path: String, value: Value, into: &mut Fields) {
         (Value::Array(items), Some((_, identity))) => {
             for item in items {
                 let mut item: Map<_, _> = if let Value::Object(item) = item { item } else { continue };
-                let words = identity.map(|key| item.shift_remove(key).and_then(|word| word.as_str().map(str::to_owned)).unwrap_or_default());
+                let words = identity.map(|key| {
+                    item.shift_remove(key).and_then(|word| word.as_str().map(str::to_owned)).unwrap_or_default()
+                });
                 into.insert(format!("{path}[{}]", words.join(" ")), item.into());
             }
         }
@@ -67,7 +69,9 @@ pub(crate) fn changes(before: &Fields, after: &Fields) -> Vec<FieldChange> {
     };
     let paths: BTreeSet<_> = before.keys().chain(after.keys()).collect();
     let changed = paths.into_iter().filter(|field| before.get(*field) != after.get(*field));
-    changed.map(|field| FieldChange { field: field.clone(), before: shown(before, field), after: shown(after, field) }).collect()
+    changed
+        .map(|field| FieldChange { field: field.clone(), before: shown(before, field), after: shown(after, field) })
+        .collect()
 }
 
 /// Says that a secret changed without telling anything about it: what it is made from is salted or sealed.

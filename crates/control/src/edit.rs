@@ -72,17 +72,22 @@ impl<'c> Edit<'c> {
         self.caller.check_may_write(kind)?;
         let resource = kinds::visible(&mut self.change, self.caller, kind, id).await?;
         if if_match.is_some_and(|tags| tags.split(',').map(str::trim).all(|tag| tag != "*" && tag != resource.etag())) {
-            return Err(Code::PreconditionFailed.because(format!("{} has changed since it was read; read it again", resource.title())));
+            return Err(Code::PreconditionFailed
+                .because(format!("{} has changed since it was read; read it again", resource.title())));
         }
         Ok(resource)
     }
 
     /// The resource that has this manifest's name, if there is one.
     pub(crate) async fn open_by_name(&mut self, prepared: &Prepared) -> Result<Option<Resource>> {
-        let Some(id) = kinds::find(&mut self.change, self.caller, &prepared.manifest, None).await? else { return Ok(None) };
+        let Some(id) = kinds::find(&mut self.change, self.caller, &prepared.manifest, None).await? else {
+            return Ok(None);
+        };
         let found = kinds::load(&mut self.change, id).await?;
         match found.filter(|found| found.record.kind == prepared.manifest.kind()) {
-            Some(found) if !self.caller.may_read(&found) => Err(Code::Forbidden.because(format!("{} belongs to others", found.title()))),
+            Some(found) if !self.caller.may_read(&found) => {
+                Err(Code::Forbidden.because(format!("{} belongs to others", found.title())))
+            }
             found => Ok(found),
         }
     }
@@ -93,11 +98,14 @@ impl<'c> Edit<'c> {
         let namesake = kinds::find(&mut self.change, self.caller, &prepared.manifest, before).await?;
         if let Some(other) = namesake.filter(|other| Some(*other) != before.map(Resource::id)) {
             let kind = resources::get(&mut self.change, other).await?.map_or(kind, |other| other.kind);
-            return Err(Code::Conflict.because(format!("{kind} {} exists already", prepared.manifest.label())).in_field("name"));
+            return Err(Code::Conflict
+                .because(format!("{kind} {} exists already", prepared.manifest.label()))
+                .in_field("name"));
         }
         let id = before.map_or_else(Id::generate, Resource::id);
         if before.is_none() {
-            let record = Record { id, kind, edits: 0, source: None, created_by_source: false, created_at: now, updated_at: now };
+            let record =
+                Record { id, kind, edits: 0, source: None, created_by_source: false, created_at: now, updated_at: now };
             resources::put(&mut self.change, &record).await?;
         }
         kinds::write(self, id, before, prepared).await?;
@@ -105,8 +113,14 @@ impl<'c> Edit<'c> {
     }
 
     /// Reads a resource back after writing it, and records whatever changed.
-    pub(crate) async fn record(&mut self, id: Id, before: Option<&Resource>, action: &str) -> Result<(Resource, Outcome)> {
-        let mut after = kinds::load(&mut self.change, id).await?.ok_or_else(|| Error::internal("a resource vanished"))?;
+    pub(crate) async fn record(
+        &mut self,
+        id: Id,
+        before: Option<&Resource>,
+        action: &str,
+    ) -> Result<(Resource, Outcome)> {
+        let mut after =
+            kinds::load(&mut self.change, id).await?.ok_or_else(|| Error::internal("a resource vanished"))?;
         let changes = diff::changes(&diff::fields(before)?, &diff::fields(Some(&after))?);
         if !changes.is_empty() {
             (after.record.edits, after.record.updated_at) = (after.record.edits + 1, self.change.now);
@@ -142,7 +156,9 @@ impl<'c> Edit<'c> {
         for (api, document) in std::mem::take(&mut self.apis) {
             kinds::deployments::check(self, api).await.map_err(|error| error.in_document(document))?;
         }
-        if std::mem::take(&mut self.owners_written) && !drawgate_storage::owners::has_administrator(&mut self.change).await? {
+        if std::mem::take(&mut self.owners_written)
+            && !drawgate_storage::owners::has_administrator(&mut self.change).await?
+        {
             return Err(Code::Conflict.because("this would leave no user with the role `admin` and a password"));
         }
         Ok(())

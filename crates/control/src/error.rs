@@ -51,8 +51,16 @@ impl Error {
     }
 
     /// A field names something that does not exist.
-    pub(crate) fn unknown<'n>(field: impl Into<String>, what: &str, name: &str, known: impl IntoIterator<Item = &'n str>) -> Self {
-        Self::invalid(field, format!("there is no {what} `{}`{}", excerpt(name), drawgate_document::did_you_mean(name, known)))
+    pub(crate) fn unknown<'n>(
+        field: impl Into<String>,
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'n str>,
+    ) -> Self {
+        Self::invalid(
+            field,
+            format!("there is no {what} `{}`{}", excerpt(name), drawgate_document::did_you_mean(name, known)),
+        )
     }
 
     pub(crate) fn in_field(mut self, field: &str) -> Self {

@@ -2,8 +2,8 @@
 
 use drawgate_model::manifest::{DEFAULT, Environment, Kind, Limit, Manifest, Plan, Team, UNLIMITED, User};
 use drawgate_model::{Id, Name, Period, Role, Secret};
-use drawgate_storage::log::{self, Actor};
 use drawgate_storage::Database;
+use drawgate_storage::log::{self, Actor};
 use drawgate_tokens::{Passwords, SealingKey};
 
 use crate::edit::{Edit, Manner};
@@ -17,9 +17,19 @@ const KEY_CHECK: &str = "master-key-check";
 /// Sets up an empty database in one transaction. Gives false, and does nothing, if another node was first.
 pub async fn found(database: &Database, master: &SealingKey, admin_password: Secret) -> Result<bool> {
     let password_hash = Passwords::default().hash(admin_password).await?;
-    let Some(change) = database.found(&master.seal(KEY_CHECK, &[])?, Actor::unnamed("first start")).await? else { return Ok(false) };
+    let Some(change) = database.found(&master.seal(KEY_CHECK, &[])?, Actor::unnamed("first start")).await? else {
+        return Ok(false);
+    };
     let (name, roles) = (Name::built_in(ADMIN), [Role::admin()].into());
-    let founder = Caller { id: Id::default(), name, kind: Kind::User, roles, teams: Vec::new(), default_team: Id::default(), token: None };
+    let founder = Caller {
+        id: Id::default(),
+        name,
+        kind: Kind::User,
+        roles,
+        teams: Vec::new(),
+        default_team: Id::default(),
+        token: None,
+    };
     let mut edit = Edit::within(change, &founder, Manner::Replace);
     let plan = |name, requests: Option<u64>| {
         let limits = requests.map(|requests| Limit { requests, per: Period::Seconds(60) }).into_iter().collect();
@@ -27,7 +37,12 @@ pub async fn found(database: &Database, master: &SealingKey, admin_password: Sec
     };
     for manifest in [
         Manifest::Environment(Environment { name: Name::built_in(DEFAULT), description: None }),
-        Manifest::Team(Team { name: Name::built_in(DEFAULT), description: None, members: Vec::new(), roles: [].into() }),
+        Manifest::Team(Team {
+            name: Name::built_in(DEFAULT),
+            description: None,
+            members: Vec::new(),
+            roles: [].into(),
+        }),
         plan(UNLIMITED, None),
         plan("Gold", Some(5000)),
         plan("Silver", Some(2000)),
@@ -35,7 +50,12 @@ pub async fn found(database: &Database, master: &SealingKey, admin_password: Sec
     ] {
         edit.save(None, Prepared::new(manifest)?).await?;
     }
-    let admin = Manifest::User(User { name: founder.name.clone(), description: None, password: None, roles: founder.roles.clone() });
+    let admin = Manifest::User(User {
+        name: founder.name.clone(),
+        description: None,
+        password: None,
+        roles: founder.roles.clone(),
+    });
     edit.save(None, Prepared { password_hash: Some(password_hash), ..Prepared::new(admin)? }).await?;
     edit.commit().await.map(|()| true)
 }
@@ -43,5 +63,7 @@ pub async fn found(database: &Database, master: &SealingKey, admin_password: Sec
 pub async fn check_master_key(database: &Database, master: &SealingKey) -> Result<()> {
     let head = log::head(&mut database.read().await?).await?;
     let opened = master.open(KEY_CHECK, &head.key_check);
-    opened.map(drop).map_err(|_| Code::InvalidRequest.because("this is not the master key that the database was set up with"))
+    opened
+        .map(drop)
+        .map_err(|_| Code::InvalidRequest.because("this is not the master key that the database was set up with"))
 }

@@ -55,6 +55,12 @@ impl Control {
         let hub = Hub::new(database.clone());
         Arc::new(Self { config, database, hub, passwords: Passwords::default(), large_bodies: Semaphore::new(2) })
     }
+
+    /// Waits until the connected nodes serve all that this process has committed, and names those that do not.
+    pub async fn confirm_all(&self, wait: Duration) -> Vec<String> {
+        let newest = *self.database.committed().borrow();
+        self.hub.unconfirmed(newest, wait).await
+    }
 }
 
 /// Runs work that takes long enough to hold up the other tasks of a runtime.

@@ -24,7 +24,8 @@ impl Control {
         if let Manifest::User(user) = &mut prepared.manifest
             && let Some(password) = user.password.take()
         {
-            let stored = owners::find(&mut self.database.read().await?, &user.name).await?.and_then(|owner| owner.password_hash);
+            let stored =
+                owners::find(&mut self.database.read().await?, &user.name).await?.and_then(|owner| owner.password_hash);
             // The same password keeps its hash, so that applying it again changes nothing.
             let same = stored.is_some() && self.passwords.verify(password.clone(), stored.clone()).await?;
             prepared.password_hash = if same { stored } else { Some(self.passwords.hash(password).await?) };
@@ -39,7 +40,11 @@ impl Prepared {
         if let Manifest::Api(api) = &mut manifest {
             if let Some(openapi) = api.openapi.take() {
                 if openapi.is_string() {
-                    return Err(Fault::in_field("openapi", "expected the description itself; only the `drawgate` command reads files").into());
+                    return Err(Fault::in_field(
+                        "openapi",
+                        "expected the description itself; only the `drawgate` command reads files",
+                    )
+                    .into());
                 }
                 let description = Description::read(&openapi).map_err(|fault| fault.under("openapi"))?;
                 derived = api.operations.is_none();
@@ -64,10 +69,13 @@ pub(crate) fn operations_of(api: &Api, description: &Description) -> Result<Vec<
     let operation = |described: &drawgate_openapi::Operation| -> std::result::Result<Operation, String> {
         let mut operation = Operation::new(described.method.parse()?, described.path.clone());
         if !api.auth.contains(&Auth::None) {
-            operation.scopes = described.scopes.iter().map(|scope| scope.parse()).collect::<std::result::Result<_, _>>()?;
+            operation.scopes =
+                described.scopes.iter().map(|scope| scope.parse()).collect::<std::result::Result<_, _>>()?;
         }
         Ok(operation)
     };
-    let located = |it: &drawgate_openapi::Operation| operation(it).map_err(|why| Fault::in_field(format!("openapi.paths.{}", it.path), why).into());
+    let located = |it: &drawgate_openapi::Operation| {
+        operation(it).map_err(|why| Fault::in_field(format!("openapi.paths.{}", it.path), why).into())
+    };
     description.operations.iter().map(located).collect()
 }

@@ -16,7 +16,9 @@ pub fn manifest_schema() -> Result<Value> {
     for (name, schema) in &mut definitions {
         match name.as_str() {
             "Version" => schema["type"] = json!(["string", "number"]),
-            "SecretText" | "HttpUrl" => *schema = json!({"anyOf": [schema.take(), reference("env"), reference("file")]}),
+            "SecretText" | "HttpUrl" => {
+                *schema = json!({"anyOf": [schema.take(), reference("env"), reference("file")]})
+            }
             _ if Kind::ALL.iter().any(|kind| kind.as_str() == name) => {
                 schema["properties"]["kind"] = json!({"const": name});
                 schema["required"].as_array_mut().into_iter().for_each(|required| required.push("kind".into()));
@@ -25,5 +27,7 @@ pub fn manifest_schema() -> Result<Value> {
         }
     }
     let kinds: Vec<_> = Kind::ALL.iter().map(|kind| json!({"$ref": format!("#/$defs/{kind}")})).collect();
-    Ok(json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Drawgate manifest", "oneOf": kinds, "$defs": definitions}))
+    Ok(
+        json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Drawgate manifest", "oneOf": kinds, "$defs": definitions}),
+    )
 }

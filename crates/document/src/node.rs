@@ -102,7 +102,10 @@ impl Node {
             Json::String(text) => Value::Text(text.clone()),
             Json::Array(items) => Value::List(items.iter().map(|item| Node::from_json(item, at)).collect()),
             Json::Object(members) => Value::Map(
-                members.iter().map(|(key, json)| Entry { key: key.clone(), at, node: Node::from_json(json, at) }).collect(),
+                members
+                    .iter()
+                    .map(|(key, json)| Entry { key: key.clone(), at, node: Node::from_json(json, at) })
+                    .collect(),
             ),
         };
         Node { at, value }

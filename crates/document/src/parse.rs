@@ -1,8 +1,9 @@
 //! Builds trees from the YAML parser's events, within limits. JSON is read as the YAML it also is.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
+use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput};
 
 use crate::{Entry, Fault, Node, Position, Value, decode, excerpt};
 
@@ -16,8 +17,11 @@ pub fn parse_all(bytes: &[u8]) -> Result<Vec<Node>, Fault> {
     if bytes.len() > MAX_BYTES {
         return Err(Fault::new(format!("larger than the limit of {} MiB", MAX_BYTES >> 20)));
     }
-    let text = decode(bytes)?;
-    let mut builder = Builder { events: Parser::new_from_str(&text), anchors: HashMap::new(), weight: 0 };
+    let text = escape_what_only_json_allows(decode(bytes)?);
+    let mut options = Options::default();
+    options.set_emit_comments(false);
+    let mut builder =
+        Builder { events: Parser::new_from_str_with_options(&text, options), anchors: HashMap::new(), weight: 0 };
     let mut documents = Vec::new();
     loop {
         match builder.next()? {
@@ -41,6 +45,24 @@ pub fn parse_one(bytes: &[u8]) -> Result<Node, Fault> {
         (None, _) => Err(Fault::new("it is empty")),
         (_, Some(second)) => Err(Fault::new("a second document starts here; only one is expected").at(second.at)),
     }
+}
+
+/// JSON strings may hold a few characters as they are that YAML wants escaped.
+fn escape_what_only_json_allows(text: Cow<'_, str>) -> Cow<'_, str> {
+    let needs_escape =
+        |character: char| matches!(character, '\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    if !text.contains(needs_escape) || serde_json::from_str::<serde::de::IgnoredAny>(&text).is_err() {
+        return text;
+    }
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if needs_escape(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character))
+        } else {
+            escaped.push(character)
+        }
+    }
+    Cow::Owned(escaped)
 }
 
 struct Builder<'a> {
@@ -87,7 +109,8 @@ impl<'a> Builder<'a> {
         let value = match event {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, at, depth),
             Event::Scalar { value, style, tag, .. } => {
-                let plain = matches!(style, ScalarStyle::Plain { .. }) && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                let plain = matches!(style, ScalarStyle::Plain { .. })
+                    && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
                 match &*value {
                     "" | "~" | "null" | "Null" | "NULL" if plain => Value::Null,
                     _ if plain => Value::Plain(value.into_owned()),
@@ -134,7 +157,8 @@ impl<'a> Builder<'a> {
             if matches!(event, Event::MappingEnd { .. }) {
                 break;
             }
-            let written = event.scalar().map(|(text, style)| (text.to_owned(), matches!(style, ScalarStyle::Plain { .. })));
+            let written =
+                event.scalar().map(|(text, style)| (text.to_owned(), matches!(style, ScalarStyle::Plain { .. })));
             let key = self.node(event, at, depth + 1)?;
             let Some((key, plain)) = written.or_else(|| key.text().map(|text| (text.to_owned(), false))) else {
                 return Err(Fault::new("a key must be text; quote one that starts with `{` or `[`").at(at));

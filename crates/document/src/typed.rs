@@ -167,7 +167,9 @@ impl<'de> de::MapAccess<'de> for Entries<'de> {
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Fault> {
         self.current = self.rest.next();
         let Some(entry) = self.current else { return Ok(None) };
-        seed.deserialize(de::value::StrDeserializer::<Fault>::new(&entry.key)).map(Some).map_err(|fault| fault.at(entry.at))
+        seed.deserialize(de::value::StrDeserializer::<Fault>::new(&entry.key))
+            .map(Some)
+            .map_err(|fault| fault.at(entry.at))
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Fault> {

@@ -81,7 +81,9 @@ fn a_field_is_located_through_keys_with_dots() {
 }
 
 fn any_json() -> impl Strategy<Value = Value> {
-    let text = || prop_oneof![any::<String>(), "[ \n\t\r#:'\"a1.<~-]{0,8}", "(?s).{0,6}", "(true|null|1\\.10|<<|1e3|[a \n]{90})"];
+    let text = || {
+        prop_oneof![any::<String>(), "[ \n\t\r#:'\"a1.<~-]{0,8}", "(?s).{0,6}", "(true|null|1\\.10|<<|1e3|[a \n]{90})"]
+    };
     let leaf = prop_oneof![
         Just(Value::Null),
         any::<bool>().prop_map(Value::from),

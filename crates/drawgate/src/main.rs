@@ -1,1 +1,40 @@
-fn main(){}
+//! The `drawgate` command: the server, and the client that manages it.
+
+mod arguments;
+mod client;
+mod commands;
+mod failure;
+mod files;
+mod logging;
+mod output;
+mod serve;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use arguments::{Arguments, Command};
+use failure::Result;
+use output::Output;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let Arguments { command, global } = Arguments::parse();
+    let json = global.json;
+    output::finish(run(command, global), json)
+}
+
+fn run(command: Command, global: arguments::Global) -> Result<Output> {
+    // The gateway has runtimes of its own, so nothing that runs here can stall it.
+    let mut runtime = match command {
+        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime = runtime.thread_name("control").enable_all().build()?;
+    let outcome = runtime.block_on(commands::run(command, global));
+    runtime.shutdown_background();
+    outcome
+}

@@ -29,7 +29,11 @@ pub(crate) struct Inbox {
     pub tickets: Arc<()>,
 }
 
-pub(crate) fn spawn(listeners: Vec<Listener>, inboxes: Vec<Inbox>, mut draining: watch::Receiver<bool>) -> io::Result<std::thread::JoinHandle<()>> {
+pub(crate) fn spawn(
+    listeners: Vec<Listener>,
+    inboxes: Vec<Inbox>,
+    mut draining: watch::Receiver<bool>,
+) -> io::Result<std::thread::JoinHandle<()>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (inboxes, mut loops): (Arc<[Inbox]>, _) = (inboxes.into(), JoinSet::new());
     for Listener { socket, tls } in listeners {
@@ -50,11 +54,17 @@ async fn accept(socket: TcpListener, tls: Option<Arc<ServerConfig>>, inboxes: Ar
         match socket.accept().await.and_then(|(stream, address)| Ok((stream.into_std()?, address))) {
             Ok((stream, address)) => {
                 let Some(inbox) = inboxes.iter().min_by_key(|inbox| Arc::strong_count(&inbox.tickets)) else { return };
-                if inbox.send.send(Accepted { stream, address, tls: tls.clone(), ticket: inbox.tickets.clone() }).await.is_err() {
+                if inbox
+                    .send
+                    .send(Accepted { stream, address, tls: tls.clone(), ticket: inbox.tickets.clone() })
+                    .await
+                    .is_err()
+                {
                     return;
                 }
             }
-            Err(error) if matches!(error.kind(), io::ErrorKind::ConnectionAborted | io::ErrorKind::ConnectionReset) => {}
+            Err(error) if matches!(error.kind(), io::ErrorKind::ConnectionAborted | io::ErrorKind::ConnectionReset) => {
+            }
             Err(error) => {
                 // Most often the process is out of descriptors, and trying again at once would only spin.
                 tracing::error!(%error, "cannot accept a connection");

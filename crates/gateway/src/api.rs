@@ -51,8 +51,11 @@ impl Api {
                 scopes: operation.scopes.iter().cloned().collect(),
             }
         };
-        let backend = |backend: &Option<manifest::Backend>| backend.as_ref().map(|it| Backend::compile(it).map(Arc::new)).transpose();
-        let deprecation = (entry.state == State::Deprecated).then(|| format!("@{}", entry.state_since.seconds()).parse());
+        let backend = |backend: &Option<manifest::Backend>| {
+            backend.as_ref().map(|it| Backend::compile(it).map(Arc::new)).transpose()
+        };
+        let deprecation =
+            (entry.state == State::Deprecated).then(|| format!("@{}", entry.state_since.seconds()).parse());
         Ok(Self {
             id: entry.id,
             label: format!("{} {}", design.name, design.version),
@@ -72,8 +75,12 @@ impl Api {
     /// A sandbox call never falls back on the production backend, nor the reverse.
     pub(crate) fn backend(&self, kind: KeyKind) -> Result<&Arc<Backend>, Refusal> {
         match kind {
-            KeyKind::Production => self.production.as_ref().ok_or(Refusal::Denied("this API has no production backend")),
-            KeyKind::Sandbox => self.sandbox.as_ref().ok_or(Refusal::Denied("this API has no backend for sandbox credentials")),
+            KeyKind::Production => {
+                self.production.as_ref().ok_or(Refusal::Denied("this API has no production backend"))
+            }
+            KeyKind::Sandbox => {
+                self.sandbox.as_ref().ok_or(Refusal::Denied("this API has no backend for sandbox credentials"))
+            }
         }
     }
 }

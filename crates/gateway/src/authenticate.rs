@@ -22,7 +22,13 @@ pub(crate) enum Credential {
 }
 
 /// Takes the credential from a request. A token goes before a key, and a bad one is not passed over for the other.
-pub(crate) fn credential(shared: &Shared, mirror: &Mirror, api: &Api, guard: &Guard, headers: &HeaderMap) -> Result<Credential, Refusal> {
+pub(crate) fn credential(
+    shared: &Shared,
+    mirror: &Mirror,
+    api: &Api,
+    guard: &Guard,
+    headers: &HeaderMap,
+) -> Result<Credential, Refusal> {
     if guard.tokens
         && let Some(value) = only(headers, &api.token_header)?
         // A header that is there for the token alone needs no scheme.
@@ -67,29 +73,49 @@ fn bad_token(rejected: Rejected) -> Refusal {
 
 impl Credential {
     /// The application that it stands for now, and the id of the API key if it is one.
-    pub(crate) fn authenticate<'a>(&'a self, mirror: &'a Mirror, now: Timestamp) -> Result<(Holder<'a>, Option<Id>), Refusal> {
+    pub(crate) fn authenticate<'a>(
+        &'a self,
+        mirror: &'a Mirror,
+        now: Timestamp,
+    ) -> Result<(Holder<'a>, Option<Id>), Refusal> {
         let (holder, key, scheme) = match self {
             Self::Token(token) => (mirror.admit(token, now).map_err(bad_token)?, None, Scheme::Bearer),
             Self::Key(digest) => {
-                let unknown = || Refusal::InvalidCredentials { scheme: Scheme::ApiKey, why: "the API key is not valid".into() };
+                let unknown =
+                    || Refusal::InvalidCredentials { scheme: Scheme::ApiKey, why: "the API key is not valid".into() };
                 let (application, key) = mirror.credential(digest, now).ok_or_else(unknown)?;
                 (Holder { application, reach: &key.reach }, Some(key.id), Scheme::ApiKey)
             }
         };
         let bound = &holder.reach.environments;
         if !bound.is_empty() && !mirror.held.environment.is_some_and(|here| bound.contains(&here)) {
-            return Err(Refusal::InvalidCredentials { scheme, why: "the credential is for another environment".into() });
+            return Err(Refusal::InvalidCredentials {
+                scheme,
+                why: "the credential is for another environment".into(),
+            });
         }
         Ok((holder, key))
     }
 }
 
 /// Checks the subscription and the scopes, and gives the subscription's plan.
-pub(crate) fn authorize<'m>(mirror: &'m Mirror, api: &Api, guard: &Guard, holder: Holder<'_>) -> Result<&'m Plan, Refusal> {
-    let plan = holder.application.plan_for(api.id).and_then(|plan| mirror.plans.get(&plan)).ok_or(Refusal::NotSubscribed)?;
+pub(crate) fn authorize<'m>(
+    mirror: &'m Mirror,
+    api: &Api,
+    guard: &Guard,
+    holder: Holder<'_>,
+) -> Result<&'m Plan, Refusal> {
+    let plan =
+        holder.application.plan_for(api.id).and_then(|plan| mirror.plans.get(&plan)).ok_or(Refusal::NotSubscribed)?;
     // Roles are checked again, so that taking one away holds for credentials that are already out.
-    if !guard.scopes.iter().all(|scope| holder.reach.scopes.contains(scope) && mirror.roles_allow(holder.application, scope)) {
-        return Err(Refusal::InsufficientScope(guard.scopes.iter().map(|scope| &**scope).collect::<Vec<_>>().join(" ")));
+    if !guard
+        .scopes
+        .iter()
+        .all(|scope| holder.reach.scopes.contains(scope) && mirror.roles_allow(holder.application, scope))
+    {
+        return Err(Refusal::InsufficientScope(
+            guard.scopes.iter().map(|scope| &**scope).collect::<Vec<_>>().join(" "),
+        ));
     }
     Ok(plan)
 }

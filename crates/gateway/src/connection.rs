@@ -36,15 +36,27 @@ pub(crate) async fn serve(worker: Rc<Worker>, accepted: Accepted, draining: watc
     }
 }
 
-async fn converse(worker: Rc<Worker>, accepted: Accepted, mut draining: watch::Receiver<bool>) -> Result<(), Box<dyn std::error::Error>> {
+async fn converse(
+    worker: Rc<Worker>,
+    accepted: Accepted,
+    mut draining: watch::Receiver<bool>,
+) -> Result<(), Box<dyn std::error::Error>> {
     let Accepted { stream, address, tls, ticket: _ticket } = accepted;
     let (config, address) = (&worker.shared.config, address.ip().to_canonical());
     let trusted = config.trusted_proxies.iter().any(|network| network.contains(&address));
-    let peer = Rc::new(Peer { worker: worker.clone(), address, text: address.to_string().parse()?, trusted, tls: tls.is_some() });
+    let peer = Rc::new(Peer {
+        worker: worker.clone(),
+        address,
+        text: address.to_string().parse()?,
+        trusted,
+        tls: tls.is_some(),
+    });
     let stream = TcpStream::from_std(stream)?;
     stream.set_nodelay(true)?;
     let io: Box<dyn Io> = match tls {
-        Some(tls) => Box::new(Box::pin(tokio::time::timeout(config.head_timeout, TlsAcceptor::from(tls).accept(stream))).await??),
+        Some(tls) => {
+            Box::new(Box::pin(tokio::time::timeout(config.head_timeout, TlsAcceptor::from(tls).accept(stream))).await??)
+        }
         None => Box::new(stream),
     };
     let service = service_fn(|request| {

@@ -15,14 +15,22 @@ static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto"
 fn is_hop_by_hop(name: &str) -> bool {
     matches!(
         name,
-        "connection" | "keep-alive" | "proxy-connection" | "te" | "transfer-encoding" | "upgrade" | "proxy-authenticate" | "proxy-authorization"
+        "connection"
+            | "keep-alive"
+            | "proxy-connection"
+            | "te"
+            | "transfer-encoding"
+            | "upgrade"
+            | "proxy-authenticate"
+            | "proxy-authorization"
     )
 }
 
 /// Whether a backend would believe this header about the caller. CGI and its heirs read `_` as `-`.
 fn speaks_for_the_caller(name: &str) -> bool {
     let starts = |prefix: &str| {
-        name.len() >= prefix.len() && name.bytes().zip(prefix.bytes()).all(|(own, wanted)| own == wanted || (own, wanted) == (b'_', b'-'))
+        name.len() >= prefix.len()
+            && name.bytes().zip(prefix.bytes()).all(|(own, wanted)| own == wanted || (own, wanted) == (b'_', b'-'))
     };
     name == "forwarded" || starts("x-forwarded-") || starts("x-real-ip")
 }
@@ -30,11 +38,15 @@ fn speaks_for_the_caller(name: &str) -> bool {
 /// The comma-separated members of every value of a header.
 pub(crate) fn members<'h>(headers: &'h HeaderMap, name: &HeaderName) -> impl Iterator<Item = &'h [u8]> + use<'h> {
     let values = headers.get_all(name).into_iter();
-    values.flat_map(|value| value.as_bytes().split(|byte| *byte == b',')).map(<[u8]>::trim_ascii).filter(|member| !member.is_empty())
+    values
+        .flat_map(|value| value.as_bytes().split(|byte| *byte == b','))
+        .map(<[u8]>::trim_ascii)
+        .filter(|member| !member.is_empty())
 }
 
 fn drop_hop_by_hop(headers: &mut HeaderMap, also: impl Fn(&str) -> bool) {
-    let mut dropped: Vec<_> = headers.keys().filter(|name| is_hop_by_hop(name.as_str()) || also(name.as_str())).cloned().collect();
+    let mut dropped: Vec<_> =
+        headers.keys().filter(|name| is_hop_by_hop(name.as_str()) || also(name.as_str())).cloned().collect();
     if !dropped.is_empty() {
         let named = members(headers, &CONNECTION).filter(|name| !name.eq_ignore_ascii_case(b"keep-alive"));
         dropped.extend(named.filter_map(|name| HeaderName::from_bytes(name).ok()));
@@ -57,7 +69,9 @@ pub(crate) fn for_backend<B>(request: &mut Request<B>, uri: &Uri, api: &Api, pee
         headers.insert(TE, HeaderValue::from_static("trailers"));
     }
     let chain = (peer.trusted && headers.contains_key(&FORWARDED_FOR)).then(|| {
-        HeaderValue::from_bytes(&members(headers, &FORWARDED_FOR).chain([peer.text.as_bytes()]).collect::<Vec<_>>().join(&b", "[..]))
+        HeaderValue::from_bytes(
+            &members(headers, &FORWARDED_FOR).chain([peer.text.as_bytes()]).collect::<Vec<_>>().join(&b", "[..]),
+        )
     });
     headers.insert(&FORWARDED_FOR, chain.and_then(Result::ok).unwrap_or_else(|| peer.text.clone()));
     headers.entry(&FORWARDED_PROTO).or_insert(HeaderValue::from_static(if peer.tls { "https" } else { "http" }));

@@ -50,7 +50,8 @@ impl Gateway {
     pub async fn start(config: Config, listeners: Vec<Listener>, link: Link<Up, Down>) -> Result<Self, StartError> {
         let shared = Arc::new(Shared::join(config, link).await?);
         let draining = watch::Sender::new(false);
-        let workers = (0..shared.config.workers).map(|index| worker::spawn(index, shared.clone(), draining.subscribe()));
+        let workers =
+            (0..shared.config.workers).map(|index| worker::spawn(index, shared.clone(), draining.subscribe()));
         let (inboxes, mut threads): (Vec<_>, Vec<_>) = workers.collect::<io::Result<Vec<_>>>()?.into_iter().unzip();
         threads.push(accept::spawn(listeners, inboxes, draining.subscribe())?);
         Ok(Self { upkeep: tokio::spawn(shared.clone().upkeep()), shared, draining, threads })

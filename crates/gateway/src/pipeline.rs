@@ -35,7 +35,8 @@ pub(crate) async fn handle(peer: Rc<Peer>, mut request: Request<Incoming>) -> Re
     let worker = &peer.worker;
     let held = worker.snapshot();
     let snapshot = &*held.0;
-    let (id, uri, method) = (worker.request_ids.assign(request.headers()), std::mem::take(request.uri_mut()), request.method().clone());
+    let (id, uri, method) =
+        (worker.request_ids.assign(request.headers()), std::mem::take(request.uri_mut()), request.method().clone());
     let call = Call { worker, snapshot, peer: &peer, uri: &uri, id: &id, now: worker.shared.config.clock.now() };
     let (api, outcome) = match snapshot.table.route(method.as_str(), uri.path()) {
         Ok(route) => (Some(route.api), serve(&call, route, request).await),
@@ -54,7 +55,11 @@ pub(crate) async fn handle(peer: Rc<Peer>, mut request: Request<Incoming>) -> Re
 }
 
 /// The phases after routing, in order.
-async fn serve(call: &Call<'_>, route: Match<'_, Api>, mut request: Request<Incoming>) -> Result<Response<Reply>, Refusal> {
+async fn serve(
+    call: &Call<'_>,
+    route: Match<'_, Api>,
+    mut request: Request<Incoming>,
+) -> Result<Response<Reply>, Refusal> {
     let (api, mirror, shared) = (route.api, &call.snapshot.mirror, &call.worker.shared);
     let guard = &api.guards[route.route];
     if api.blocked {
@@ -79,9 +84,12 @@ async fn serve(call: &Call<'_>, route: Match<'_, Api>, mut request: Request<Inco
 
 async fn throttle(call: &Call<'_>, api: &Api, holder: Holder<'_>, plan: &Plan) -> Result<(), Refusal> {
     let shared = &*call.worker.shared;
-    let quota = Quota { application: holder.application.id, api: api.id, limits: &plan.limits, as_of: call.snapshot.serial };
+    let quota =
+        Quota { application: holder.application.id, api: api.id, limits: &plan.limits, as_of: call.snapshot.serial };
     shared.quotas.admit(&quota, call.now, shared).await.map_err(|refusal| match refusal {
-        drawgate_limits::Refusal::Spent { limit, retry_after } => Refusal::Throttled { plan: plan.name.to_string(), limit, retry_after },
+        drawgate_limits::Refusal::Spent { limit, retry_after } => {
+            Refusal::Throttled { plan: plan.name.to_string(), limit, retry_after }
+        }
         drawgate_limits::Refusal::Unreachable => Refusal::DependencyUnavailable("the quota cannot be checked"),
     })
 }

@@ -13,15 +13,25 @@ use crate::body::Reply;
 #[derive(Debug)]
 pub(crate) enum Refusal {
     InvalidRequest(Cow<'static, str>),
-    MissingCredentials { scheme: Scheme, hint: String },
-    InvalidCredentials { scheme: Scheme, why: Cow<'static, str> },
+    MissingCredentials {
+        scheme: Scheme,
+        hint: String,
+    },
+    InvalidCredentials {
+        scheme: Scheme,
+        why: Cow<'static, str>,
+    },
     NotSubscribed,
     InsufficientScope(String),
     Denied(&'static str),
     NoSuchApi,
     NoSuchOperation,
     MethodNotAllowed(Vec<String>),
-    Throttled { plan: String, limit: Limit, retry_after: Duration },
+    Throttled {
+        plan: String,
+        limit: Limit,
+        retry_after: Duration,
+    },
     /// The text of these three is for the log alone: callers learn nothing about backends.
     BackendUnreachable(String),
     BackendInvalid(String),
@@ -68,7 +78,9 @@ impl Refusal {
             Self::NoSuchApi => "no API is published at this path".into(),
             Self::NoSuchOperation => "the API has no operation at this path".into(),
             Self::MethodNotAllowed(_) => "the API has no operation for this method at this path".into(),
-            Self::Throttled { plan, limit, .. } => format!("the plan {plan} allows {} requests per {}", limit.requests, limit.per).into(),
+            Self::Throttled { plan, limit, .. } => {
+                format!("the plan {plan} allows {} requests per {}", limit.requests, limit.per).into()
+            }
             Self::BackendUnreachable(_) => "the backend cannot be reached".into(),
             Self::BackendInvalid(_) => "the backend gave no valid answer".into(),
             Self::BackendTimeout(_) => "the backend did not answer in time".into(),
@@ -79,20 +91,27 @@ impl Refusal {
     /// What the log is told.
     pub(crate) fn cause(&self) -> Cow<'_, str> {
         match self {
-            Self::BackendUnreachable(cause) | Self::BackendInvalid(cause) | Self::BackendTimeout(cause) => Cow::Borrowed(cause),
+            Self::BackendUnreachable(cause) | Self::BackendInvalid(cause) | Self::BackendTimeout(cause) => {
+                Cow::Borrowed(cause)
+            }
             _ => self.detail(),
         }
     }
 
     fn header(&self) -> Option<(HeaderName, String)> {
         // RFC 6750, 3: a request without credentials gets no error code.
-        let challenge = |scheme: &Scheme, more: &str| (WWW_AUTHENTICATE, format!("{scheme:?} realm=\"drawgate\"{more}"));
+        let challenge =
+            |scheme: &Scheme, more: &str| (WWW_AUTHENTICATE, format!("{scheme:?} realm=\"drawgate\"{more}"));
         Some(match self {
             Self::MissingCredentials { scheme, .. } => challenge(scheme, ""),
             Self::InvalidCredentials { scheme, .. } => challenge(scheme, ", error=\"invalid_token\""),
-            Self::InsufficientScope(scopes) => challenge(&Scheme::Bearer, &format!(", error=\"insufficient_scope\", scope=\"{scopes}\"")),
+            Self::InsufficientScope(scopes) => {
+                challenge(&Scheme::Bearer, &format!(", error=\"insufficient_scope\", scope=\"{scopes}\""))
+            }
             Self::MethodNotAllowed(methods) => (ALLOW, methods.join(", ")),
-            Self::Throttled { retry_after, .. } => (RETRY_AFTER, retry_after.as_millis().div_ceil(1000).max(1).to_string()),
+            Self::Throttled { retry_after, .. } => {
+                (RETRY_AFTER, retry_after.as_millis().div_ceil(1000).max(1).to_string())
+            }
             _ => return None,
         })
     }

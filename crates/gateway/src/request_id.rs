@@ -19,11 +19,14 @@ impl RequestIds {
     /// The caller's own id if it is plain and short, and otherwise a new one.
     pub(crate) fn assign(&self, headers: &HeaderMap) -> HeaderValue {
         let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.:=+/@".contains(byte);
-        if let Some(own) = headers.get(&HEADER).filter(|id| (1..=128).contains(&id.len()) && id.as_bytes().iter().all(is_plain)) {
+        if let Some(own) =
+            headers.get(&HEADER).filter(|id| (1..=128).contains(&id.len()) && id.as_bytes().iter().all(is_plain))
+        {
             return own.clone();
         }
         let id = self.0.replace(self.0.get().wrapping_add(1));
-        let digits: [u8; 32] = std::array::from_fn(|place| b"0123456789abcdef"[(id >> (124 - 4 * place)) as usize & 15]);
+        let digits: [u8; 32] =
+            std::array::from_fn(|place| b"0123456789abcdef"[(id >> (124 - 4 * place)) as usize & 15]);
         HeaderValue::from_bytes(&digits).unwrap_or_else(|_| HeaderValue::from(0))
     }
 }

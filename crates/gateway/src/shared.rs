@@ -52,10 +52,8 @@ impl Shared {
 
     /// Tells control what was used, and hands back leases that are idle or, at the end, all of them.
     pub(crate) async fn settle(&self, ending: bool) {
-        for statistics in self.usage.iter().filter_map(|usage| usage.take(self.config.clock.now())) {
-            if let Err(error) = self.uplink.report(statistics).await {
-                tracing::warn!(%error, "cannot report which credentials were used");
-            }
+        for usage in &self.usage {
+            self.uplink.report(usage, self.config.clock.now()).await;
         }
         self.quotas.hand_back(ending, self).await;
     }

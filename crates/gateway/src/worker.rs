@@ -42,7 +42,11 @@ impl Worker {
     }
 }
 
-pub(crate) fn spawn(index: usize, shared: Arc<Shared>, draining: watch::Receiver<bool>) -> io::Result<(Inbox, std::thread::JoinHandle<()>)> {
+pub(crate) fn spawn(
+    index: usize,
+    shared: Arc<Shared>,
+    draining: watch::Receiver<bool>,
+) -> io::Result<(Inbox, std::thread::JoinHandle<()>)> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (send, inbox) = mpsc::channel(1024);
     let thread = std::thread::Builder::new().name(format!("gateway-{index}")).spawn(move || {
@@ -73,6 +77,9 @@ async fn run(worker: Rc<Worker>, mut inbox: mpsc::Receiver<Accepted>, draining: 
     }
     let finished = async { while connections.join_next().await.is_some() {} };
     if tokio::time::timeout(worker.shared.config.drain, finished).await.is_err() {
-        tracing::warn!(connections = connections.len(), "the drain time is up; closing connections that are still in use");
+        tracing::warn!(
+            connections = connections.len(),
+            "the drain time is up; closing connections that are still in use"
+        );
     }
 }

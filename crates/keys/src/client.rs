@@ -17,7 +17,12 @@ pub(crate) struct Client<'m> {
     pub secret: &'m Credential,
 }
 
-pub(crate) fn authenticate<'m>(manager: &KeyManager, mirror: &'m Mirror, form: &Form, now: Timestamp) -> Result<Client<'m>, Error> {
+pub(crate) fn authenticate<'m>(
+    manager: &KeyManager,
+    mirror: &'m Mirror,
+    form: &Form,
+    now: Timestamp,
+) -> Result<Client<'m>, Error> {
     let check = |id: &str, secret: &str| {
         let ((application, kind), digest) = (mirror.client(id)?, digest(secret.as_bytes()));
         let fits = |it: &&Credential| it.reach.kind == kind && it.is_live(now) && digests_match(&it.digest, &digest);
@@ -26,13 +31,19 @@ pub(crate) fn authenticate<'m>(manager: &KeyManager, mirror: &'m Mirror, form: &
     let basic = form.authorization.as_ref().and_then(|header| basic_credentials(header.as_bytes()));
     let client = match (basic, form.get("client_id"), form.get("client_secret")) {
         // RFC 6749, 2.3.
-        (Some(_), _, Some(_)) => return Err(Code::InvalidRequest.because("the client must authenticate in one way only")),
+        (Some(_), _, Some(_)) => {
+            return Err(Code::InvalidRequest.because("the client must authenticate in one way only"));
+        }
         // The RFC has both halves form-encoded, and many clients send them as they are.
         (Some((id, secret)), named, None) => check(&id, &secret)
             .or_else(|| check(&form_decode(&id), &form_decode(&secret)))
             .filter(|client| named.is_none_or(|named| named == client.id)),
         (None, Some(id), Some(secret)) => check(id, secret),
-        _ => return Err(Code::InvalidClient.because("send the client id and secret by Basic authentication or in the form")),
+        _ => {
+            return Err(
+                Code::InvalidClient.because("send the client id and secret by Basic authentication or in the form")
+            );
+        }
     };
     let client = client.ok_or_else(|| Code::InvalidClient.because("the client id or secret is not valid"))?;
     manager.usage.note(client.secret.id, now);

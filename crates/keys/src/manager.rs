@@ -50,7 +50,12 @@ pub(crate) struct Snapshot {
 impl KeyManager {
     /// Makes a signing key for the configured algorithm if there is none. Keys of other algorithms stay, so the
     /// tokens they signed stay valid.
-    pub async fn start(config: Config, database: Database, master: Arc<SealingKey>, link: Link<Up, Down>) -> Result<Arc<Self>, StartError> {
+    pub async fn start(
+        config: Config,
+        database: Database,
+        master: Arc<SealingKey>,
+        link: Link<Up, Down>,
+    ) -> Result<Arc<Self>, StartError> {
         let algorithm = config.algorithm;
         let mut change = database.change(Actor::unnamed("key manager")).await?;
         if signing_keys::all(&mut change).await?.iter().any(|key| key.algorithm == algorithm) {
@@ -70,21 +75,22 @@ impl KeyManager {
         self.snapshot.load().signer.as_ref().map(drop).ok_or_else(|| "the signing key cannot be used".into())
     }
 
-    /// Tells control which client secrets were used.
-    pub async fn report_usage(&self) {
-        if let Some(statistics) = self.usage.take(self.database.clock.now())
-            && let Err(error) = self.uplink.report(statistics).await
-        {
-            tracing::warn!(%error, "cannot report which credentials were used");
+    /// Runs until dropped.
+    pub async fn upkeep(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            self.uplink.report(&self.usage, self.database.clock.now()).await;
         }
     }
 }
 
 impl Snapshot {
     fn updated(&self, update: &Update, algorithm: Algorithm, master: &SealingKey) -> Self {
-        let keys = update.put.iter().filter_map(|entry| if let Entry::SigningKey(key) = entry { Some(key) } else { None });
+        let keys =
+            update.put.iter().filter_map(|entry| if let Entry::SigningKey(key) = entry { Some(key) } else { None });
         let newest = keys.filter(|key| key.algorithm == algorithm).max_by_key(|key| key.id);
-        let opened = newest.and_then(|key| Signer::open(key, master).inspect_err(|error| tracing::error!(key = %key.id, %error)).ok());
+        let opened = newest
+            .and_then(|key| Signer::open(key, master).inspect_err(|error| tracing::error!(key = %key.id, %error)).ok());
         let kept = self.signer.clone().filter(|_| !update.complete);
         Self { mirror: self.mirror.updated(update), signer: opened.map(Arc::new).or(kept) }
     }

@@ -48,7 +48,9 @@ async fn store(manager: &KeyManager, token: &VerifiedToken, client_id: &str) -> 
     } else if let Some(application) = applications::get(&mut change, id).await? {
         revocations::revoke_all(&mut change, id).await?;
         let name = &application.manifest.name;
-        change.audit(audit::Event { action: "revoke-tokens", kind: Kind::Application, id, name, changes: json!([]) }).await?;
+        change
+            .audit(audit::Event { action: "revoke-tokens", kind: Kind::Application, id, name, changes: json!([]) })
+            .await?;
     }
     change.commit().await
 }

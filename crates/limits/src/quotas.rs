@@ -4,10 +4,10 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use drawgate_model::manifest::Limit;
 use drawgate_model::protocol::{Counter, Lease, LeaseRequest};
 use drawgate_model::{Clock, Id, Timestamp};
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 const SHARDS: usize = 64;
@@ -149,7 +149,8 @@ impl Quotas {
         });
         let Some(request) = request else { return Ok(()) };
         let (limit, reported) = (request.limit, request.handed_back.1);
-        let lease = lender.lease(vec![request]).await.and_then(|mut leases| leases.pop()).ok_or(Refusal::Unreachable)?;
+        let lease =
+            lender.lease(vec![request]).await.and_then(|mut leases| leases.pop()).ok_or(Refusal::Unreachable)?;
         let now = self.clock.now();
         self.with(counter, |block| {
             if block.window_start == lease.window_start {
@@ -162,8 +163,8 @@ impl Quotas {
             (block.ends, block.renewed, block.used) = (asked + lease.ends_in, now, now);
             if block.limit != limit {
                 block.hand_back();
-            } else if lease.granted == 0 {
-                block.spent_until = now + RECHECK;
+            } else {
+                block.spent_until = if lease.granted == 0 { now + RECHECK } else { Timestamp::default() };
             }
         });
         Ok(())
@@ -191,7 +192,8 @@ impl Quotas {
             for LeaseRequest { counter, handed_back: (start, total), .. } in batch {
                 self.with(*counter, |block| {
                     if block.window_start == *start {
-                        (block.acknowledged, block.spent_until) = (block.acknowledged.max(*total), Timestamp::default());
+                        (block.acknowledged, block.spent_until) =
+                            (block.acknowledged.max(*total), Timestamp::default());
                     }
                 });
             }

@@ -88,7 +88,10 @@ async fn a_refusal_names_the_limit_that_lasts_longest() {
     assert_eq!(shared.passed(&node, &limits, 9).await, 2);
     shared.clock.advance(Duration::from_secs(1));
     assert_eq!(shared.passed(&node, &limits, 9).await, 1);
-    assert_eq!(shared.call(&node, &limits).await, Err(Refusal::Spent { limit: limits[1], retry_after: Duration::from_secs(59) }));
+    assert_eq!(
+        shared.call(&node, &limits).await,
+        Err(Refusal::Spent { limit: limits[1], retry_after: Duration::from_secs(59) })
+    );
 }
 
 #[tokio::test]

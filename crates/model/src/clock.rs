@@ -48,7 +48,8 @@ impl FromStr for Timestamp {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let time = OffsetDateTime::parse(text, &Rfc3339).map_err(|_| format!("`{}` is not an RFC 3339 time", excerpt(text)))?;
+        let time = OffsetDateTime::parse(text, &Rfc3339)
+            .map_err(|_| format!("`{}` is not an RFC 3339 time", excerpt(text)))?;
         Ok(Self((time.unix_timestamp_nanos() / 1_000_000) as i64))
     }
 }

@@ -4,7 +4,8 @@ use crate::text::checked_text;
 
 checked_text!(Name, "1 to 100 characters, without `/`. Letter case does not tell two names apart.", |text| {
     let hidden = |character: char| {
-        character.is_control() || matches!(character, '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+        character.is_control()
+            || matches!(character, '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
     };
     match text.chars().count() {
         0 | 101.. => Err("a name has 1 to 100 characters"),
@@ -59,7 +60,9 @@ checked_text!(ScopeName, "An OAuth 2 scope. Letter case matters.", |text| {
 checked_text!(Method, "An HTTP method, or `*` for every method.", |text| {
     if text == "*" || text.eq_ignore_ascii_case("any") {
         Ok(drawgate_router::ANY_METHOD.into())
-    } else if (1..=32).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte)) {
+    } else if (1..=32).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte))
+    {
         Ok(text.to_ascii_uppercase())
     } else {
         Err("a method is one word, such as GET, or `*` for every method")

@@ -64,7 +64,9 @@ impl FromStr for Period {
             "mo" | "month" | "months" => count.filter(|count| *count <= 12).map(|count| Self::Months(count as u8)),
             _ => None,
         };
-        period.ok_or_else(|| format!("`{}` is not a period such as 1s, 1m, 1h, 1d or 1mo (at most a year)", excerpt(text)))
+        period.ok_or_else(|| {
+            format!("`{}` is not a period such as 1s, 1m, 1h, 1d or 1mo (at most a year)", excerpt(text))
+        })
     }
 }
 

@@ -75,7 +75,10 @@ pub struct Update {
 pub enum Question {
     Leases(Vec<LeaseRequest>),
     /// Which nodes have not confirmed this change once the time is up?
-    Confirmation { change: i64, wait: Duration },
+    Confirmation {
+        change: i64,
+        wait: Duration,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

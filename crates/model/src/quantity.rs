@@ -12,8 +12,15 @@ use crate::text::written_as_text;
 type Units = [(&'static str, u64)];
 
 const MILLISECONDS: &Units = &[("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
-const BYTES: &Units =
-    &[("GiB", 1 << 30), ("GB", 1_000_000_000), ("MiB", 1 << 20), ("MB", 1_000_000), ("KiB", 1 << 10), ("KB", 1000), ("B", 1)];
+const BYTES: &Units = &[
+    ("GiB", 1 << 30),
+    ("GB", 1_000_000_000),
+    ("MiB", 1 << 20),
+    ("MB", 1_000_000),
+    ("KiB", 1 << 10),
+    ("KB", 1000),
+    ("B", 1),
+];
 
 /// Splits `30 s` into `30` and `s`.
 pub(crate) fn split(text: &str) -> (&str, &str) {
@@ -75,7 +82,9 @@ impl FromStr for Size {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        parse(text, BYTES, 1 << 50).map(Self).ok_or_else(|| format!("`{}` is not a size such as 512B, 64KiB or 10MB", excerpt(text)))
+        parse(text, BYTES, 1 << 50)
+            .map(Self)
+            .ok_or_else(|| format!("`{}` is not a size such as 512B, 64KiB or 10MB", excerpt(text)))
     }
 }
 

@@ -88,7 +88,9 @@ mod tests {
         }
         let url: HttpUrl = "HTTPS://[::1]/v1".parse().unwrap();
         assert_eq!((url.tls, url.host.as_str(), url.port), (true, "::1", 443));
-        for bad in ["a.test:80", "ftp://a.test", "http://a.test:99999", "http://:80", "http://a.test/?q", "http://a.test/a/.."] {
+        for bad in
+            ["a.test:80", "ftp://a.test", "http://a.test:99999", "http://:80", "http://a.test/?q", "http://a.test/a/.."]
+        {
             assert!(bad.parse::<HttpUrl>().is_err(), "{bad}");
         }
         assert!(!"http://ada:hunter2@a.test".parse::<HttpUrl>().unwrap_err().contains("hunter2"));

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use drawgate_model::protocol::{self, Answer, Down, Hello, NodeRole, Question, Statistics, Up, Update};
+use drawgate_model::Timestamp;
+use drawgate_model::protocol::{self, Answer, Down, Hello, NodeRole, Question, Up, Update};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
+
+use crate::Usage;
 
 const QUEUED_MESSAGES: usize = 256;
 
@@ -81,8 +84,13 @@ impl Uplink {
         tokio::time::timeout(patience, exchange).await.map_err(|_| Unreachable("it took too long".into()))?
     }
 
-    pub async fn report(&self, statistics: Statistics) -> Result<(), Unreachable> {
-        self.tell(Up::Statistics(statistics)).await
+    /// Tells control which credentials were used.
+    pub async fn report(&self, usage: &Usage, now: Timestamp) {
+        if let Some(statistics) = usage.take(now)
+            && let Err(error) = self.tell(Up::Statistics(statistics)).await
+        {
+            tracing::warn!(%error, "cannot report which credentials were used");
+        }
     }
 
     async fn tell(&self, message: Up) -> Result<(), Unreachable> {

@@ -101,7 +101,8 @@ impl Mirror {
             // No other issuer's tokens are accepted, so there is nothing of theirs to refuse.
             Entry::Revocation(_) => {}
             Entry::Application(application) => {
-                self.clients.extend(application.clients.iter().map(|(kind, client)| (client.clone(), (application.id, *kind))));
+                self.clients
+                    .extend(application.clients.iter().map(|(kind, client)| (client.clone(), (application.id, *kind))));
                 self.credentials.extend(application.credentials.iter().map(|it| (it.digest, application.id)));
                 self.applications.insert(application.id, Arc::new(application.clone()));
             }
@@ -146,14 +147,17 @@ impl Mirror {
             && self.verifiers.contains_key(&token.key)
             && !self.revoked.contains_key(&*token.id);
         match self.applications.get(&token.application) {
-            Some(application) if stands && token.generation >= application.generation => Ok(Holder { application, reach: &token.reach }),
+            Some(application) if stands && token.generation >= application.generation => {
+                Ok(Holder { application, reach: &token.reach })
+            }
             _ => Err(Rejected::Revoked),
         }
     }
 
     /// Whether the scope is declared for this application, and its owner's roles allow it.
     pub fn may_grant(&self, application: &ApplicationEntry, scope: &ScopeName) -> bool {
-        let declared_by = |(api, _): &(Id, Id)| self.declared_scopes.get(api).is_some_and(|scopes| scopes.contains(scope));
+        let declared_by =
+            |(api, _): &(Id, Id)| self.declared_scopes.get(api).is_some_and(|scopes| scopes.contains(scope));
         (self.shared_scopes.contains_key(scope) || application.subscriptions.iter().any(declared_by))
             && self.roles_allow(application, scope)
     }

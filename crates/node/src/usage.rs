@@ -30,7 +30,7 @@ impl Usage {
     }
 
     /// What is new since the last call, if anything.
-    pub fn take(&self, now: Timestamp) -> Option<Statistics> {
+    pub(crate) fn take(&self, now: Timestamp) -> Option<Statistics> {
         let mut notes = self.0.lock();
         if notes.unsent.is_empty() {
             return None;

@@ -105,7 +105,9 @@ impl Bundler<'_> {
         }
         let entries = match &node.value {
             Value::Map(entries) => entries,
-            Value::List(items) => return items.iter().map(|item| self.copy(item, file, place.item(), depth + 1)).collect(),
+            Value::List(items) => {
+                return items.iter().map(|item| self.copy(item, file, place.item(), depth + 1)).collect();
+            }
             _ => return Ok(node.to_json()),
         };
         let reference = node.get("$ref").filter(|reference| reference.text().is_some() && place != Place::Data);
@@ -173,14 +175,16 @@ impl Bundler<'_> {
             if self.files.len() == MAX_FILES {
                 return Err(here(format!("a description may have {MAX_FILES} files")));
             }
-            let bytes = (self.read)(&target.file).map_err(|error| here(format!("cannot read {}: {error}", target.file.display())))?;
+            let bytes = (self.read)(&target.file)
+                .map_err(|error| here(format!("cannot read {}: {error}", target.file.display())))?;
             self.bytes += bytes.len();
             let tree = if target.is_prose() {
                 decode(&bytes).map(|text| Node { at: reference.at, value: Value::Text(text.replace("\r\n", "\n")) })
             } else {
                 parse_one(&bytes)
             };
-            self.files.insert(target.file.clone(), Rc::new(tree.map_err(|fault| fault.in_file(target.file.display()))?));
+            self.files
+                .insert(target.file.clone(), Rc::new(tree.map_err(|fault| fault.in_file(target.file.display()))?));
         }
         match follow(&self.files[&target.file], &target.pointer) {
             Some(_) => Ok(Some(target)),
@@ -203,5 +207,6 @@ fn follow<'n>(tree: &'n Node, pointer: &str) -> Option<&'n Node> {
     if !pointer.is_empty() && !pointer.starts_with('/') {
         return None;
     }
-    steps(pointer).try_fold(tree, |node, step| node.get(&step).or_else(|| node.items().get(step.parse::<usize>().ok()?)))
+    steps(pointer)
+        .try_fold(tree, |node, step| node.get(&step).or_else(|| node.items().get(step.parse::<usize>().ok()?)))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use drawgate_document::{Fault, did_you_mean, excerpt};
+use drawgate_router::{OPEN, Operations, Route, Template};
 use serde_json::{Map, Value as Json};
 
 use crate::place::Place;
@@ -59,6 +60,7 @@ impl Description {
                 description.operations.push(Operation { method, path: path.clone(), scopes: scopes(root, operation) });
             }
         }
+        check_routes(&description.operations)?;
         description.note("`security: []` opens nothing at the gateway; `auth: [none]` on the operation does", public);
         description.note("an API has one backend, so the `servers` of these operations are not used", own_servers);
         Ok(description)
@@ -83,13 +85,18 @@ fn text(value: &Json) -> Option<String> {
 }
 
 fn check_version(root: &Json) -> Result<(), Fault> {
-    let Some((field, version)) = ["openapi", "swagger"].into_iter().find_map(|field| Some((field, text(&root[field])?))) else {
-        return Err(Fault::new("this is not an OpenAPI description: it has neither `openapi` nor `swagger` at the top"));
+    let Some((field, version)) =
+        ["openapi", "swagger"].into_iter().find_map(|field| Some((field, text(&root[field])?)))
+    else {
+        return Err(Fault::new(
+            "this is not an OpenAPI description: it has neither `openapi` nor `swagger` at the top",
+        ));
     };
     match (field, &version.split('.').collect::<Vec<_>>()[..]) {
         ("swagger", ["2"] | ["2", "0", ..]) | ("openapi", ["3"] | ["3", "0" | "1" | "2", ..]) => {}
         _ => {
-            let message = format!("version {} is not supported; Swagger 2.0 and OpenAPI 3.0 to 3.2 are", excerpt(&version));
+            let message =
+                format!("version {} is not supported; Swagger 2.0 and OpenAPI 3.0 to 3.2 are", excerpt(&version));
             return Err(Fault::in_field(field, message));
         }
     }
@@ -97,6 +104,21 @@ fn check_version(root: &Json) -> Result<(), Fault> {
         return Err(Fault::new("the description has no `paths`"));
     }
     Ok(())
+}
+
+/// Checked here, where a fault can still be placed in the author's file.
+fn check_routes(operations: &[Operation]) -> Result<(), Fault> {
+    let here = |operation: &Operation, why: String| Fault::in_field(format!("paths.{}", operation.path), why);
+    let route = |operation: &Operation| {
+        let template = Template::parse(&operation.path).map_err(|bad| here(operation, bad.to_string()))?;
+        Ok(Route { method: operation.method.clone(), template, protection: OPEN })
+    };
+    let routes = operations.iter().map(route).collect::<Result<Vec<_>, Fault>>()?;
+    Operations::compile(&routes).map(drop).map_err(|clash| {
+        let [first, second] = [clash.first, clash.second]
+            .map(|at| excerpt(&format!("{} {}", operations[at].method, operations[at].path)));
+        here(&operations[clash.second], format!("`{second}` matches the same requests as `{first}`"))
+    })
 }
 
 fn check_references(root: &Json, json: &Json, place: Place, dangling: &mut BTreeSet<String>) -> Result<(), Fault> {
@@ -107,7 +129,10 @@ fn check_references(root: &Json, json: &Json, place: Place, dangling: &mut BTree
         }),
         Json::Object(members) => members.iter().try_for_each(|(key, member)| match member {
             Json::String(reference) if key == "$ref" && !reference.starts_with('#') => {
-                let message = format!("`{}` lies outside the description; the `drawgate` command joins such files", excerpt(reference));
+                let message = format!(
+                    "`{}` lies outside the description; the `drawgate` command joins such files",
+                    excerpt(reference)
+                );
                 Err(Fault::in_field("$ref", message))
             }
             Json::String(reference) if key == "$ref" => {
@@ -144,7 +169,8 @@ fn path_item<'j>(root: &'j Json, mut item: &'j Json) -> Result<Vec<(&'j str, &'j
             }
         }
         let Some(reference) = item["$ref"].as_str() else { return Ok(all) };
-        item = target(root, reference).ok_or_else(|| Fault::in_field("$ref", format!("nothing is at `{}`", excerpt(reference))))?;
+        item = target(root, reference)
+            .ok_or_else(|| Fault::in_field("$ref", format!("nothing is at `{}`", excerpt(reference))))?;
     }
     Err(Fault::in_field("$ref", "the references form a loop"))
 }
@@ -175,6 +201,7 @@ fn scopes(root: &Json, operation: &Json) -> Vec<String> {
     };
     let requirements = operation.get("security").unwrap_or(&root["security"]).as_array().into_iter().flatten();
     let first = requirements.filter_map(Json::as_object).find(|schemes| schemes.keys().any(|name| uses_tokens(name)));
-    let lists = first.into_iter().flatten().filter(|(name, _)| uses_tokens(name)).filter_map(|(_, list)| list.as_array());
+    let lists =
+        first.into_iter().flatten().filter(|(name, _)| uses_tokens(name)).filter_map(|(_, list)| list.as_array());
     lists.flatten().filter_map(text).collect::<BTreeSet<_>>().into_iter().collect()
 }

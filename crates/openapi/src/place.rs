@@ -27,7 +27,9 @@ impl Place {
             _ if key.starts_with("x-") => Self::Data,
             (Self::Components, "schemas") => Self::Schemas,
             (Self::Components, _) => Self::Objects,
-            (Self::Schema, "properties" | "patternProperties" | "dependentSchemas" | "definitions" | "$defs") => Self::Schemas,
+            (Self::Schema, "properties" | "patternProperties" | "dependentSchemas" | "definitions" | "$defs") => {
+                Self::Schemas
+            }
             (Self::Schema, "example" | "examples" | "default" | "enum" | "const") => Self::Data,
             (Self::Schema, "discriminator") => Self::Discriminator,
             (Self::Schema, _) | (Self::Object, "schema" | "itemSchema") => Self::Schema,

@@ -7,7 +7,9 @@ pub(crate) fn first_url(root: &Json) -> Option<String> {
     let url = match root["host"].as_str() {
         Some(host) => {
             let schemes = root["schemes"].as_array().map_or(&[][..], Vec::as_slice);
-            let offers = |wanted: &str| schemes.iter().filter_map(Json::as_str).any(|scheme| scheme.eq_ignore_ascii_case(wanted));
+            let offers = |wanted: &str| {
+                schemes.iter().filter_map(Json::as_str).any(|scheme| scheme.eq_ignore_ascii_case(wanted))
+            };
             let scheme = if offers("http") && !offers("https") { "http" } else { "https" };
             format!("{scheme}://{host}{}", root["basePath"].as_str().unwrap_or_default())
         }

@@ -20,7 +20,10 @@ fn with_schema(reference: &str) -> String {
 fn files_join_and_recursion_stays_a_reference() {
     let joined = join(&[
         ("spec/api.yaml", "openapi: 3.1.0\ninfo: {title: T, version: 1.10}\npaths:\n  /t: {$ref: 'paths/t.yaml'}\n"),
-        ("spec/paths/t.yaml", "GET:\n  responses:\n    default: {content: {a/b: {schema: {$ref: '../../tree.yaml'}}}}\n"),
+        (
+            "spec/paths/t.yaml",
+            "GET:\n  responses:\n    default: {content: {a/b: {schema: {$ref: '../../tree.yaml'}}}}\n",
+        ),
         ("tree.yaml", "properties:\n  default: {items: {$ref: '#'}}\nexample: {$ref: not-a-file}\n"),
     ])
     .unwrap();
@@ -65,7 +68,10 @@ fn what_is_not_a_description_is_refused() {
         ("kind: Api", "neither `openapi` nor `swagger`"),
         ("openapi: 4.0.0\npaths: {}", "api.yaml:1:1: openapi: version 4.0.0 is not supported"),
         ("openapi: 3.0.0\npaths: [a]", "api.yaml:2:1: paths: expected a map"),
-        ("openapi: 3.0.0\npaths:\n  /a:\n    gett: {}", "api.yaml:4:5: paths./a.gett: not a method that OpenAPI knows; did you mean `get`?"),
+        (
+            "openapi: 3.0.0\npaths:\n  /a:\n    gett: {}",
+            "api.yaml:4:5: paths./a.gett: not a method that OpenAPI knows; did you mean `get`?",
+        ),
     ] {
         let found = join(&[("api.yaml", text)]).unwrap_err();
         assert!(found.contains(fault), "{found}");
@@ -83,7 +89,8 @@ fn servers_and_scopes_are_read() {
     }))
     .unwrap();
     assert_eq!(description.server.as_deref(), Some("https://a.test:8443/v1"));
-    let found: Vec<_> = description.operations.iter().map(|op| format!("{} {}", op.method, op.scopes.join("+"))).collect();
+    let found: Vec<_> =
+        description.operations.iter().map(|op| format!("{} {}", op.method, op.scopes.join("+"))).collect();
     assert_eq!(found, ["GET read", "QUERY ", "COPY a+b"]);
     let old = json!({"swagger": 2.0, "host": "a.test", "basePath": "/v2", "schemes": ["http"], "paths": {}});
     assert_eq!(Description::read(&old).unwrap().server.as_deref(), Some("http://a.test/v2"));

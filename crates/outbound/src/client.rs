@@ -13,7 +13,8 @@ pub struct FetchError(Box<dyn std::error::Error + Send + Sync>);
 
 /// Sends a request that has its `Host` and an origin-form URI, and reads at most `limit` bytes of the answer.
 pub async fn fetch(io: Box<dyn Io>, request: Request<Bytes>, limit: usize) -> Result<Response<Bytes>, FetchError> {
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(io)).await.map_err(|it| FetchError(it.into()))?;
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(io)).await.map_err(|it| FetchError(it.into()))?;
     let exchange = async move {
         let (head, body) = sender.send_request(request.map(Full::new)).await?.into_parts();
         Ok(Response::from_parts(head, Limited::new(body, limit).collect().await?.to_bytes()))

@@ -6,4 +6,4 @@ mod tls;
 
 pub use client::{FetchError, fetch};
 pub use connect::{ConnectError, Io, connect};
-pub use tls::{BadPem, client_config, read_certificates, read_private_key};
+pub use tls::{BadPem, client_config, provider, read_certificates, read_private_key};

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
@@ -17,6 +18,16 @@ static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
 #[error("{0}")]
 pub struct BadPem(String);
 
+impl From<rustls::Error> for BadPem {
+    fn from(error: rustls::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
+}
+
 pub fn read_certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, BadPem> {
     match CertificateDer::pem_slice_iter(without_mark(pem)).collect::<Result<Vec<_>, _>>() {
         Ok(certificates) if certificates.is_empty() => Err(BadPem("no `BEGIN CERTIFICATE` block is in it".into())),
@@ -25,7 +36,8 @@ pub fn read_certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Bad
 }
 
 pub fn read_private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, BadPem> {
-    PrivateKeyDer::from_pem_slice(without_mark(pem)).map_err(|_| BadPem("no unencrypted PEM private key is in it".into()))
+    PrivateKeyDer::from_pem_slice(without_mark(pem))
+        .map_err(|_| BadPem("no unencrypted PEM private key is in it".into()))
 }
 
 fn without_mark(pem: &[u8]) -> &[u8] {
@@ -38,9 +50,10 @@ pub fn client_config(ca: Option<&[u8]>) -> Result<Arc<ClientConfig>, BadPem> {
         None => SYSTEM_ROOTS.clone(),
         Some(pem) => {
             let mut roots = RootCertStore::empty();
-            read_certificates(pem)?.into_iter().try_for_each(|it| roots.add(it)).map_err(|error| BadPem(error.to_string()))?;
+            read_certificates(pem)?.into_iter().try_for_each(|it| roots.add(it))?;
             roots
         }
     };
-    Ok(Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()))
+    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
 }

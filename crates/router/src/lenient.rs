@@ -69,7 +69,9 @@ fn decode_delimiters(path: &str) -> String {
 fn trim_segments(path: &str) -> String {
     fn trim(mut segment: &str) -> &str {
         const BLANKS: [&str; 6] = ["%20", "%09", "%0A", "%0B", "%0C", "%0D"];
-        while let Some(rest) = BLANKS.iter().find_map(|blank| segment.strip_suffix(blank).or(segment.strip_prefix(blank))) {
+        while let Some(rest) =
+            BLANKS.iter().find_map(|blank| segment.strip_suffix(blank).or(segment.strip_prefix(blank)))
+        {
             segment = rest;
         }
         segment

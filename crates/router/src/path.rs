@@ -38,7 +38,8 @@ pub(crate) fn normalize_text(text: &str) -> Result<String, BadPath> {
     while let Some(byte) = bytes.next() {
         let (byte, literal) = match byte {
             b'%' => {
-                let mut digit = || bytes.next().and_then(|digit| char::from(digit).to_digit(16)).ok_or(BadPath::BrokenEscape);
+                let mut digit =
+                    || bytes.next().and_then(|digit| char::from(digit).to_digit(16)).ok_or(BadPath::BrokenEscape);
                 let byte = (digit()? * 16 + digit()?) as u8;
                 (byte, is_unreserved(byte))
             }

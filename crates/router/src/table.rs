@@ -84,7 +84,8 @@ impl<A: Mounted> Table<A> {
         };
         let any_case = self.longest(reading, |_, _| true);
         let same_case = self.longest(reading, |mount, prefix| *mount.base == *prefix);
-        any_case.is_some_and(differs) || same_case.filter(|same| Some(same.1) != any_case.map(|any| any.1)).is_some_and(differs)
+        any_case.is_some_and(differs)
+            || same_case.filter(|same| Some(same.1) != any_case.map(|any| any.1)).is_some_and(differs)
     }
 
     /// The mount with the longest base that fits, and that base's number of segments.

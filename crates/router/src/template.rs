@@ -58,7 +58,9 @@ impl Template {
     pub(crate) fn folded(&self) -> Self {
         let fold_segment = |segment: &Segment| match segment {
             Segment::Literal(text) => Segment::Literal(fold(text).into_owned()),
-            Segment::Mixed(mixed) => Segment::Mixed(Mixed(mixed.0.iter().map(|text| fold(text).into_owned()).collect())),
+            Segment::Mixed(mixed) => {
+                Segment::Mixed(Mixed(mixed.0.iter().map(|text| fold(text).into_owned()).collect()))
+            }
             other => other.clone(),
         };
         Self { segments: self.segments.iter().map(fold_segment).collect() }

@@ -29,7 +29,8 @@ impl Trie {
                 Segment::Mixed(mixed) => {
                     // More literal text first, and never the order of declaration.
                     let rank = (Reverse(mixed.literal_length()), mixed);
-                    let found = node.mixed.binary_search_by(|(other, _)| (Reverse(other.literal_length()), other).cmp(&rank));
+                    let found =
+                        node.mixed.binary_search_by(|(other, _)| (Reverse(other.literal_length()), other).cmp(&rank));
                     let index = found.unwrap_or_else(|index| {
                         node.mixed.insert(index, (mixed.clone(), Trie::default()));
                         index

@@ -85,13 +85,26 @@ fn methods_take_part_in_backtracking() {
 
 #[test]
 fn escapes_match_in_any_spelling() {
-    check(&["GET /caf\u{e9}/{x}"], &[("GET /caf%c3%a9/1", "GET /caf\u{e9}/{x}"), ("GET /%63af%C3%A9/a%2fb", "GET /caf\u{e9}/{x}")]);
-    check(&["GET /*"], &[("GET /a%zz", "BrokenEscape"), ("GET /a%", "BrokenEscape"), ("GET /a%00", "Nul"), ("GET /a/.../.b", "GET /*")]);
+    check(
+        &["GET /caf\u{e9}/{x}"],
+        &[("GET /caf%c3%a9/1", "GET /caf\u{e9}/{x}"), ("GET /%63af%C3%A9/a%2fb", "GET /caf\u{e9}/{x}")],
+    );
+    check(
+        &["GET /*"],
+        &[
+            ("GET /a%zz", "BrokenEscape"),
+            ("GET /a%", "BrokenEscape"),
+            ("GET /a%00", "Nul"),
+            ("GET /a/.../.b", "GET /*"),
+        ],
+    );
 }
 
 #[test]
 fn dot_segments_are_refused_in_any_spelling() {
-    for path in ["/a/..", "/./a", "/%2e%2E/a", "/a/.%2e", "/a%2F..%2Fb", "/a\\..\\b", "/..;x/a", "/%252e%252e/a", "/..%20/a"] {
+    for path in
+        ["/a/..", "/./a", "/%2e%2E/a", "/a/.%2e", "/a%2F..%2Fb", "/a\\..\\b", "/..;x/a", "/%252e%252e/a", "/..%20/a"]
+    {
         check(&["GET /*"], &[(&format!("GET {path}"), "DotSegment")]);
     }
 }
@@ -119,7 +132,11 @@ fn no_spelling_of_a_secured_path_slips_through_an_open_one() {
     }
     check(
         &routes,
-        &[("GET /admin/users/", "GET /admin/users"), ("HEAD /admin/users", "GET /admin/users"), ("GET /Other//a%2Fb", "* /* open")],
+        &[
+            ("GET /admin/users/", "GET /admin/users"),
+            ("HEAD /admin/users", "GET /admin/users"),
+            ("GET /Other//a%2Fb", "* /* open"),
+        ],
     );
 }
 
@@ -127,7 +144,12 @@ fn no_spelling_of_a_secured_path_slips_through_an_open_one() {
 fn declared_spellings_keep_their_own_routes() {
     check(
         &["GET /a", "GET /a/ open", "GET /Users open", "GET /users"],
-        &[("GET /a", "GET /a"), ("GET /a/", "GET /a/ open"), ("GET /Users", "GET /Users open"), ("GET /users", "GET /users")],
+        &[
+            ("GET /a", "GET /a"),
+            ("GET /a/", "GET /a/ open"),
+            ("GET /Users", "GET /Users open"),
+            ("GET /users", "GET /users"),
+        ],
     );
 }
 

@@ -19,7 +19,11 @@ pub struct Draft {
 from_row!(Draft { id, team, state, state_since, design: json, definition });
 
 pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Draft>> {
-    tx.first("SELECT id, team_id, lifecycle_state, state_since, design, definition_digest FROM apis WHERE id = ?", &[&id]).await
+    tx.first(
+        "SELECT id, team_id, lifecycle_state, state_since, design, definition_digest FROM apis WHERE id = ?",
+        &[&id],
+    )
+    .await
 }
 
 pub async fn find(tx: &mut Tx, name: &str, version: &str) -> Result<Option<Id>> {
@@ -67,7 +71,8 @@ pub async fn plans(tx: &mut Tx, id: Id) -> Result<Vec<(Id, Name)>> {
 pub async fn set_plans(tx: &mut Tx, id: Id, plans: &[Id]) -> Result<()> {
     tx.execute("DELETE FROM api_plans WHERE api_id = ?", &[&id]).await?;
     for (order, plan) in (0_i64..).zip(plans) {
-        tx.execute("INSERT INTO api_plans (api_id, plan_id, list_order) VALUES (?, ?, ?)", &[&id, plan, &order]).await?;
+        tx.execute("INSERT INTO api_plans (api_id, plan_id, list_order) VALUES (?, ?, ?)", &[&id, plan, &order])
+            .await?;
     }
     Ok(())
 }

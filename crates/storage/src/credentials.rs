@@ -21,18 +21,20 @@ pub struct Stored {
 
 from_row!(Stored { id, application, of_type, digest, hint, reach: json, created_at, expires_at, last_used_at });
 
-pub(crate) const SELECT: &str =
-    "SELECT id, application_id, credential_type, digest, hint, reach, created_at, expires_at, last_used_at FROM credentials";
+pub(crate) const SELECT: &str = "SELECT id, application_id, credential_type, digest, hint, reach, created_at, expires_at, last_used_at FROM credentials";
 
 pub async fn of_application(tx: &mut Tx, application: Id, of_type: CredentialType) -> Result<Vec<Stored>> {
-    tx.all(&format!("{SELECT} WHERE application_id = ? AND credential_type = ? ORDER BY id"), &[&application, &of_type]).await
+    tx.all(&format!("{SELECT} WHERE application_id = ? AND credential_type = ? ORDER BY id"), &[&application, &of_type])
+        .await
 }
 
 pub async fn insert(tx: &mut Tx, credential: &Stored) -> Result<()> {
     let Stored { id, application, of_type, digest, hint, reach, created_at, expires_at, last_used_at } = credential;
     let sql = "INSERT INTO credentials (id, application_id, credential_type, digest, hint, reach, created_at, expires_at, \
         last_used_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    tx.execute(sql, &[id, application, of_type, digest, hint, &Json(reach), created_at, expires_at, last_used_at]).await.map(drop)
+    tx.execute(sql, &[id, application, of_type, digest, hint, &Json(reach), created_at, expires_at, last_used_at])
+        .await
+        .map(drop)
 }
 
 pub async fn set_expiry(tx: &mut Tx, id: Id, at: Timestamp) -> Result<()> {

@@ -31,7 +31,10 @@ pub struct Database {
 #[derive(Clone)]
 enum Pools {
     /// SQLite takes one writer at a time; queueing for a single connection is fairer than its busy loop.
-    Sqlite { writer: SqlitePool, readers: SqlitePool },
+    Sqlite {
+        writer: SqlitePool,
+        readers: SqlitePool,
+    },
     Postgres(PgPool),
     MySql(MySqlPool),
 }
@@ -59,7 +62,9 @@ impl Database {
     pub async fn read(&self) -> Result<Tx> {
         Ok(match &self.pools {
             Pools::Sqlite { readers, .. } => Tx::Sqlite(readers.begin().await?),
-            Pools::Postgres(pool) => Tx::Postgres(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?),
+            Pools::Postgres(pool) => {
+                Tx::Postgres(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
+            }
             Pools::MySql(pool) => {
                 let begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION READ ONLY";
                 Tx::MySql(pool.begin_with(begin).await?)

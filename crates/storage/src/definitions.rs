@@ -16,7 +16,11 @@ impl Definition {
 
 pub async fn put(tx: &mut Tx, definition: &Definition) -> Result<()> {
     if tx.count("SELECT COUNT(*) FROM definitions WHERE digest = ?", &[&definition.digest]).await? == 0 {
-        tx.execute("INSERT INTO definitions (digest, content) VALUES (?, ?)", &[&definition.digest, &definition.content]).await?;
+        tx.execute(
+            "INSERT INTO definitions (digest, content) VALUES (?, ?)",
+            &[&definition.digest, &definition.content],
+        )
+        .await?;
     }
     Ok(())
 }

@@ -20,8 +20,13 @@ pub async fn lock<L: DeserializeOwned>(tx: &mut Tx, counter: &Counter) -> Result
         Tx::Sqlite(_) | Tx::Postgres(_) => "ON CONFLICT (counter_key) DO UPDATE SET ends_at = quota_ledgers.ends_at",
     };
     let key = key(counter);
-    tx.execute(&format!("INSERT INTO quota_ledgers (counter_key, ledger, ends_at) VALUES (?, 'null', 0) {on_conflict}"), &[&key]).await?;
-    let found: Option<Json<Option<L>>> = tx.first("SELECT ledger FROM quota_ledgers WHERE counter_key = ?", &[&key]).await?;
+    tx.execute(
+        &format!("INSERT INTO quota_ledgers (counter_key, ledger, ends_at) VALUES (?, 'null', 0) {on_conflict}"),
+        &[&key],
+    )
+    .await?;
+    let found: Option<Json<Option<L>>> =
+        tx.first("SELECT ledger FROM quota_ledgers WHERE counter_key = ?", &[&key]).await?;
     Ok(found.and_then(|json| json.0))
 }
 

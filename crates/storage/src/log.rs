@@ -27,8 +27,13 @@ impl Head {
     }
 }
 
-/// Nothing until the database has been founded.
-pub async fn find_head(tx: &mut Tx) -> Result<Option<Head>> {
+/// Whether the database has had its first change. Refuses a database that this release cannot work on.
+pub async fn is_founded(database: &Database) -> Result<bool> {
+    let has_tables = crate::migrate::pending(database).await?.iter().all(|migration| migration.version > 1);
+    Ok(has_tables && find_head(&mut database.read().await?).await?.is_some())
+}
+
+async fn find_head(tx: &mut Tx) -> Result<Option<Head>> {
     tx.first("SELECT epoch, last_change, compacted_through, last_audit, key_check FROM log_head", &[]).await
 }
 
@@ -41,7 +46,8 @@ pub async fn touched_since(tx: &mut Tx, head: &Head, cursor: Cursor) -> Result<O
     if cursor.epoch != head.epoch || !(head.compacted_through..=head.last_change).contains(&cursor.change) {
         return Ok(None);
     }
-    let changes: Vec<Json<Vec<Key>>> = tx.all("SELECT touched FROM change_log WHERE change_number > ?", &[&cursor.change]).await?;
+    let changes: Vec<Json<Vec<Key>>> =
+        tx.all("SELECT touched FROM change_log WHERE change_number > ?", &[&cursor.change]).await?;
     Ok(Some(changes.into_iter().flat_map(|keys| keys.0).collect()))
 }
 
@@ -121,7 +127,11 @@ impl Change {
         let Self { mut tx, database, mut head, touched, .. } = self;
         if !touched.is_empty() {
             head.last_change += 1;
-            tx.execute("INSERT INTO change_log (change_number, touched) VALUES (?, ?)", &[&head.last_change, &Json(&touched)]).await?;
+            tx.execute(
+                "INSERT INTO change_log (change_number, touched) VALUES (?, ?)",
+                &[&head.last_change, &Json(&touched)],
+            )
+            .await?;
         }
         let update = "UPDATE log_head SET last_change = ?, compacted_through = ?, last_audit = ?";
         tx.execute(update, &[&head.last_change, &head.compacted_through, &head.last_audit]).await?;

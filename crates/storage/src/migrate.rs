@@ -10,7 +10,8 @@ pub struct Migration {
     sql: &'static str,
 }
 
-pub const MIGRATIONS: &[Migration] = &[Migration { version: 1, readable_by: 1, sql: include_str!("../migrations/0001_initial.sql") }];
+pub const MIGRATIONS: &[Migration] =
+    &[Migration { version: 1, readable_by: 1, sql: include_str!("../migrations/0001_initial.sql") }];
 
 const RECORD: &str = "CREATE TABLE IF NOT EXISTS schema_migrations (version BIGINT NOT NULL PRIMARY KEY, \
     readable_by BIGINT NOT NULL, checksum {key} NOT NULL, applied_at BIGINT NOT NULL){options}";
@@ -35,7 +36,9 @@ async fn pending_in(tx: &mut Tx) -> Result<Vec<&'static Migration>> {
     let has_record = match tx {
         Tx::Sqlite(_) => "SELECT COUNT(*) FROM sqlite_master WHERE name = ?",
         Tx::Postgres(_) => "SELECT COUNT(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?",
-        Tx::MySql(_) => "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?",
+        Tx::MySql(_) => {
+            "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?"
+        }
     };
     let applied: Vec<(i64, i64, String)> = match tx.count(has_record, &[&"schema_migrations"]).await? {
         0 => Vec::new(),
@@ -88,7 +91,8 @@ async fn apply(database: &Database, tx: &mut Tx) -> Result<usize> {
             define(tx, &statement).await?;
         }
         let record = "INSERT INTO schema_migrations (version, readable_by, checksum, applied_at) VALUES (?, ?, ?, ?)";
-        tx.execute(record, &[&migration.version, &migration.readable_by, &migration.checksum(), &database.clock.now()]).await?;
+        tx.execute(record, &[&migration.version, &migration.readable_by, &migration.checksum(), &database.clock.now()])
+            .await?;
     }
     Ok(pending.len())
 }
@@ -100,7 +104,9 @@ async fn define(tx: &mut Tx, sql: &str) -> Result<()> {
     let [id, key, text, options] = match tx {
         Tx::Sqlite(_) => ["TEXT", "TEXT", "TEXT", ""],
         Tx::Postgres(_) => ["TEXT COLLATE \"C\"", "TEXT COLLATE \"C\"", "TEXT", ""],
-        Tx::MySql(_) => ["VARCHAR(36)", "VARCHAR(255)", "LONGTEXT", " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"],
+        Tx::MySql(_) => {
+            ["VARCHAR(36)", "VARCHAR(255)", "LONGTEXT", " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"]
+        }
     };
     let mut sql = sql.replace("{id}", id).replace("{key}", key).replace("{text}", text).replace("{options}", options);
     if let Tx::MySql(_) = tx {
@@ -108,7 +114,9 @@ async fn define(tx: &mut Tx, sql: &str) -> Result<()> {
     }
     match tx.execute(&sql, &[]).await {
         Err(Error::Sql(sqlx::Error::Database(error)))
-            if error.try_downcast_ref::<sqlx::mysql::MySqlDatabaseError>().is_some_and(|it| it.number() == DUPLICATE_INDEX) =>
+            if error
+                .try_downcast_ref::<sqlx::mysql::MySqlDatabaseError>()
+                .is_some_and(|it| it.number() == DUPLICATE_INDEX) =>
         {
             Ok(())
         }

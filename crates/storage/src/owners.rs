@@ -54,7 +54,9 @@ pub async fn roles(tx: &mut Tx, id: Id) -> Result<BTreeSet<Role>> {
 }
 
 pub async fn effective_roles(tx: &mut Tx, id: Id) -> Result<BTreeSet<Role>> {
-    tx.all(&format!("SELECT role_name FROM {EFFECTIVE_ROLES} WHERE owner_id = ?"), &[&id]).await.map(BTreeSet::from_iter)
+    tx.all(&format!("SELECT role_name FROM {EFFECTIVE_ROLES} WHERE owner_id = ?"), &[&id])
+        .await
+        .map(BTreeSet::from_iter)
 }
 
 pub async fn set_roles(tx: &mut Tx, id: Id, roles: &BTreeSet<Role>) -> Result<()> {

@@ -22,7 +22,8 @@ pub struct Record {
 
 from_row!(Record { id, kind, edits, source, created_by_source, created_at, updated_at });
 
-const SELECT: &str = "SELECT id, kind, edit_count, source_name, created_by_source, created_at, updated_at FROM resources";
+const SELECT: &str =
+    "SELECT id, kind, edit_count, source_name, created_by_source, created_at, updated_at FROM resources";
 
 pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Record>> {
     tx.first(&format!("{SELECT} WHERE id = ?"), &[&id]).await
@@ -33,7 +34,8 @@ pub async fn of_source(tx: &mut Tx, source: &str) -> Result<Vec<Record>> {
 }
 
 pub async fn page(tx: &mut Tx, kind: Kind, page: Page) -> Result<Vec<Id>> {
-    tx.all("SELECT id FROM resources WHERE kind = ? AND id > ? ORDER BY id LIMIT ?", &[&kind, &page.after, &page.limit]).await
+    tx.all("SELECT id FROM resources WHERE kind = ? AND id > ? ORDER BY id LIMIT ?", &[&kind, &page.after, &page.limit])
+        .await
 }
 
 pub async fn put(tx: &mut Tx, record: &Record) -> Result<()> {
@@ -48,7 +50,8 @@ pub async fn put(tx: &mut Tx, record: &Record) -> Result<()> {
 
 /// The resource as the last `apply` left it, which shows what was edited elsewhere since.
 pub async fn last_applied(tx: &mut Tx, id: Id) -> Result<Option<Value>> {
-    let found: Option<Option<Json<Value>>> = tx.first("SELECT last_applied FROM resources WHERE id = ?", &[&id]).await?;
+    let found: Option<Option<Json<Value>>> =
+        tx.first("SELECT last_applied FROM resources WHERE id = ?", &[&id]).await?;
     Ok(found.flatten().map(|json| json.0))
 }
 

@@ -48,12 +48,15 @@ pub async fn insert(tx: &mut Tx, revision: &Revision) -> Result<()> {
 }
 
 pub async fn get(tx: &mut Tx, api: Id, number: i64) -> Result<Option<Revision>> {
-    tx.first(&format!("SELECT {COLUMNS} FROM revisions r WHERE api_id = ? AND revision_number = ?"), &[&api, &number]).await
+    tx.first(&format!("SELECT {COLUMNS} FROM revisions r WHERE api_id = ? AND revision_number = ?"), &[&api, &number])
+        .await
 }
 
 /// Newest first.
 pub async fn page(tx: &mut Tx, api: Id, before: i64, limit: i64) -> Result<Vec<Revision>> {
-    let sql = format!("SELECT {COLUMNS} FROM revisions r WHERE api_id = ? AND revision_number < ? ORDER BY revision_number DESC LIMIT ?");
+    let sql = format!(
+        "SELECT {COLUMNS} FROM revisions r WHERE api_id = ? AND revision_number < ? ORDER BY revision_number DESC LIMIT ?"
+    );
     tx.all(&sql, &[&api, &before, &limit]).await
 }
 
@@ -68,7 +71,13 @@ pub async fn count_deployed_in(tx: &mut Tx, environment: Id) -> Result<i64> {
 }
 
 /// `mounts` are the hosts and base paths that it claims.
-pub async fn deploy(tx: &mut Tx, revision: &Revision, environment: Id, mounts: &[(String, String)], now: Timestamp) -> Result<()> {
+pub async fn deploy(
+    tx: &mut Tx,
+    revision: &Revision,
+    environment: Id,
+    mounts: &[(String, String)],
+    now: Timestamp,
+) -> Result<()> {
     undeploy(tx, revision.api, environment).await?;
     let sql = "INSERT INTO deployments (api_id, environment_id, revision_id, deployed_at) VALUES (?, ?, ?, ?)";
     tx.execute(sql, &[&revision.api, &environment, &revision.id, &now]).await?;

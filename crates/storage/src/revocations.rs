@@ -22,7 +22,8 @@ pub async fn insert(change: &mut Change, token_id: &str, application: Id, expire
 }
 
 pub async fn count_live(tx: &mut Tx, application: Id, now: Timestamp) -> Result<i64> {
-    tx.count("SELECT COUNT(*) FROM revocations WHERE application_id = ? AND expires_at > ?", &[&application, &now]).await
+    tx.count("SELECT COUNT(*) FROM revocations WHERE application_id = ? AND expires_at > ?", &[&application, &now])
+        .await
 }
 
 /// Revokes every token of the application by raising its generation, which makes its single revocations needless.
@@ -36,7 +37,11 @@ pub async fn purge(change: &mut Change, expired_before: Timestamp) -> Result<()>
     delete_where(change, "expires_at < ?", &expired_before).await
 }
 
-async fn delete_where(change: &mut Change, condition: &str, argument: &(dyn crate::column::Argument + Sync)) -> Result<()> {
+async fn delete_where(
+    change: &mut Change,
+    condition: &str,
+    argument: &(dyn crate::column::Argument + Sync),
+) -> Result<()> {
     for id in change.all(&format!("SELECT id FROM revocations WHERE {condition}"), &[argument]).await? {
         change.touch(Topic::Revocation, id);
     }

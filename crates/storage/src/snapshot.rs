@@ -88,7 +88,9 @@ impl Reader<'_> {
             Topic::Application => self.applications().await?.map(Entry::Application).collect(),
             Topic::Owner => {
                 let mut owners = BTreeMap::<Id, BTreeSet<Role>>::new();
-                for (owner, role) in self.rows(&format!("SELECT owner_id, role_name FROM {EFFECTIVE_ROLES}"), "owner_id").await? {
+                for (owner, role) in
+                    self.rows(&format!("SELECT owner_id, role_name FROM {EFFECTIVE_ROLES}"), "owner_id").await?
+                {
                     owners.entry(owner).or_default().insert(role);
                 }
                 owners.into_iter().map(|(id, roles)| Entry::Owner(id, roles)).collect()
@@ -101,22 +103,30 @@ impl Reader<'_> {
                 let scopes = self.rows("SELECT id, manifest FROM scopes", "id").await?;
                 scopes.into_iter().map(|(id, Json(scope))| Entry::Scope(id, scope)).collect()
             }
-            Topic::Revocation => self.rows(revocations::SELECT, "id").await?.into_iter().map(Entry::Revocation).collect(),
+            Topic::Revocation => {
+                self.rows(revocations::SELECT, "id").await?.into_iter().map(Entry::Revocation).collect()
+            }
             Topic::SigningKey => {
                 let keys: Vec<SigningKey> = self.rows(signing_keys::SELECT, "id").await?;
-                keys.into_iter().map(|key| Entry::SigningKey(SigningKey { private: key.private.filter(|_| self.signs), ..key })).collect()
+                keys.into_iter()
+                    .map(|key| Entry::SigningKey(SigningKey { private: key.private.filter(|_| self.signs), ..key }))
+                    .collect()
             }
         })
     }
 
     async fn apis(&mut self) -> Result<impl Iterator<Item = ApiEntry> + use<>> {
-        let states: Vec<(Id, State, Timestamp)> = self.rows("SELECT id, lifecycle_state, state_since FROM apis", "id").await?;
+        let states: Vec<(Id, State, Timestamp)> =
+            self.rows("SELECT id, lifecycle_state, state_since FROM apis", "id").await?;
         let mut apis: BTreeMap<_, _> = states
             .into_iter()
             .filter(|(_, state, _)| state.is_served())
-            .map(|(id, state, state_since)| (id, ApiEntry { id, state, state_since, scopes: BTreeSet::new(), deployed: None }))
+            .map(|(id, state, state_since)| {
+                (id, ApiEntry { id, state, state_since, scopes: BTreeSet::new(), deployed: None })
+            })
             .collect();
-        let select = "SELECT d.api_id, d.environment_id, r.design FROM deployments d JOIN revisions r ON r.id = d.revision_id";
+        let select =
+            "SELECT d.api_id, d.environment_id, r.design FROM deployments d JOIN revisions r ON r.id = d.revision_id";
         for (id, environment, Json(mut design)) in self.rows::<(Id, Id, Json<Api>)>(select, "d.api_id").await? {
             let Some(api) = apis.get_mut(&id) else { continue };
             api.scopes.extend(design.operations().iter().flat_map(|operation| operation.scopes.iter().cloned()));
@@ -132,7 +142,18 @@ impl Reader<'_> {
         let mut entries = BTreeMap::new();
         for applications::Stored { id, owner, manifest, generation } in self.rows(applications::SELECT, "id").await? {
             let (clients, subscriptions, credentials) = Default::default();
-            entries.insert(id, ApplicationEntry { id, owner, generation, grants: manifest.grants, clients, subscriptions, credentials });
+            entries.insert(
+                id,
+                ApplicationEntry {
+                    id,
+                    owner,
+                    generation,
+                    grants: manifest.grants,
+                    clients,
+                    subscriptions,
+                    credentials,
+                },
+            );
         }
         if self.signs {
             let select = "SELECT application_id, key_kind, client_id FROM clients";
@@ -140,7 +161,9 @@ impl Reader<'_> {
                 entries.entry(id).and_modify(|entry| entry.clients.push((kind, client)));
             }
         }
-        for (id, api, plan) in self.rows("SELECT application_id, api_id, plan_id FROM subscriptions", "application_id").await? {
+        for (id, api, plan) in
+            self.rows("SELECT application_id, api_id, plan_id FROM subscriptions", "application_id").await?
+        {
             entries.entry(id).and_modify(|entry| entry.subscriptions.push((api, plan)));
         }
         let wanted = if self.signs { CredentialType::ClientSecret } else { CredentialType::ApiKey };

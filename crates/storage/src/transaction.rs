@@ -55,7 +55,12 @@ impl Tx {
 
     /// Runs `update`, and `insert` if it matched nothing. Both take the same arguments. Safe because writers of
     /// resources take turns.
-    pub(crate) async fn update_or_insert(&mut self, update: &str, insert: &str, arguments: Arguments<'_>) -> Result<()> {
+    pub(crate) async fn update_or_insert(
+        &mut self,
+        update: &str,
+        insert: &str,
+        arguments: Arguments<'_>,
+    ) -> Result<()> {
         if self.execute(update, arguments).await? == 0 {
             self.execute(insert, arguments).await?;
         }
@@ -72,7 +77,9 @@ where
     arguments.iter().try_fold(sqlx::query(AssertSqlSafe(sql)), |query, argument| {
         Ok(match argument.cell()? {
             // No stored text holds NUL, and PostgreSQL fails on one where the others would just match nothing.
-            Cell::Text(text) => query.bind(text.map(|text| if text.contains('\0') { text.replace('\0', "\u{1}") } else { text })),
+            Cell::Text(text) => {
+                query.bind(text.map(|text| if text.contains('\0') { text.replace('\0', "\u{1}") } else { text }))
+            }
             Cell::Integer(integer) => query.bind(integer),
         })
     })

@@ -50,18 +50,24 @@ impl DatabaseServer {
                 (format!("postgres://drawgate@127.0.0.1:{port}/postgres"), "ready to accept connections", Signal::INT)
             }
             Engine::MariaDb => {
-                let options = ["--no-defaults".into(), format!("--datadir={}/data", home.display()), "--innodb-log-file-size=16M".into()];
+                let options = [
+                    "--no-defaults".into(),
+                    format!("--datadir={}/data", home.display()),
+                    "--innodb-log-file-size=16M".into(),
+                ];
                 set_up.args(&options).arg("--auth-root-authentication-method=normal");
                 serve.args(&options).args(["--bind-address=127.0.0.1", "--socket=socket", &format!("--port={port}")]);
                 (format!("mysql://root@127.0.0.1:{port}/test"), "ready for connections", Signal::TERM)
             }
         };
-        let failure = || io::Error::other(format!("{engine:?} did not start:\n{}", fs::read_to_string(&log).unwrap_or_default()));
+        let failure =
+            || io::Error::other(format!("{engine:?} did not start:\n{}", fs::read_to_string(&log).unwrap_or_default()));
         if !set_up.status()?.success() {
             return Err(failure());
         }
         let process = Process::spawn_stopped_by(&mut serve, stop)?;
-        wait_for(Duration::from_secs(60), || fs::read_to_string(&log).ok().filter(|log| log.contains(ready))).ok_or_else(failure)?;
+        wait_for(Duration::from_secs(60), || fs::read_to_string(&log).ok().filter(|log| log.contains(ready)))
+            .ok_or_else(failure)?;
         Ok(Some(Self { url, _process: process, _folder: folder }))
     }
 }

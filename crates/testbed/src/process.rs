@@ -55,7 +55,9 @@ pub fn wait_for<T>(patience: Duration, mut ask: impl FnMut() -> Option<T>) -> Op
     let start = Instant::now();
     loop {
         match ask() {
-            None if start.elapsed() < patience => std::thread::sleep(Duration::from_millis(2).max(start.elapsed() / 50)),
+            None if start.elapsed() < patience => {
+                std::thread::sleep(Duration::from_millis(2).max(start.elapsed() / 50))
+            }
             answer => return answer,
         }
     }
@@ -70,7 +72,10 @@ pub fn free_port() -> io::Result<u16> {
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = versions.map(|version| version.path().join("bin")).chain(std::env::split_paths(&path)).chain(["/usr/sbin".into()]);
+    let folders = versions
+        .map(|version| version.path().join("bin"))
+        .chain(std::env::split_paths(&path))
+        .chain(["/usr/sbin".into()]);
     folders.map(|folder| folder.join(name)).find(|program| program.is_file())
 }
 

@@ -135,7 +135,9 @@ mod tests {
     #[test]
     fn another_audience_type_or_algorithm_is_refused() {
         let (signer, verifier) = keys(Algorithm::ES256);
-        for (alg, typ, audience) in [("ES256", TYPE, "other"), ("ES256", "JWT", AUDIENCE), ("none", TYPE, AUDIENCE), ("RS256", TYPE, AUDIENCE)] {
+        for (alg, typ, audience) in
+            [("ES256", TYPE, "other"), ("ES256", "JWT", AUDIENCE), ("none", TYPE, AUDIENCE), ("RS256", TYPE, AUDIENCE)]
+        {
             let header = encode(&serde_json::json!({"alg": alg, "typ": typ, "kid": signer.id})).unwrap();
             let signed = format!("{header}.{}", encode(&claims(audience)).unwrap());
             let token = format!("{signed}.{}", BASE64.encode(signer.sign(signed.as_bytes()).unwrap()));

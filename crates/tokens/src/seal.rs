@@ -25,7 +25,8 @@ impl SealingKey {
     /// `place` names where the result is kept, so that it opens nowhere else.
     pub fn seal(&self, place: &str, plain: &[u8]) -> Result<String, CryptoError> {
         let mut sealed = plain.to_vec();
-        let nonce = self.0.seal_in_place_append_tag(Aad::from(place), &mut sealed).map_err(|_| CryptoError("encrypt"))?;
+        let nonce =
+            self.0.seal_in_place_append_tag(Aad::from(place), &mut sealed).map_err(|_| CryptoError("encrypt"))?;
         Ok(STANDARD.encode([nonce.as_ref().as_slice(), &sealed].concat()))
     }
 

@@ -47,7 +47,9 @@ pub fn generate_key(algorithm: Algorithm, master: &SealingKey) -> Result<Signing
     let random = SystemRandom::new();
     let der = match algorithm {
         Algorithm::ES256 => EcdsaKeyPair::generate_pkcs8(&P256, &random).map(|der| der.as_ref().to_vec()),
-        Algorithm::RS256 => rsa::KeyPair::generate(rsa::KeySize::Rsa2048).and_then(|pair| Ok(pair.as_der()?.as_ref().to_vec())),
+        Algorithm::RS256 => {
+            rsa::KeyPair::generate(rsa::KeySize::Rsa2048).and_then(|pair| Ok(pair.as_der()?.as_ref().to_vec()))
+        }
         Algorithm::EdDSA => Ed25519KeyPair::generate_pkcs8(&random).map(|der| der.as_ref().to_vec()),
     };
     let der = der.map_err(|_| CryptoError("make a signing key"))?;
@@ -103,11 +105,15 @@ impl Verifier {
                 let public = rsa::PublicKey::from_der(&bytes).map_err(|_| DAMAGED)?;
                 let n = BASE64.encode(public.modulus().big_endian_without_leading_zero());
                 let e = BASE64.encode(public.exponent().big_endian_without_leading_zero());
-                (ParsedPublicKey::new(&signature::RSA_PKCS1_2048_8192_SHA256, &bytes), json!({"kty": "RSA", "n": n, "e": e}))
+                (
+                    ParsedPublicKey::new(&signature::RSA_PKCS1_2048_8192_SHA256, &bytes),
+                    json!({"kty": "RSA", "n": n, "e": e}),
+                )
             }
-            Algorithm::EdDSA => {
-                (ParsedPublicKey::new(&signature::ED25519, &bytes), json!({"kty": "OKP", "crv": "Ed25519", "x": key.public}))
-            }
+            Algorithm::EdDSA => (
+                ParsedPublicKey::new(&signature::ED25519, &bytes),
+                json!({"kty": "OKP", "crv": "Ed25519", "x": key.public}),
+            ),
         };
         (jwk["kid"], jwk["alg"], jwk["use"]) = (json!(key.id), json!(key.algorithm), json!("sig"));
         Ok(Self { algorithm: key.algorithm, key: parsed.map_err(|_| DAMAGED)?, jwk })

@@ -16,8 +16,11 @@ pub(super) type BriefLedgers = Mutex<HashMap<Counter, Ledger>>;
 impl Hub {
     /// One lease for each request, in their order.
     pub(super) async fn lease(&self, requests: &[LeaseRequest]) -> Result<Vec<Lease>> {
-        let is_brief = |request: &LeaseRequest| self.database.is_embedded() && matches!(request.counter.per, Period::Seconds(..=60));
-        let (brief, mut stored): (Vec<_>, Vec<_>) = requests.iter().enumerate().partition(|(_, request)| is_brief(request));
+        let is_brief = |request: &LeaseRequest| {
+            self.database.is_embedded() && matches!(request.counter.per, Period::Seconds(..=60))
+        };
+        let (brief, mut stored): (Vec<_>, Vec<_>) =
+            requests.iter().enumerate().partition(|(_, request)| is_brief(request));
         let mut leases = Vec::with_capacity(requests.len());
         for (index, request) in brief {
             let mut ledgers = self.brief_ledgers.lock();

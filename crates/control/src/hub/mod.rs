@@ -57,11 +57,17 @@ impl Hub {
     async fn serve(self: Arc<Self>, Link { send, mut receive }: Link<Down, Up>) {
         let hello = match receive.recv().await {
             Some(Up::Hello(hello)) if hello.version == protocol::VERSION => hello,
-            _ => return drop(send.send(Down::Refused(format!("control speaks protocol version {}", protocol::VERSION))).await),
+            _ => {
+                return drop(
+                    send.send(Down::Refused(format!("control speaks protocol version {}", protocol::VERSION))).await,
+                );
+            }
         };
         let id = Id::generate();
         let confirmed = hello.resume.map(|held| held.cursor.change);
-        self.nodes.send_modify(|nodes| drop(nodes.insert(id, Node { name: hello.name.clone(), role: hello.role.clone(), confirmed })));
+        self.nodes.send_modify(|nodes| {
+            drop(nodes.insert(id, Node { name: hello.name.clone(), role: hello.role.clone(), confirmed }))
+        });
         tokio::select! {
             () = self.feed(hello, &send) => {}
             () = self.listen(id, receive, &send) => {}
@@ -83,8 +89,12 @@ impl Hub {
                         return;
                     }
                 }
-                Err(error) if held.is_none() => return drop(send.send(Down::Refused(format!("cannot read the snapshot: {error}"))).await),
-                Err(error) if !was_failing => tracing::error!(node = hello.name, %error, "cannot read changes; the node serves what it has"),
+                Err(error) if held.is_none() => {
+                    return drop(send.send(Down::Refused(format!("cannot read the snapshot: {error}"))).await);
+                }
+                Err(error) if !was_failing => {
+                    tracing::error!(node = hello.name, %error, "cannot read changes; the node serves what it has")
+                }
                 Err(_) => {}
             }
             tokio::time::timeout(POLL, committed.changed()).await.ok();
@@ -115,7 +125,9 @@ impl Hub {
 
     async fn answer(&self, question: Question) -> Result<Answer, String> {
         match question {
-            Question::Leases(requests) => self.lease(&requests).await.map(Answer::Leases).map_err(|error| error.to_string()),
+            Question::Leases(requests) => {
+                self.lease(&requests).await.map(Answer::Leases).map_err(|error| error.to_string())
+            }
             Question::Confirmation { change, wait } => Ok(Answer::Unconfirmed(self.unconfirmed(change, wait).await)),
         }
     }

@@ -23,13 +23,17 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
     let environments = catalog::all::<Environment>(tx).await?;
     let mut deployments = Vec::new();
     for deployment in revisions::deployments(tx, id).await? {
-        let latest = revisions::get(tx, id, deployment.revision).await?.is_some_and(|revision| deployments::is_same(&revision, &draft));
-        deployments.extend(environments.iter().find(|(id, _)| *id == deployment.environment).map(|(_, environment)| Deployed {
-            environment: environment.name.clone(),
-            revision: deployment.revision,
-            latest,
-            deployed_at: deployment.deployed_at,
-        }));
+        let latest = revisions::get(tx, id, deployment.revision)
+            .await?
+            .is_some_and(|revision| deployments::is_same(&revision, &draft));
+        deployments.extend(environments.iter().find(|(id, _)| *id == deployment.environment).map(
+            |(_, environment)| Deployed {
+                environment: environment.name.clone(),
+                revision: deployment.revision,
+                latest,
+                deployed_at: deployment.deployed_at,
+            },
+        ));
     }
     let api = Api {
         team: owners::get(tx, draft.team).await?.map(|team| team.name),
@@ -37,13 +41,19 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
         plans: apis::plans(tx, id).await?.into_iter().map(|(_, name)| name).collect(),
         ..with_names(draft.design, &environments)
     };
-    Ok(Some((Manifest::Api(api), draft.team, Facts { definition: draft.definition, deployments: Some(deployments), ..Facts::default() })))
+    Ok(Some((
+        Manifest::Api(api),
+        draft.team,
+        Facts { definition: draft.definition, deployments: Some(deployments), ..Facts::default() },
+    )))
 }
 
 /// A stored design names environments by id, so that they can be renamed.
 pub(crate) fn with_names(mut design: Api, environments: &[(Id, Environment)]) -> Api {
-    let name_of = |key: &Name| environments.iter().find(|(id, _)| id.to_string() == **key).map(|(_, it)| it.name.clone());
-    design.environments = design.environments.into_iter().filter_map(|(key, placement)| Some((name_of(&key)?, placement))).collect();
+    let name_of =
+        |key: &Name| environments.iter().find(|(id, _)| id.to_string() == **key).map(|(_, it)| it.name.clone());
+    design.environments =
+        design.environments.into_iter().filter_map(|(key, placement)| Some((name_of(&key)?, placement))).collect();
     design
 }
 
@@ -53,7 +63,8 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition:
     let team = team_for(edit, api.team.take(), before.as_ref()).await?;
     let plans = plan_ids(&mut edit.change, &std::mem::take(&mut api.plans)).await?;
     let to_deploy = key_environments_by_id(&mut edit.change, &mut api).await?;
-    let (old_state, old_since) = before.as_ref().map_or((State::Created, now), |before| (before.state, before.state_since));
+    let (old_state, old_since) =
+        before.as_ref().map_or((State::Created, now), |before| (before.state, before.state_since));
     let state = api.state.take().unwrap_or(old_state);
     let mut digest = definition.as_ref().map(|definition| definition.digest.clone());
     if let Some(before) = &before
@@ -62,10 +73,19 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition:
         // The same operations: their order means nothing, and the stored description still describes them.
         (api.operations, digest) = (Some(reordered), digest.or_else(|| before.definition.clone()));
     }
-    let draft = Draft { id, team, state, state_since: if state == old_state { old_since } else { now }, design: api, definition: digest };
+    let draft = Draft {
+        id,
+        team,
+        state,
+        state_since: if state == old_state { old_since } else { now },
+        design: api,
+        definition: digest,
+    };
 
     let old_plans: Vec<_> = apis::plans(&mut edit.change, id).await?.into_iter().map(|(plan, _)| plan).collect();
-    if !before.as_ref().is_some_and(|it| (it.team, &it.design, &it.definition, &old_plans) == (team, &draft.design, &draft.definition, &plans)) {
+    if !before.as_ref().is_some_and(|it| {
+        (it.team, &it.design, &it.definition, &old_plans) == (team, &draft.design, &draft.definition, &plans)
+    }) {
         caller.require(Role::CREATOR, "edit an API")?;
     }
     if state != old_state {
@@ -80,7 +100,11 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition:
     if edit.manner == Manner::Replace {
         return Ok(());
     }
-    for dropped in before.iter().flat_map(|it| it.design.environments.keys()).filter(|key| !draft.design.environments.contains_key(*key)) {
+    for dropped in before
+        .iter()
+        .flat_map(|it| it.design.environments.keys())
+        .filter(|key| !draft.design.environments.contains_key(*key))
+    {
         deployments::undeploy(edit, &draft, dropped.parse().map_err(Error::internal)?).await?;
     }
     deployments::deploy_draft(edit, &draft, &to_deploy).await
@@ -107,7 +131,12 @@ async fn plan_ids(tx: &mut Tx, names: &[Name]) -> Result<Vec<Id>> {
     for (index, name) in names.iter().enumerate() {
         let Some(id) = catalog::find::<Plan>(tx, name).await? else {
             let known = catalog::all::<Plan>(tx).await?;
-            return Err(Error::unknown(format!("plans[{index}]"), "plan", name, known.iter().map(|(_, plan)| &*plan.name)));
+            return Err(Error::unknown(
+                format!("plans[{index}]"),
+                "plan",
+                name,
+                known.iter().map(|(_, plan)| &*plan.name),
+            ));
         };
         if !ids.contains(&id) {
             ids.push(id);
@@ -123,7 +152,10 @@ async fn key_environments_by_id(tx: &mut Tx, api: &mut Api) -> Result<Vec<Id>> {
         let field = format!("environments.{name}");
         let id = deployments::environment(tx, &name).await.map_err(|error| error.in_field(&field))?;
         to_deploy.extend((placement.deploy != Some(false)).then_some(id));
-        if keyed.insert(id.to_string().parse().map_err(Error::internal)?, Placement { deploy: None, ..placement }).is_some() {
+        if keyed
+            .insert(id.to_string().parse().map_err(Error::internal)?, Placement { deploy: None, ..placement })
+            .is_some()
+        {
             return Err(Error::invalid(field, "this environment is named twice"));
         }
     }

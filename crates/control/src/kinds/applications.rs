@@ -19,9 +19,17 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
     }
     let clients = applications::clients(tx, id).await?;
     let client = |wanted| clients.iter().find(|(kind, _)| *kind == wanted).map(|(_, client_id)| client_id.clone());
-    let facts = Facts { client_id: client(KeyKind::Production), sandbox_client_id: client(KeyKind::Sandbox), ..Facts::default() };
+    let facts = Facts {
+        client_id: client(KeyKind::Production),
+        sandbox_client_id: client(KeyKind::Sandbox),
+        ..Facts::default()
+    };
     let owner = owners::get(tx, stored.owner).await?.map(|owner| owner.name);
-    Ok(Some((Manifest::Application(Application { owner, subscriptions: Some(listed), ..stored.manifest }), stored.owner, facts)))
+    Ok(Some((
+        Manifest::Application(Application { owner, subscriptions: Some(listed), ..stored.manifest }),
+        stored.owner,
+        facts,
+    )))
 }
 
 pub(crate) async fn describe(tx: &mut Tx, subscription: &subscriptions::Stored) -> Result<Subscription> {
@@ -30,17 +38,31 @@ pub(crate) async fn describe(tx: &mut Tx, subscription: &subscriptions::Stored) 
     Ok(Subscription { api: api.name, version: api.version, plan })
 }
 
-pub(super) async fn owner_for(tx: &mut Tx, caller: &Caller, application: &Application, before: Option<&Resource>) -> Result<Id> {
+pub(super) async fn owner_for(
+    tx: &mut Tx,
+    caller: &Caller,
+    application: &Application,
+    before: Option<&Resource>,
+) -> Result<Id> {
     let Some(name) = &application.owner else { return Ok(before.map_or(caller.id, |before| before.holder)) };
     match owners::find(tx, name).await? {
-        Some(owner) if owner.id == caller.default_team => Err(Error::invalid("owner", "the team `default` owns no applications")),
+        Some(owner) if owner.id == caller.default_team => {
+            Err(Error::invalid("owner", "the team `default` owns no applications"))
+        }
         Some(owner) if caller.acts_for(owner.id) => Ok(owner.id),
         None if caller.is_admin() => Err(Error::unknown("owner", "user, service account or team", name, [])),
-        _ => Err(Code::Forbidden.because(format!("`{name}` is neither {} nor one of their teams", caller.name)).in_field("owner")),
+        _ => Err(Code::Forbidden
+            .because(format!("`{name}` is neither {} nor one of their teams", caller.name))
+            .in_field("owner")),
     }
 }
 
-pub(super) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>, mut application: Application) -> Result<()> {
+pub(super) async fn write(
+    edit: &mut Edit<'_>,
+    id: Id,
+    before: Option<&Resource>,
+    mut application: Application,
+) -> Result<()> {
     let owner = owner_for(&mut edit.change, edit.caller, &application, before).await?;
     let wanted = application.subscriptions.take();
     applications::put(&mut edit.change, id, owner, &Application { owner: None, ..application }).await?;
@@ -51,7 +73,12 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>
     }
     let mut kept = Vec::new();
     for (index, subscription) in wanted.iter().flatten().enumerate() {
-        kept.push(subscribe(edit, id, subscription).await.map_err(|error| error.in_field(&format!("subscriptions[{index}]")))?.id);
+        kept.push(
+            subscribe(edit, id, subscription)
+                .await
+                .map_err(|error| error.in_field(&format!("subscriptions[{index}]")))?
+                .id,
+        );
     }
     for stored in subscriptions::of_application(&mut edit.change, id).await? {
         let ours = if edit.manner == Manner::Apply { stored.made_by_apply } else { wanted.is_some() };
@@ -64,7 +91,11 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>
 
 /// Subscribes, or moves a subscription to another plan. One that stays as it is needs no permission, so it
 /// outlives its API's deprecation and its plan's withdrawal.
-pub(crate) async fn subscribe(edit: &mut Edit<'_>, application: Id, wanted: &Subscription) -> Result<subscriptions::Stored> {
+pub(crate) async fn subscribe(
+    edit: &mut Edit<'_>,
+    application: Id,
+    wanted: &Subscription,
+) -> Result<subscriptions::Stored> {
     let (tx, label) = (&mut *edit.change, format!("{} {}", wanted.api, wanted.version));
     let unknown = || Error::invalid("api", format!("there is no published API `{label}`"));
     let api = apis::find(tx, &wanted.api, &wanted.version).await?.ok_or_else(unknown)?;
@@ -83,7 +114,8 @@ pub(crate) async fn subscribe(edit: &mut Edit<'_>, application: Id, wanted: &Sub
     let ahead = manages && (state == State::Created || edit.apis.contains_key(&api));
     if !state.takes_subscribers() && !ahead {
         let state_name = format!("{state:?}").to_lowercase();
-        let closed = Code::Conflict.because(format!("{label} is {state_name} and takes no new subscriptions")).in_field("api");
+        let closed =
+            Code::Conflict.because(format!("{label} is {state_name} and takes no new subscriptions")).in_field("api");
         return Err(if manages || state.is_served() { closed } else { unknown() });
     }
     let offered = apis::plans(tx, api).await?;
@@ -93,7 +125,10 @@ pub(crate) async fn subscribe(edit: &mut Edit<'_>, application: Id, wanted: &Sub
     };
     let Some(&(plan, _)) = plan else {
         let offers = offered.iter().map(|(_, name)| &**name).collect::<Vec<_>>().join(", ");
-        let asked = wanted.plan.as_ref().map_or("needs a plan to be named".into(), |name| format!("does not offer the plan `{name}`"));
+        let asked = wanted
+            .plan
+            .as_ref()
+            .map_or("needs a plan to be named".into(), |name| format!("does not offer the plan `{name}`"));
         return Err(Error::invalid("plan", format!("{label} {asked}; it offers [{offers}]")));
     };
     let (made_by_apply, created_at) = (edit.manner == Manner::Apply, edit.change.now);

@@ -18,6 +18,7 @@ pub(super) async fn release_environment(tx: &mut Tx, environment: &Resource) -> 
 }
 
 pub(super) async fn release_plan(tx: &mut Tx, plan: &Resource) -> Result<()> {
-    let (offers, subscriptions) = (apis::count_offering(tx, plan.id()).await?, subscriptions::count_on_plan(tx, plan.id()).await?);
+    let (offers, subscriptions) =
+        (apis::count_offering(tx, plan.id()).await?, subscriptions::count_on_plan(tx, plan.id()).await?);
     unless_used(plan, &[(offers, "APIs that offer it"), (subscriptions, "subscriptions on it")])
 }

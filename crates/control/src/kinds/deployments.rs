@@ -34,7 +34,10 @@ pub(crate) async fn deployed_in(tx: &mut Tx, api: Id, environment: Id) -> Result
 /// Deploys the draft wherever something else is deployed. A revision is made only if the newest one differs.
 pub(crate) async fn deploy_draft(edit: &mut Edit<'_>, draft: &Draft, environments: &[Id]) -> Result<()> {
     for environment in environments {
-        if deployed_in(&mut edit.change, draft.id, *environment).await?.is_some_and(|revision| is_same(&revision, draft)) {
+        if deployed_in(&mut edit.change, draft.id, *environment)
+            .await?
+            .is_some_and(|revision| is_same(&revision, draft))
+        {
             continue;
         }
         let revision = match revisions::page(&mut edit.change, draft.id, i64::MAX, 1).await?.pop() {
@@ -83,10 +86,15 @@ fn begin_change(edit: &mut Edit<'_>, draft: &Draft) -> Result<()> {
 pub(crate) async fn check(edit: &mut Edit<'_>, id: Id) -> Result<()> {
     let Some(draft) = apis::get(&mut edit.change, id).await? else { return Ok(()) };
     for deployment in revisions::deployments(&mut edit.change, id).await?.iter().filter(|_| draft.state.is_served()) {
-        let Some(Revision { mut design, .. }) = revisions::get(&mut edit.change, id, deployment.revision).await? else { continue };
+        let Some(Revision { mut design, .. }) = revisions::get(&mut edit.change, id, deployment.revision).await? else {
+            continue;
+        };
         design.settle_in(&deployment.environment.to_string());
         if design.backend.is_none() && design.sandbox_backend.is_none() {
-            return Err(Error::invalid("backend", format!("{} {} cannot be served without a backend", design.name, design.version)));
+            return Err(Error::invalid(
+                "backend",
+                format!("{} {} cannot be served without a backend", design.name, design.version),
+            ));
         }
     }
     for mount in revisions::mounts_of(&mut edit.change, id).await? {
@@ -97,15 +105,26 @@ pub(crate) async fn check(edit: &mut Edit<'_>, id: Id) -> Result<()> {
 
 async fn check_mount(edit: &mut Edit<'_>, draft: &Draft, mount: &Mount) -> Result<()> {
     // The longest base wins, so a base below another team's would take some of that team's calls.
-    let above = mount.base.match_indices('/').skip(1).map(|(end, _)| &mount.base[..end]).filter(|_| !edit.caller.is_admin());
+    let above =
+        mount.base.match_indices('/').skip(1).map(|(end, _)| &mount.base[..end]).filter(|_| !edit.caller.is_admin());
     for base in above.chain([mount.base.as_str()]).collect::<Vec<_>>() {
-        for other in revisions::mounts_at(&mut edit.change, mount.environment, base).await?.iter().filter(|it| it.api != draft.id) {
+        for other in revisions::mounts_at(&mut edit.change, mount.environment, base)
+            .await?
+            .iter()
+            .filter(|it| it.api != draft.id)
+        {
             let other = super::apis::draft(&mut edit.change, other.api).await?;
             let known = edit.caller.manages_apis_of(other.team);
             if base == mount.base || !known {
-                let holder = if known { format!("{} {}", other.design.name, other.design.version) } else { "another team's API".into() };
+                let holder = if known {
+                    format!("{} {}", other.design.name, other.design.version)
+                } else {
+                    "another team's API".into()
+                };
                 let path = if base.is_empty() { "/" } else { base };
-                return Err(Code::Conflict.because(format!("the path `{path}` is taken by {holder}")).in_field("context"));
+                return Err(Code::Conflict
+                    .because(format!("the path `{path}` is taken by {holder}"))
+                    .in_field("context"));
             }
         }
     }

@@ -39,7 +39,12 @@ pub(crate) async fn visible(tx: &mut Tx, caller: &Caller, kind: Kind, id: Id) ->
 }
 
 /// Whatever has this manifest's name now. `before` is the resource that the manifest is to replace.
-pub(crate) async fn find(tx: &mut Tx, caller: &Caller, manifest: &Manifest, before: Option<&Resource>) -> Result<Option<Id>> {
+pub(crate) async fn find(
+    tx: &mut Tx,
+    caller: &Caller,
+    manifest: &Manifest,
+    before: Option<&Resource>,
+) -> Result<Option<Id>> {
     match manifest {
         Manifest::Api(api) => Ok(storage::apis::find(tx, &api.name, &api.version).await?),
         Manifest::Application(application) => {
@@ -65,7 +70,9 @@ pub(crate) async fn named(tx: &mut Tx, kind: Kind, name: &str) -> Result<Vec<Id>
 
 pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>, prepared: Prepared) -> Result<()> {
     let Prepared { manifest, definition, password_hash, .. } = prepared;
-    if let Some(before) = before.filter(|before| is_built_in(&before.manifest) && before.manifest.name() != manifest.name()) {
+    if let Some(before) =
+        before.filter(|before| is_built_in(&before.manifest) && before.manifest.name() != manifest.name())
+    {
         return Err(Error::invalid("name", format!("{} is built in and keeps its name", before.title())));
     }
     let tx = &mut *edit.change;
@@ -84,7 +91,9 @@ pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>
 /// Refuses to let a resource go while others need it, and otherwise unties it from them.
 pub(crate) async fn release(edit: &mut Edit<'_>, resource: &Resource) -> Result<()> {
     if is_built_in(&resource.manifest) {
-        return Err(crate::error::Code::Conflict.because(format!("{} is built in and cannot be deleted", resource.title())));
+        return Err(
+            crate::error::Code::Conflict.because(format!("{} is built in and cannot be deleted", resource.title()))
+        );
     }
     match resource.record.kind {
         Kind::Environment => catalog::release_environment(&mut edit.change, resource).await,
@@ -115,9 +124,14 @@ fn is_built_in(manifest: &Manifest) -> bool {
 
 /// Refuses a deletion if any of `uses`, each a count and what it counts, is not zero.
 fn unless_used(resource: &Resource, uses: &[(i64, &str)]) -> Result<()> {
-    let uses: Vec<_> = uses.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{what}: {count}")).collect();
+    let uses: Vec<_> =
+        uses.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{what}: {count}")).collect();
     match uses.is_empty() {
         true => Ok(()),
-        false => Err(crate::error::Code::Conflict.because(format!("{} is still in use ({})", resource.title(), uses.join("; ")))),
+        false => Err(crate::error::Code::Conflict.because(format!(
+            "{} is still in use ({})",
+            resource.title(),
+            uses.join("; ")
+        ))),
     }
 }

@@ -14,7 +14,10 @@ use crate::resource::{Facts, Resource};
 use crate::{Error, Result, diff};
 
 pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
-    let Some(Owner { kind, name, details: Details { description }, password_hash, .. }) = owners::get(tx, id).await? else { return Ok(None) };
+    let Some(Owner { kind, name, details: Details { description }, password_hash, .. }) = owners::get(tx, id).await?
+    else {
+        return Ok(None);
+    };
     let roles = owners::roles(tx, id).await?;
     let manifest = match kind {
         Kind::User => Manifest::User(User { name, description, password: None, roles }),
@@ -40,17 +43,27 @@ pub(super) async fn write_user(edit: &mut Edit<'_>, id: Id, user: User, password
 
 pub(super) async fn write_service_account(edit: &mut Edit<'_>, id: Id, account: ServiceAccount) -> Result<()> {
     let details = Details { description: account.description };
-    write(edit, &Owner { id, kind: Kind::ServiceAccount, name: account.name, details, password_hash: None }, &account.roles).await
+    write(
+        edit,
+        &Owner { id, kind: Kind::ServiceAccount, name: account.name, details, password_hash: None },
+        &account.roles,
+    )
+    .await
 }
 
 pub(super) async fn write_team(edit: &mut Edit<'_>, id: Id, team: Team) -> Result<()> {
     if *team.name == *DEFAULT && !(team.members.is_empty() && team.roles.is_empty()) {
-        return Err(Error::invalid("members", "the team `default` stands for everyone, so it takes no members and no roles"));
+        return Err(Error::invalid(
+            "members",
+            "the team `default` stands for everyone, so it takes no members and no roles",
+        ));
     }
     let mut members = BTreeSet::new();
     for (index, name) in team.members.iter().enumerate() {
         let account = owners::find(&mut edit.change, name).await?.filter(|owner| owner.kind != Kind::Team);
-        members.insert(account.ok_or_else(|| Error::unknown(format!("members[{index}]"), "user or service account", name, []))?.id);
+        members.insert(
+            account.ok_or_else(|| Error::unknown(format!("members[{index}]"), "user or service account", name, []))?.id,
+        );
     }
     let details = Details { description: team.description };
     write(edit, &Owner { id, kind: Kind::Team, name: team.name, details, password_hash: None }, &team.roles).await?;

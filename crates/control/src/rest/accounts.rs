@@ -13,7 +13,11 @@ use crate::services::{List, Paging};
 use crate::{Caller, Result};
 
 pub(super) fn routes() -> Routes {
-    let own = Routes::new().routes(routes!(sign_in)).routes(routes!(sign_out)).routes(routes!(get_me)).routes(routes!(change_password));
+    let own = Routes::new()
+        .routes(routes!(sign_in))
+        .routes(routes!(sign_out))
+        .routes(routes!(get_me))
+        .routes(routes!(change_password));
     own.routes(routes!(list_tokens, create_token)).routes(routes!(revoke_token))
 }
 
@@ -38,21 +42,35 @@ async fn get_me(caller: Caller) -> Json<Me> {
 
 /// Change one's own password, which ends every sign-in
 #[utoipa::path(put, path = "/me/password", tag = "Accounts", request_body = NewPassword, responses((status = NO_CONTENT, description = "Changed.")))]
-async fn change_password(State(control): Services, caller: Caller, Body(password): Body<NewPassword>) -> Result<StatusCode> {
+async fn change_password(
+    State(control): Services,
+    caller: Caller,
+    Body(password): Body<NewPassword>,
+) -> Result<StatusCode> {
     control.change_password(&caller, password).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// List a service account's live tokens
 #[utoipa::path(get, path = "/service-accounts/{id}/tokens", tag = "Service accounts", params(("id" = Id, Path), Paging),
     responses((status = OK, description = "A page.", body = List<ShownToken>)))]
-async fn list_tokens(State(control): Services, caller: Caller, Ids(id): Ids<Id>, Paged(paging, _): Paged) -> Result<Json<List<ShownToken>>> {
+async fn list_tokens(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Paged(paging, _): Paged,
+) -> Result<Json<List<ShownToken>>> {
     control.tokens(&caller, id, &paging).await.map(Json)
 }
 
 /// Make a management token; it is shown this once
 #[utoipa::path(post, path = "/service-accounts/{id}/tokens", tag = "Service accounts", params(("id" = Id, Path)), request_body = NewToken,
     responses((status = CREATED, description = "Made.", body = ShownToken)))]
-async fn create_token(State(control): Services, caller: Caller, Ids(id): Ids<Id>, Body(new): Body<NewToken>) -> Result<(StatusCode, Json<ShownToken>)> {
+async fn create_token(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Body(new): Body<NewToken>,
+) -> Result<(StatusCode, Json<ShownToken>)> {
     Ok((StatusCode::CREATED, Json(control.create_token(&caller, id, new).await?)))
 }
 

@@ -18,7 +18,8 @@ use crate::services::{List, Paging};
 use crate::{Caller, Result, off_thread};
 
 pub(super) fn routes() -> Routes {
-    let reading = Routes::new().routes(routes!(get_definition)).routes(routes!(list_revisions)).routes(routes!(list_offers));
+    let reading =
+        Routes::new().routes(routes!(get_definition)).routes(routes!(list_revisions)).routes(routes!(list_offers));
     reading.routes(routes!(import_api)).merge(release_routes())
 }
 
@@ -38,7 +39,12 @@ async fn get_definition(State(control): Services, caller: Caller, Ids(id): Ids<I
 /// List an API's revisions, newest first
 #[utoipa::path(get, path = "/apis/{id}/revisions", tag = "APIs", params(("id" = Id, Path), Paging),
     responses((status = OK, description = "A page.", body = List<ShownRevision>)))]
-async fn list_revisions(State(control): Services, caller: Caller, Ids(id): Ids<Id>, Paged(paging, _): Paged) -> Result<Json<List<ShownRevision>>> {
+async fn list_revisions(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Paged(paging, _): Paged,
+) -> Result<Json<List<ShownRevision>>> {
     control.revisions(&caller, id, &paging).await.map(Json)
 }
 

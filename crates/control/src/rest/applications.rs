@@ -22,21 +22,35 @@ pub(super) fn routes() -> Routes {
 /// List an application's subscriptions
 #[utoipa::path(get, path = "/applications/{id}/subscriptions", tag = "Applications", params(("id" = Id, Path), Paging),
     responses((status = OK, description = "A page.", body = List<ShownSubscription>)))]
-async fn list_subscriptions(State(control): Services, caller: Caller, Ids(id): Ids<Id>, Paged(paging, _): Paged) -> Result<Json<List<ShownSubscription>>> {
+async fn list_subscriptions(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Paged(paging, _): Paged,
+) -> Result<Json<List<ShownSubscription>>> {
     control.subscriptions(&caller, id, &paging).await.map(Json)
 }
 
 /// Subscribe to an API, or move a subscription to another plan
 #[utoipa::path(post, path = "/applications/{id}/subscriptions", tag = "Applications", params(("id" = Id, Path)), request_body = Subscription,
     responses((status = CREATED, description = "Subscribed.", body = ShownSubscription)))]
-async fn subscribe(State(control): Services, caller: Caller, Ids(id): Ids<Id>, Body(wanted): Body<Subscription>) -> Result<(StatusCode, Json<ShownSubscription>)> {
+async fn subscribe(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Body(wanted): Body<Subscription>,
+) -> Result<(StatusCode, Json<ShownSubscription>)> {
     Ok((StatusCode::CREATED, Json(control.subscribe(&caller, id, wanted).await?)))
 }
 
 /// End a subscription
 #[utoipa::path(delete, path = "/applications/{id}/subscriptions/{subscription}", tag = "Applications",
     params(("id" = Id, Path), ("subscription" = Id, Path)), responses((status = NO_CONTENT, description = "Ended.")))]
-async fn unsubscribe(State(control): Services, caller: Caller, Ids((id, subscription)): Ids<(Id, Id)>) -> Result<StatusCode> {
+async fn unsubscribe(
+    State(control): Services,
+    caller: Caller,
+    Ids((id, subscription)): Ids<(Id, Id)>,
+) -> Result<StatusCode> {
     control.unsubscribe(&caller, id, subscription).await.map(|()| StatusCode::NO_CONTENT)
 }
 

@@ -19,13 +19,13 @@ const USUAL_WAIT: Duration = Duration::from_secs(30);
 
 pub(super) async fn await_nodes(State(control): Services, request: Request, next: Next) -> Result<Response> {
     let query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-    let wait = query.filter(|(name, _)| name == WAIT_PARAMETER).last().map(|(_, value)| value.parse::<Span>()).transpose();
+    let wait =
+        query.filter(|(name, _)| name == WAIT_PARAMETER).last().map(|(_, value)| value.parse::<Span>()).transpose();
     let wait = wait.map_err(|why| Error::invalid(WAIT_PARAMETER, why))?.map_or(USUAL_WAIT, |wait| wait.0);
     let changes = !request.method().is_safe();
     let mut response = next.run(request).await;
     if changes && response.status().is_success() {
-        let newest = *control.database.committed().borrow();
-        let behind = control.hub.unconfirmed(newest, wait).await;
+        let behind = control.confirm_all(wait).await;
         if !behind.is_empty() {
             response.headers_mut().insert(UNCONFIRMED_HEADER, behind.join(", ").parse().map_err(Error::internal)?);
         }

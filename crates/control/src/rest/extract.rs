@@ -29,7 +29,8 @@ impl FromRequestParts<Arc<Control>> for Caller {
         match (bearer_token(header), basic_credentials(header)) {
             (Some(token), _) => control.caller_by_token(token).await,
             (None, Some((name, password))) => control.caller_by_password(&name, Secret::new(password)).await,
-            (None, None) => Err(Code::Unauthenticated.because("send a management token as `Authorization: Bearer`, or a user and password as `Basic`")),
+            (None, None) => Err(Code::Unauthenticated
+                .because("send a management token as `Authorization: Bearer`, or a user and password as `Basic`")),
         }
     }
 }
@@ -42,7 +43,8 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Ids<T> 
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let ids = Path::from_request_parts(parts, state).await;
-        ids.map(|Path(ids)| Self(ids)).map_err(|_| Error::not_found("resource: the path takes ids, and lists take `?name=`"))
+        ids.map(|Path(ids)| Self(ids))
+            .map_err(|_| Error::not_found("resource: the path takes ids, and lists take `?name=`"))
     }
 }
 
@@ -84,8 +86,13 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Paged<T> {
 }
 
 fn read_query<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> bool) -> Result<T> {
-    let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).filter(|(name, _)| wanted(name));
-    let entries = pairs.map(|(key, value)| Entry { key: key.into(), at: START, node: Node { at: START, value: Value::Text(value.into()) } });
+    let pairs =
+        form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).filter(|(name, _)| wanted(name));
+    let entries = pairs.map(|(key, value)| Entry {
+        key: key.into(),
+        at: START,
+        node: Node { at: START, value: Value::Text(value.into()) },
+    });
     let query = Node { at: START, value: Value::Map(entries.collect()) };
     query.read().map_err(|fault| drawgate_document::Fault { at: None, ..fault }.into())
 }
@@ -120,11 +127,17 @@ async fn read_body(request: Request, limit: usize) -> Result<Node> {
         return Ok(Node { at: START, value: Value::Null });
     }
     // No HTML form can send these types, so no other site can make a browser post here.
-    let media_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next()).unwrap_or_default();
+    let media_type =
+        head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next()).unwrap_or_default();
     if !["application/json", "application/yaml"].iter().any(|known| known.eq_ignore_ascii_case(media_type.trim())) {
-        return Err(Code::UnsupportedMediaType.because(format!("send application/json or application/yaml, not `{}`", excerpt(media_type))));
+        return Err(Code::UnsupportedMediaType
+            .because(format!("send application/json or application/yaml, not `{}`", excerpt(media_type))));
     }
-    let bytes = tokio::time::timeout(PATIENCE, to_bytes(body, limit)).await.map_err(|_| Error::invalid("", "the body did not arrive in time"))?;
-    let bytes = bytes.map_err(|_| Code::TooLarge.because(format!("the body broke off, or is over the limit of {}", Size(limit as u64))))?;
+    let bytes = tokio::time::timeout(PATIENCE, to_bytes(body, limit))
+        .await
+        .map_err(|_| Error::invalid("", "the body did not arrive in time"))?;
+    let bytes = bytes.map_err(|_| {
+        Code::TooLarge.because(format!("the body broke off, or is over the limit of {}", Size(limit as u64)))
+    })?;
     off_thread(move || Ok(parse_one(&bytes)?)).await
 }

@@ -34,7 +34,8 @@ fn routes() -> Routes {
 
 /// The OpenAPI document of the REST API, made from the routes themselves.
 pub fn openapi() -> &'static str {
-    static DOCUMENT: LazyLock<String> = LazyLock::new(|| format!("{:#}\n", document::complete(&routes().into_openapi())));
+    static DOCUMENT: LazyLock<String> =
+        LazyLock::new(|| format!("{:#}\n", document::complete(&routes().into_openapi())));
     &DOCUMENT
 }
 
@@ -42,7 +43,9 @@ impl Control {
     pub fn routes(self: &Arc<Self>) -> Router {
         Router::from(routes())
             .route(&format!("{PREFIX}/openapi.json"), get(async || ([(CONTENT_TYPE, "application/json")], openapi())))
-            .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("this route does not take that method"))
+            .method_not_allowed_fallback(async || {
+                Code::MethodNotAllowed.because("this route does not take that method")
+            })
             .fallback(async || Error::not_found(format!("route; {PREFIX}/openapi.json lists them")))
             .layer(axum::middleware::from_fn_with_state(self.clone(), confirm::await_nodes))
             .with_state(self.clone())

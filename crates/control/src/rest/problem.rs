@@ -58,7 +58,17 @@ impl IntoResponse for Error {
         };
         let (title, line) = (status.canonical_reason().unwrap_or_default(), self.fault.at.map(|at| at.line));
         let (field, document) = (self.fault.field, self.document);
-        let problem = Problem { of_type: "about:blank", title, status: status.as_u16(), code, detail, field, document, line, request_id };
+        let problem = Problem {
+            of_type: "about:blank",
+            title,
+            status: status.as_u16(),
+            code,
+            detail,
+            field,
+            document,
+            line,
+            request_id,
+        };
         let mut response = (status, [(CONTENT_TYPE, "application/problem+json")], Json(problem)).into_response();
         if status == StatusCode::UNAUTHORIZED {
             // Basic is accepted but not offered: a browser that learnt it would send it on any page's behalf.

@@ -6,7 +6,9 @@ use axum::http::StatusCode;
 use axum::http::header::ETAG;
 use axum::response::{IntoResponse, Response};
 use drawgate_model::Id;
-use drawgate_model::manifest::{Api, Application, Environment, Kind, Manifest, Plan, Scope, ServiceAccount, Team, User};
+use drawgate_model::manifest::{
+    Api, Application, Environment, Kind, Manifest, Plan, Scope, ServiceAccount, Team, User,
+};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;

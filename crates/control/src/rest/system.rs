@@ -37,8 +37,12 @@ impl Apply {
         let Some(Value::List(documents)) = body.remove("manifests").map(|list| list.value) else {
             return Err(Error::invalid("manifests", "expected a list of manifests"));
         };
-        let read = |(index, node)| Manifest::read(node, None).map_err(|fault| Error::from(fault).in_document(Some(index)));
-        Ok(Self { options: body.read()?, manifests: documents.into_iter().enumerate().map(read).collect::<Result<_>>()? })
+        let read =
+            |(index, node)| Manifest::read(node, None).map_err(|fault| Error::from(fault).in_document(Some(index)));
+        Ok(Self {
+            options: body.read()?,
+            manifests: documents.into_iter().enumerate().map(read).collect::<Result<_>>()?,
+        })
     }
 }
 
@@ -65,7 +69,11 @@ struct About {
 
 /// List the audit trail, newest first
 #[utoipa::path(get, path = "/audit", tag = "System", params(Paging, About), responses((status = OK, description = "A page.", body = List<AuditEntry>)))]
-async fn list_audit(State(control): Services, caller: Caller, Paged(paging, about): Paged<About>) -> Result<Json<List<AuditEntry>>> {
+async fn list_audit(
+    State(control): Services,
+    caller: Caller,
+    Paged(paging, about): Paged<About>,
+) -> Result<Json<List<AuditEntry>>> {
     control.audit(&caller, about.resource, &paging).await.map(Json)
 }
 

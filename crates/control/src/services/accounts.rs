@@ -80,7 +80,9 @@ impl Control {
     pub(crate) async fn caller_by_token(&self, token: &[u8]) -> Result<Caller> {
         let unknown = || Code::Unauthenticated.because("the token is not valid here, or has expired; sign in again");
         let mut tx = self.database.read().await?;
-        let token = management_tokens::find_live(&mut tx, &digest(token), self.database.clock.now()).await?.ok_or_else(unknown)?;
+        let token = management_tokens::find_live(&mut tx, &digest(token), self.database.clock.now())
+            .await?
+            .ok_or_else(unknown)?;
         let account = owners::get(&mut tx, token.account).await?.ok_or_else(unknown)?;
         Caller::load(&mut tx, account, Some(token.id)).await
     }
@@ -106,7 +108,8 @@ impl Control {
     /// A change during which the user still has the password that was just checked.
     async fn change_as(&self, user: &Owner) -> Result<Change> {
         let mut change = self.database.change(Actor { id: Some(user.id), name: user.name.to_string() }).await?;
-        let unchanged = owners::get(&mut change, user.id).await?.is_some_and(|now| now.password_hash == user.password_hash);
+        let unchanged =
+            owners::get(&mut change, user.id).await?.is_some_and(|now| now.password_hash == user.password_hash);
         if unchanged { Ok(change) } else { Err(wrong_password()) }
     }
 
@@ -147,7 +150,12 @@ impl Control {
         let (resource, now) = (edit.open(Kind::ServiceAccount, account, None).await?, edit.change.now);
         let token = issue(&mut edit.change, account, now, new.expires_in.unwrap_or(USUAL_TOKEN_LIFETIME).0).await?;
         let after = serde_json::json!({"expires_at": token.expires_at});
-        edit.announce(&resource, "create-token", &[FieldChange { field: format!("tokens[{}]", token.id), before: Value::Null, after }]).await?;
+        edit.announce(
+            &resource,
+            "create-token",
+            &[FieldChange { field: format!("tokens[{}]", token.id), before: Value::Null, after }],
+        )
+        .await?;
         edit.commit().await.map(|()| token)
     }
 
@@ -164,7 +172,8 @@ impl Control {
         if !management_tokens::delete(&mut edit.change, account, token).await? {
             return Err(Error::not_found("token"));
         }
-        let change = FieldChange { field: format!("tokens[{token}]"), before: serde_json::json!({}), after: Value::Null };
+        let change =
+            FieldChange { field: format!("tokens[{token}]"), before: serde_json::json!({}), after: Value::Null };
         edit.announce(&resource, "revoke-token", &[change]).await?;
         edit.commit().await
     }
@@ -174,13 +183,15 @@ async fn store_password(change: Change, user: &Caller, hash: String, action: &st
     let mut edit = Edit::within(change, user, Manner::Replace);
     let before = kinds::visible(&mut edit.change, user, Kind::User, user.id).await?;
     let manifest: Manifest = before.manifest.clone();
-    kinds::write(&mut edit, user.id, Some(&before), Prepared { password_hash: Some(hash), ..Prepared::new(manifest)? }).await?;
+    kinds::write(&mut edit, user.id, Some(&before), Prepared { password_hash: Some(hash), ..Prepared::new(manifest)? })
+        .await?;
     edit.record(user.id, Some(&before), action).await?;
     edit.commit().await
 }
 
 async fn issue(tx: &mut Tx, account: Id, now: Timestamp, lifetime: Duration) -> Result<ShownToken> {
-    let (secret, token) = (random_text("dgm_", 43)?, Token { id: Id::generate(), account, created_at: now, expires_at: now + lifetime });
+    let (secret, token) =
+        (random_text("dgm_", 43)?, Token { id: Id::generate(), account, created_at: now, expires_at: now + lifetime });
     management_tokens::insert(tx, &token, &digest(secret.as_bytes())).await?;
     Ok(show(&token, Some(Secret::new(secret))))
 }

@@ -60,8 +60,15 @@ impl Control {
         }
         batch.sort_by_key(|(_, prepared)| prepared.manifest.kind());
 
-        let (source, applied) = (options.source.as_ref().map(Name::key), Applied { dry_run: options.dry_run, ..Applied::default() });
-        let mut run = Run { edit: Edit::begin(&self.database, caller, Manner::Apply).await?, options, source, applied, worth_saving: false };
+        let (source, applied) =
+            (options.source.as_ref().map(Name::key), Applied { dry_run: options.dry_run, ..Applied::default() });
+        let mut run = Run {
+            edit: Edit::begin(&self.database, caller, Manner::Apply).await?,
+            options,
+            source,
+            applied,
+            worth_saving: false,
+        };
         let mut listed = HashMap::new();
         for (index, prepared) in batch {
             run.edit.document = Some(index);
@@ -120,13 +127,26 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn note_edits_made_elsewhere(&mut self, current: Option<&Resource>, at_stake: impl Fn(&str) -> bool) -> Result<()> {
+    async fn note_edits_made_elsewhere(
+        &mut self,
+        current: Option<&Resource>,
+        at_stake: impl Fn(&str) -> bool,
+    ) -> Result<()> {
         let Some(current) = current else { return Ok(()) };
         let Some(last) = resources::last_applied(&mut self.edit.change, current.id()).await? else { return Ok(()) };
         let edits = diff::changes(&serde_json::from_value::<Fields>(last)?, &diff::fields(Some(current))?);
-        let edits: Vec<_> = edits.iter().filter(|it| at_stake(&it.field)).take(10).map(|it| format!("{} is now {}", it.field, it.after)).collect();
+        let edits: Vec<_> = edits
+            .iter()
+            .filter(|it| at_stake(&it.field))
+            .take(10)
+            .map(|it| format!("{} is now {}", it.field, it.after))
+            .collect();
         if !edits.is_empty() {
-            self.applied.conflicts.push(format!("{} was changed elsewhere since the last apply ({})", current.title(), edits.join(", ")));
+            self.applied.conflicts.push(format!(
+                "{} was changed elsewhere since the last apply ({})",
+                current.title(),
+                edits.join(", ")
+            ));
         }
         Ok(())
     }
@@ -134,9 +154,15 @@ impl Run<'_> {
     async fn prune(&mut self, listed: &HashMap<Id, String>) -> Result<()> {
         let Some(source) = self.source.as_ref().filter(|_| self.options.prune) else { return Ok(()) };
         let mut unlisted = Vec::new();
-        for record in resources::of_source(&mut self.edit.change, source).await?.into_iter().filter(|it| !listed.contains_key(&it.id)) {
+        for record in resources::of_source(&mut self.edit.change, source)
+            .await?
+            .into_iter()
+            .filter(|it| !listed.contains_key(&it.id))
+        {
             // Anyone can name any source, so it reaches only what the caller can see.
-            unlisted.extend(kinds::load(&mut self.edit.change, record.id).await?.filter(|it| self.edit.caller.may_read(it)));
+            unlisted.extend(
+                kinds::load(&mut self.edit.change, record.id).await?.filter(|it| self.edit.caller.may_read(it)),
+            );
         }
         // Users before the used.
         unlisted.sort_by_key(|resource| std::cmp::Reverse(resource.record.kind));
@@ -161,7 +187,10 @@ impl Run<'_> {
         edit.check().await?;
         applied.changed = applied.resources.iter().any(|outcome| outcome.action != Action::Unchanged);
         if !applied.conflicts.is_empty() && !options.force && !options.dry_run {
-            return Err(Code::Conflict.because(format!("{}; nothing was saved, and `--force` goes ahead anyway", applied.conflicts.join("; "))));
+            return Err(Code::Conflict.because(format!(
+                "{}; nothing was saved, and `--force` goes ahead anyway",
+                applied.conflicts.join("; ")
+            )));
         }
         if !options.dry_run && (applied.changed || worth_saving) {
             edit.commit().await?;

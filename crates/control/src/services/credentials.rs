@@ -66,7 +66,13 @@ pub struct ShownCredential {
 }
 
 impl Control {
-    pub async fn create_credential(&self, caller: &Caller, id: Id, of_type: CredentialType, new: NewCredential) -> Result<ShownCredential> {
+    pub async fn create_credential(
+        &self,
+        caller: &Caller,
+        id: Id,
+        of_type: CredentialType,
+        new: NewCredential,
+    ) -> Result<ShownCredential> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let (application, now) = (edit.open(Kind::Application, id, None).await?, edit.change.now);
         make_room(&mut edit.change, id, of_type, now).await?;
@@ -74,29 +80,61 @@ impl Control {
         let reach = reach(&mut edit.change, id, of_type, new).await?;
         let secret = random_text(if of_type == CredentialType::ApiKey { "dgk_" } else { "dgs_" }, 43)?;
         let (digest, hint) = (digest(secret.as_bytes()), secret[secret.len() - 4..].to_owned());
-        let stored = Stored { id: Id::generate(), application: id, of_type, digest, hint, reach, created_at: now, expires_at, last_used_at: None };
+        let stored = Stored {
+            id: Id::generate(),
+            application: id,
+            of_type,
+            digest,
+            hint,
+            reach,
+            created_at: now,
+            expires_at,
+            last_used_at: None,
+        };
         credentials::insert(&mut edit.change, &stored).await?;
-        let change = FieldChange { field: field(&stored), before: Value::Null, after: serde_json::to_value(&stored.reach)? };
+        let change =
+            FieldChange { field: field(&stored), before: Value::Null, after: serde_json::to_value(&stored.reach)? };
         edit.announce(&application, "create-credential", &[change]).await?;
         let mut shown = show(stored, &application, &catalog::all(&mut edit.change).await?);
-        *(if of_type == CredentialType::ApiKey { &mut shown.api_key } else { &mut shown.client_secret }) = Some(Secret::new(secret));
+        *(if of_type == CredentialType::ApiKey { &mut shown.api_key } else { &mut shown.client_secret }) =
+            Some(Secret::new(secret));
         edit.commit().await.map(|()| shown)
     }
 
-    pub(crate) async fn credentials(&self, caller: &Caller, id: Id, of_type: CredentialType, paging: &Paging) -> Result<List<ShownCredential>> {
+    pub(crate) async fn credentials(
+        &self,
+        caller: &Caller,
+        id: Id,
+        of_type: CredentialType,
+        paging: &Paging,
+    ) -> Result<List<ShownCredential>> {
         let mut tx = self.database.read().await?;
-        let (application, environments) = (kinds::visible(&mut tx, caller, Kind::Application, id).await?, catalog::all(&mut tx).await?);
+        let (application, environments) =
+            (kinds::visible(&mut tx, caller, Kind::Application, id).await?, catalog::all(&mut tx).await?);
         let stored = credentials::of_application(&mut tx, id, of_type).await?;
         paging.slice(stored.into_iter().map(|stored| show(stored, &application, &environments)), |shown| shown.id)
     }
 
-    pub(crate) async fn revoke_credential(&self, caller: &Caller, id: Id, of_type: CredentialType, credential: Id, revoke: Revoke) -> Result<()> {
+    pub(crate) async fn revoke_credential(
+        &self,
+        caller: &Caller,
+        id: Id,
+        of_type: CredentialType,
+        credential: Id,
+        revoke: Revoke,
+    ) -> Result<()> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let application = edit.open(Kind::Application, id, None).await?;
-        let stored = credentials::of_application(&mut edit.change, id, of_type).await?.into_iter().find(|it| it.id == credential);
+        let stored = credentials::of_application(&mut edit.change, id, of_type)
+            .await?
+            .into_iter()
+            .find(|it| it.id == credential);
         let stored = stored.ok_or_else(|| Error::not_found("credential"))?;
         // A grace never lengthens a credential's life.
-        let end = revoke.grace.filter(|grace| !grace.0.is_zero()).map(|grace| (edit.change.now + grace.0).min(stored.expires_at.unwrap_or(Timestamp(i64::MAX))));
+        let end = revoke
+            .grace
+            .filter(|grace| !grace.0.is_zero())
+            .map(|grace| (edit.change.now + grace.0).min(stored.expires_at.unwrap_or(Timestamp(i64::MAX))));
         match end {
             Some(end) => credentials::set_expiry(&mut edit.change, credential, end).await?,
             None => credentials::delete(&mut edit.change, credential).await?,
@@ -120,7 +158,10 @@ async fn make_room(tx: &mut Tx, application: Id, of_type: CredentialType, now: T
         credentials::delete(tx, credential.id).await?;
     }
     match live.len() {
-        MOST_OF_A_TYPE.. => Err(Code::Conflict.because(format!("an application has at most {MOST_OF_A_TYPE} of these; revoke one first"))),
+        MOST_OF_A_TYPE.. => {
+            Err(Code::Conflict
+                .because(format!("an application has at most {MOST_OF_A_TYPE} of these; revoke one first")))
+        }
         _ => Ok(()),
     }
 }
@@ -128,7 +169,8 @@ async fn make_room(tx: &mut Tx, application: Id, of_type: CredentialType, now: T
 async fn reach(tx: &mut Tx, application: Id, of_type: CredentialType, new: NewCredential) -> Result<Reach> {
     let mut environments = BTreeSet::new();
     for name in &new.environments {
-        environments.insert(kinds::deployments::environment(tx, name).await.map_err(|error| error.in_field("environments"))?);
+        environments
+            .insert(kinds::deployments::environment(tx, name).await.map_err(|error| error.in_field("environments"))?);
     }
     if !new.scopes.is_empty() {
         if of_type == CredentialType::ClientSecret {
@@ -137,8 +179,14 @@ async fn reach(tx: &mut Tx, application: Id, of_type: CredentialType, new: NewCr
         // The same rule, and the same code, as at the token endpoint.
         let update = snapshot::around_application(tx, application).await?;
         let mirror = drawgate_node::Mirror::default().updated(&update);
-        if let Some(scope) = new.scopes.iter().find(|scope| !mirror.application(application).is_some_and(|it| mirror.may_grant(it, scope))) {
-            let message = format!("`{scope}` is not declared by an API that the application subscribes to nor shared, or its owner lacks the role");
+        if let Some(scope) = new
+            .scopes
+            .iter()
+            .find(|scope| !mirror.application(application).is_some_and(|it| mirror.may_grant(it, scope)))
+        {
+            let message = format!(
+                "`{scope}` is not declared by an API that the application subscribes to nor shared, or its owner lacks the role"
+            );
             return Err(Error::invalid("scopes", message));
         }
     }
@@ -152,8 +200,14 @@ fn field(credential: &Stored) -> String {
 
 fn show(stored: Stored, application: &Resource, environments: &[(Id, Environment)]) -> ShownCredential {
     let Stored { id, of_type, hint, reach, created_at, expires_at, last_used_at, .. } = stored;
-    let client_id = if reach.kind == KeyKind::Sandbox { &application.facts.sandbox_client_id } else { &application.facts.client_id };
-    let name_of = |id: &Id| environments.iter().find(|(other, _)| other == id).map_or_else(|| id.to_string(), |(_, it)| it.name.to_string());
+    let client_id = if reach.kind == KeyKind::Sandbox {
+        &application.facts.sandbox_client_id
+    } else {
+        &application.facts.client_id
+    };
+    let name_of = |id: &Id| {
+        environments.iter().find(|(other, _)| other == id).map_or_else(|| id.to_string(), |(_, it)| it.name.to_string())
+    };
     ShownCredential {
         id,
         client_id: client_id.clone().filter(|_| of_type == CredentialType::ClientSecret),

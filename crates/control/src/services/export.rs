@@ -17,7 +17,9 @@ impl Control {
         let (mut tx, mut manifests) = (self.database.read().await?, Vec::new());
         for kind in Kind::ALL.iter().copied().filter(|kind| caller.check_may_write(*kind).is_ok()) {
             for id in candidates(&mut tx, caller, kind, Page::all()).await? {
-                let Some(mut resource) = kinds::load(&mut tx, id).await?.filter(|it| caller.may_read(it)) else { continue };
+                let Some(mut resource) = kinds::load(&mut tx, id).await?.filter(|it| caller.may_read(it)) else {
+                    continue;
+                };
                 if let Manifest::Api(api) = &mut resource.manifest {
                     complete(&mut tx, api, &resource.facts).await?;
                 }
@@ -34,14 +36,17 @@ impl Control {
         }
         let mut tx = self.database.read().await?;
         let digest = kinds::visible(&mut tx, caller, Kind::Api, id).await?.facts.definition.unwrap_or_default();
-        definitions::content(&mut tx, &digest).await?.ok_or_else(|| Error::not_found("OpenAPI description: the API has none"))
+        definitions::content(&mut tx, &digest)
+            .await?
+            .ok_or_else(|| Error::not_found("OpenAPI description: the API has none"))
     }
 }
 
 async fn complete(tx: &mut Tx, api: &mut Api, facts: &Facts) -> Result<()> {
     // Applying the export must not deploy a draft that nobody deployed, nor undo a rollback.
     for (name, placement) in &mut api.environments {
-        let is_live = facts.deployments.iter().flatten().any(|deployed| deployed.environment == *name && deployed.latest);
+        let is_live =
+            facts.deployments.iter().flatten().any(|deployed| deployed.environment == *name && deployed.latest);
         placement.deploy = (!is_live).then_some(false);
     }
     if let Some((openapi, description)) = described(tx, facts).await? {

@@ -72,16 +72,26 @@ impl Control {
             (Some(url), Some(backend)) => Some(backend.moved_to(url)),
             (Some(url), None) => Some(Backend::at(url)),
             (None, Some(backend)) => Some(backend),
-            (None, None) => description.server.as_ref().map(|url| url.parse().map(Backend::at)).transpose().map_err(|why| Error::invalid("openapi.servers", why))?,
+            (None, None) => description
+                .server
+                .as_ref()
+                .map(|url| url.parse().map(Backend::at))
+                .transpose()
+                .map_err(|why| Error::invalid("openapi.servers", why))?,
         };
         if let Some(by_hand) = by_hand.filter(|by_hand| !by_hand.is_empty()) {
             let derived = operations_of(&api, &description)?.into_iter();
-            api.operations = Some(derived.map(|operation| by_hand.get(&operation.label()).cloned().unwrap_or(operation)).collect());
+            api.operations =
+                Some(derived.map(|operation| by_hand.get(&operation.label()).cloned().unwrap_or(operation)).collect());
         } else {
             api.operations = None;
         }
         api.openapi = Some(import.openapi);
-        let url = self.config.gateway_url.as_ref().map(|gateway| format!("{gateway}{}", api.context.with_version(&api.version)));
+        let url = self
+            .config
+            .gateway_url
+            .as_ref()
+            .map(|gateway| format!("{gateway}{}", api.context.with_version(&api.version)));
 
         let prepared = self.prepare(caller, Manifest::Api(api)).await?;
         let mut edit = Edit::begin(&self.database, caller, Manner::Import).await?;
@@ -95,13 +105,21 @@ impl Control {
     }
 
     /// The API of this name, and those of its operations that someone protected otherwise than its description did.
-    async fn existing(&self, caller: &Caller, name: &Name, version: &Version) -> Result<Option<(Resource, HashMap<String, Operation>)>> {
+    async fn existing(
+        &self,
+        caller: &Caller,
+        name: &Name,
+        version: &Version,
+    ) -> Result<Option<(Resource, HashMap<String, Operation>)>> {
         let mut tx = self.database.read().await?;
         let Some(id) = apis::find(&mut tx, name, version).await? else { return Ok(None) };
         let resource = kinds::load(&mut tx, id).await?.filter(|it| caller.may_read(it));
-        let resource = resource.ok_or_else(|| Code::Forbidden.because(format!("Api {name} {version} belongs to others")))?;
+        let resource =
+            resource.ok_or_else(|| Code::Forbidden.because(format!("Api {name} {version} belongs to others")))?;
         let Manifest::Api(api) = &resource.manifest else { return Ok(None) };
-        let derived = described(&mut tx, &resource.facts).await?.and_then(|(_, description)| operations_of(api, &description).ok());
+        let derived = described(&mut tx, &resource.facts)
+            .await?
+            .and_then(|(_, description)| operations_of(api, &description).ok());
         let derived: HashMap<_, _> = derived.iter().flatten().map(|operation| (operation.label(), operation)).collect();
         let labelled = api.operations().iter().map(|operation| (operation.label(), operation.clone()));
         let by_hand = labelled.filter(|(label, operation)| derived.get(label) != Some(&operation)).collect();
@@ -110,23 +128,37 @@ impl Control {
 }
 
 fn identity(import: &Import, description: &Description) -> Result<(Name, Version)> {
-    let title = description.title.as_deref().map(|title| words(title, |character| character != '/' && !character.is_control(), " ", 100));
+    let title = description
+        .title
+        .as_deref()
+        .map(|title| words(title, |character| character != '/' && !character.is_control(), " ", 100));
     let name = import.name.clone().or_else(|| title?.parse().ok());
-    let name = name.ok_or_else(|| Error::invalid("name", "the description has no usable `info.title`, so a name must be given"))?;
+    let name = name
+        .ok_or_else(|| Error::invalid("name", "the description has no usable `info.title`, so a name must be given"))?;
     let fits = |character: char| character.is_ascii_alphanumeric() || ".-_+~".contains(character);
     let version = words(description.version.as_deref().unwrap_or("1.0.0"), fits, "-", 64);
     let version = import.version.clone().or_else(|| version.parse().ok());
-    Ok((name, version.ok_or_else(|| Error::invalid("version", "`info.version` cannot be part of a URL, so a version must be given"))?))
+    Ok((
+        name,
+        version.ok_or_else(|| {
+            Error::invalid("version", "`info.version` cannot be part of a URL, so a version must be given")
+        })?,
+    ))
 }
 
 fn context_for(name: &Name) -> Result<Context> {
     let slug = words(&name.to_lowercase(), |character| character.is_ascii_alphanumeric(), "-", 100);
     let context = slug.parse().ok().filter(|_| !slug.is_empty());
-    context.ok_or_else(|| Error::invalid("context", format!("no path can be made of the name `{name}`, so a context must be given")))
+    context.ok_or_else(|| {
+        Error::invalid("context", format!("no path can be made of the name `{name}`, so a context must be given"))
+    })
 }
 
 /// The runs of characters that fit, joined, and cut to length.
 fn words(text: &str, fits: impl Fn(char) -> bool, joint: &str, length: usize) -> String {
-    let runs: Vec<_> = text.split(|character: char| character.is_whitespace() || !fits(character)).filter(|run| !run.is_empty()).collect();
+    let runs: Vec<_> = text
+        .split(|character: char| character.is_whitespace() || !fits(character))
+        .filter(|run| !run.is_empty())
+        .collect();
     runs.join(joint).chars().take(length).collect()
 }

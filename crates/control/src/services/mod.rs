@@ -49,7 +49,9 @@ impl Paging {
     }
 
     fn cursor<T: std::str::FromStr>(&self, start: T) -> Result<T> {
-        self.cursor.as_ref().map_or(Ok(start), |cursor| cursor.parse().map_err(|_| Error::invalid("cursor", "not a cursor of this list")))
+        self.cursor.as_ref().map_or(Ok(start), |cursor| {
+            cursor.parse().map_err(|_| Error::invalid("cursor", "not a cursor of this list"))
+        })
     }
 
     fn page(&self) -> Result<Page> {

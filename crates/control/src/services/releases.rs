@@ -72,14 +72,26 @@ pub struct ShownRevision {
 }
 
 impl Control {
-    pub(crate) async fn release(&self, caller: &Caller, id: Id, if_match: Option<&str>, release: Release) -> Result<Resource> {
+    pub(crate) async fn release(
+        &self,
+        caller: &Caller,
+        id: Id,
+        if_match: Option<&str>,
+        release: Release,
+    ) -> Result<Resource> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let before = edit.open(Kind::Api, id, if_match).await?;
         let draft = kinds::apis::draft(&mut edit.change, id).await?;
         let action = match release {
             Release::State(NewState { state }) => {
                 let Manifest::Api(api) = before.manifest.clone() else { return Err(Error::not_found(Kind::Api)) };
-                kinds::write(&mut edit, id, Some(&before), Prepared::new(Manifest::Api(Api { state: Some(state), ..api }))?).await?;
+                kinds::write(
+                    &mut edit,
+                    id,
+                    Some(&before),
+                    Prepared::new(Manifest::Api(Api { state: Some(state), ..api }))?,
+                )
+                .await?;
                 "change-state"
             }
             Release::Deploy(Deploy { environment: named }) => {
@@ -95,7 +107,8 @@ impl Control {
             }
             Release::Promote(Promote { from, to }) => {
                 let from = environment(&mut edit.change, from, "from").await?;
-                let (to, revision) = (environment(&mut edit.change, Some(to), "to").await?, deployed(&mut edit.change, id, from).await?);
+                let (to, revision) =
+                    (environment(&mut edit.change, Some(to), "to").await?, deployed(&mut edit.change, id, from).await?);
                 deployments::deploy(&mut edit, &draft, &revision, to).await?;
                 "promote"
             }
@@ -103,7 +116,8 @@ impl Control {
                 let environment = environment(&mut edit.change, named, "environment").await?;
                 let current = deployed(&mut edit.change, id, environment).await?.number;
                 let revision = revisions::get(&mut edit.change, id, revision.map_or(current - 1, i64::from)).await?;
-                let missing = || Error::invalid("revision", format!("there is no such revision; revision {current} is deployed"));
+                let missing =
+                    || Error::invalid("revision", format!("there is no such revision; revision {current} is deployed"));
                 deployments::deploy(&mut edit, &draft, &revision.ok_or_else(missing)?, environment).await?;
                 "rollback"
             }
@@ -126,7 +140,11 @@ impl Control {
             revision: revision.number,
             created_at: revision.created_at,
             created_by: revision.created_by,
-            deployed_in: deployments.iter().filter(|it| it.revision == revision.number).map(|it| it.environment.clone()).collect(),
+            deployed_in: deployments
+                .iter()
+                .filter(|it| it.revision == revision.number)
+                .map(|it| it.environment.clone())
+                .collect(),
             api: kinds::apis::with_names(revision.design, &environments),
         };
         let found = revisions::page(&mut tx, id, paging.cursor(i64::MAX)?, paging.fetched()?).await?;
@@ -139,5 +157,7 @@ async fn environment(tx: &mut Tx, name: Option<Name>, field: &str) -> Result<Id>
 }
 
 async fn deployed(tx: &mut Tx, api: Id, environment: Id) -> Result<Revision> {
-    deployments::deployed_in(tx, api, environment).await?.ok_or_else(|| Code::Conflict.because("the API is not deployed in that environment"))
+    deployments::deployed_in(tx, api, environment)
+        .await?
+        .ok_or_else(|| Code::Conflict.because("the API is not deployed in that environment"))
 }

@@ -11,7 +11,13 @@ use crate::resource::Resource;
 use crate::{Caller, Control, Result, kinds};
 
 impl Control {
-    pub(crate) async fn list(&self, caller: &Caller, kind: Kind, name: Option<&str>, paging: &Paging) -> Result<List<Resource>> {
+    pub(crate) async fn list(
+        &self,
+        caller: &Caller,
+        kind: Kind,
+        name: Option<&str>,
+        paging: &Paging,
+    ) -> Result<List<Resource>> {
         let (mut tx, page) = (self.database.read().await?, paging.page()?);
         let ids = match name {
             Some(name) => kinds::named(&mut tx, kind, name).await?,
@@ -38,7 +44,13 @@ impl Control {
         edit.commit().await.map(|()| created)
     }
 
-    pub(crate) async fn replace(&self, caller: &Caller, id: Id, if_match: Option<&str>, manifest: Manifest) -> Result<Resource> {
+    pub(crate) async fn replace(
+        &self,
+        caller: &Caller,
+        id: Id,
+        if_match: Option<&str>,
+        manifest: Manifest,
+    ) -> Result<Resource> {
         let prepared = self.prepare(caller, manifest).await?;
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let before = edit.open(prepared.manifest.kind(), id, if_match).await?;
@@ -46,7 +58,14 @@ impl Control {
         edit.commit().await.map(|()| after)
     }
 
-    pub(crate) async fn delete(&self, caller: &Caller, kind: Kind, id: Id, if_match: Option<&str>, force: bool) -> Result<()> {
+    pub(crate) async fn delete(
+        &self,
+        caller: &Caller,
+        kind: Kind,
+        id: Id,
+        if_match: Option<&str>,
+        force: bool,
+    ) -> Result<()> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let resource = edit.open(kind, id, if_match).await?;
         if let Some(reason) = kinds::apis::subscribers_at_stake(&mut edit.change, &resource).await?.filter(|_| !force) {

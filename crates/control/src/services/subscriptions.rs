@@ -28,14 +28,24 @@ pub struct Offer {
 }
 
 async fn show(tx: &mut Tx, stored: &subscriptions::Stored) -> Result<ShownSubscription> {
-    Ok(ShownSubscription { id: stored.id, subscription: kinds::applications::describe(tx, stored).await?, created_at: stored.created_at })
+    Ok(ShownSubscription {
+        id: stored.id,
+        subscription: kinds::applications::describe(tx, stored).await?,
+        created_at: stored.created_at,
+    })
 }
 
 impl Control {
-    pub(crate) async fn subscriptions(&self, caller: &Caller, application: Id, paging: &Paging) -> Result<List<ShownSubscription>> {
+    pub(crate) async fn subscriptions(
+        &self,
+        caller: &Caller,
+        application: Id,
+        paging: &Paging,
+    ) -> Result<List<ShownSubscription>> {
         let mut tx = self.database.read().await?;
         kinds::visible(&mut tx, caller, Kind::Application, application).await?;
-        let List { items: stored, next } = paging.slice(subscriptions::of_application(&mut tx, application).await?, |it| it.id)?;
+        let List { items: stored, next } =
+            paging.slice(subscriptions::of_application(&mut tx, application).await?, |it| it.id)?;
         let mut items = Vec::new();
         for subscription in &stored {
             items.push(show(&mut tx, subscription).await?);
@@ -43,7 +53,12 @@ impl Control {
         Ok(List { items, next })
     }
 
-    pub(crate) async fn subscribe(&self, caller: &Caller, application: Id, wanted: Subscription) -> Result<ShownSubscription> {
+    pub(crate) async fn subscribe(
+        &self,
+        caller: &Caller,
+        application: Id,
+        wanted: Subscription,
+    ) -> Result<ShownSubscription> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let before = edit.open(Kind::Application, application, None).await?;
         let stored = kinds::applications::subscribe(&mut edit, application, &wanted).await?;

@@ -52,14 +52,35 @@ impl Control {
             };
             NodeStatus { name: node.name, role, environment, confirmed: node.confirmed }
         });
-        Ok(Status { version: env!("CARGO_PKG_VERSION"), epoch: head.epoch, change: head.last_change, nodes: nodes.collect() })
+        Ok(Status {
+            version: env!("CARGO_PKG_VERSION"),
+            epoch: head.epoch,
+            change: head.last_change,
+            nodes: nodes.collect(),
+        })
     }
 
     /// Newest first.
-    pub(crate) async fn audit(&self, caller: &Caller, resource: Option<Id>, paging: &Paging) -> Result<List<AuditEntry>> {
+    pub(crate) async fn audit(
+        &self,
+        caller: &Caller,
+        resource: Option<Id>,
+        paging: &Paging,
+    ) -> Result<List<AuditEntry>> {
         caller.require(Role::ADMIN, "read the audit trail")?;
-        let entries = audit::page(&mut self.database.read().await?, resource, paging.cursor(i64::MAX)?, paging.fetched()?).await?;
-        let show = |audit::Entry { number, at, actor, action, kind, id, name, changes }| AuditEntry { number, at, actor, action, kind, resource: id, name, changes };
+        let entries =
+            audit::page(&mut self.database.read().await?, resource, paging.cursor(i64::MAX)?, paging.fetched()?)
+                .await?;
+        let show = |audit::Entry { number, at, actor, action, kind, id, name, changes }| AuditEntry {
+            number,
+            at,
+            actor,
+            action,
+            kind,
+            resource: id,
+            name,
+            changes,
+        };
         Ok(paging.list(entries.into_iter().map(show).collect(), |entry| entry.number))
     }
 }

@@ -36,7 +36,13 @@ impl Backend {
     }
 
     /// `rest` is the caller's path below the API's base.
-    pub(crate) async fn send(&self, worker: &Rc<Worker>, request: Request<Incoming>, rest: &str, query: Option<&str>) -> Result<Response<Reply>, Refusal> {
+    pub(crate) async fn send(
+        &self,
+        worker: &Rc<Worker>,
+        request: Request<Incoming>,
+        rest: &str,
+        query: Option<&str>,
+    ) -> Result<Response<Reply>, Refusal> {
         let (mut head, body) = request.into_parts();
         (head.uri, head.version) = (self.uri(rest, query)?, Version::HTTP_11);
         head.headers.insert(HOST, self.host.clone());
@@ -45,7 +51,8 @@ impl Backend {
         }
         let start = Instant::now();
         let progress = (!body.is_end_stream()).then(|| Rc::new(Cell::new(Progress::Delivered(start))));
-        let upload = Upload(progress.clone().map(|progress| (Watched::new(body, worker.shared.config.body_timeout), progress)));
+        let upload =
+            Upload(progress.clone().map(|progress| (Watched::new(body, worker.shared.config.body_timeout), progress)));
         let progress = || progress.as_ref().map_or(Progress::Delivered(start), |progress| progress.get());
 
         let mut exchange = pin!(self.exchange(worker, Request::from_parts(head, upload)));
@@ -57,7 +64,10 @@ impl Backend {
             // A long upload is not the backend's delay: its time runs from the last byte it was given.
             deadline = match progress() {
                 Progress::Delivered(last) if last + self.timeout <= deadline => {
-                    break Err(Refusal::BackendTimeout(format!("{}: no answer within {:?}", self.origin, self.timeout)));
+                    break Err(Refusal::BackendTimeout(format!(
+                        "{}: no answer within {:?}",
+                        self.origin, self.timeout
+                    )));
                 }
                 Progress::Delivered(last) => last + self.timeout,
                 Progress::AwaitingCaller | Progress::CallerFailed => deadline + self.timeout,
@@ -77,16 +87,23 @@ impl Backend {
             let reused = idle.is_some();
             let mut connection = match idle {
                 Some(connection) => connection,
-                None => Box::pin(pool.open(&self.url)).await.map_err(|why| Refusal::BackendUnreachable(format!("{}: {why}", self.origin)))?,
+                None => Box::pin(pool.open(&self.url))
+                    .await
+                    .map_err(|why| Refusal::BackendUnreachable(format!("{}: {why}", self.origin)))?,
             };
             // The backend may close an idle connection just as we use it. Only what is safe twice is sent again.
-            let spare = (reused && request.method().is_idempotent() && request.body().is_end_stream()).then(|| copy_of(&request));
+            let spare = (reused && request.method().is_idempotent() && request.body().is_end_stream())
+                .then(|| copy_of(&request));
             let mut failure = match connection.sender.try_send_request(request).await {
-                Ok(response) => return Ok(response.map(|body| Reply::streamed(Watched::new(body, self.timeout), connection))),
+                Ok(response) => {
+                    return Ok(response.map(|body| Reply::streamed(Watched::new(body, self.timeout), connection)));
+                }
                 Err(failure) => failure,
             };
             let (unsent, error) = (failure.take_message().filter(|_| reused), failure.into_error());
-            request = unsent.or(spare.filter(|_| !error.is_parse())).ok_or_else(|| Refusal::BackendInvalid(format!("{}: {error}", self.origin)))?;
+            request = unsent
+                .or(spare.filter(|_| !error.is_parse()))
+                .ok_or_else(|| Refusal::BackendInvalid(format!("{}: {error}", self.origin)))?;
             reuse = false;
         }
     }
@@ -104,6 +121,7 @@ impl Backend {
 
 fn copy_of(request: &Request<Upload>) -> Request<Upload> {
     let mut copy = Request::new(Upload::default());
-    (*copy.method_mut(), *copy.uri_mut(), *copy.headers_mut()) = (request.method().clone(), request.uri().clone(), request.headers().clone());
+    (*copy.method_mut(), *copy.uri_mut(), *copy.headers_mut()) =
+        (request.method().clone(), request.uri().clone(), request.headers().clone());
     copy
 }

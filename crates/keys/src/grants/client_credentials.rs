@@ -21,7 +21,8 @@ pub(crate) fn grant(mirror: &Mirror, client: &Client<'_>, form: &Form) -> Result
     if asked.len() > MAX_SCOPE_BYTES {
         return Err(Code::InvalidScope.because(format!("`scope` is longer than {MAX_SCOPE_BYTES} bytes")));
     }
-    let asked: Result<BTreeSet<ScopeName>, _> = asked.split(' ').filter(|scope| !scope.is_empty()).map(str::parse).collect();
+    let asked: Result<BTreeSet<ScopeName>, _> =
+        asked.split(' ').filter(|scope| !scope.is_empty()).map(str::parse).collect();
     let mut scopes = asked.map_err(|why| Code::InvalidScope.because(why))?;
     // RFC 6749, 3.3: the server may grant less than was asked for, and then says what it granted.
     scopes.retain(|scope| mirror.may_grant(client.application, scope));

@@ -27,7 +27,9 @@ impl User {
         if self.name.contains(':') {
             return Err(Fault::in_field("name", "a user's name has no `:`, which Basic authentication cannot carry"));
         }
-        self.password.as_ref().map_or(Ok(()), |password| check_password(password).map_err(|fault| fault.under("password")))
+        self.password
+            .as_ref()
+            .map_or(Ok(()), |password| check_password(password).map_err(|fault| fault.under("password")))
     }
 }
 

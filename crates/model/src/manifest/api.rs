@@ -188,7 +188,9 @@ impl Api {
 
     /// Puts one environment's backends in place, and forgets the other environments.
     pub fn settle_in(&mut self, environment: &str) {
-        if let Some((_, placement)) = std::mem::take(&mut self.environments).into_iter().find(|(name, _)| **name == *environment) {
+        if let Some((_, placement)) =
+            std::mem::take(&mut self.environments).into_iter().find(|(name, _)| **name == *environment)
+        {
             self.backend = placement.backend.or(self.backend.take());
             self.sandbox_backend = placement.sandbox_backend.or(self.sandbox_backend.take());
         }
@@ -211,13 +213,19 @@ impl Api {
             })?;
             let auth = self.auth_of(operation);
             let next = OPEN + 1 + protections.len() as u32;
-            let protection =
-                if auth.contains(&Auth::None) { OPEN } else { *protections.entry((auth, &operation.scopes)).or_insert(next) };
+            let protection = if auth.contains(&Auth::None) {
+                OPEN
+            } else {
+                *protections.entry((auth, &operation.scopes)).or_insert(next)
+            };
             routes.push(Route { method: operation.method.to_string(), template, protection });
         }
         Operations::compile(&routes).map_err(|clash| {
             let [first, second] = [clash.first, clash.second].map(|index| excerpt(&operations[index].label()));
-            Fault::in_field(format!("operations[{}]", clash.second), format!("`{second}` matches the same requests as `{first}`"))
+            Fault::in_field(
+                format!("operations[{}]", clash.second),
+                format!("`{second}` matches the same requests as `{first}`"),
+            )
         })
     }
 
@@ -225,7 +233,8 @@ impl Api {
         check_auth(&self.auth)?;
         check_backends(&self.backend, &self.sandbox_backend)?;
         for (name, placement) in &self.environments {
-            check_backends(&placement.backend, &placement.sandbox_backend).map_err(|fault| fault.under(name).under("environments"))?;
+            check_backends(&placement.backend, &placement.sandbox_backend)
+                .map_err(|fault| fault.under(name).under("environments"))?;
         }
         if self.credentials.token().eq_ignore_ascii_case(self.credentials.api_key()) {
             return Err(Fault::in_field("credentials", "tokens and API keys need headers of their own"));
@@ -248,7 +257,9 @@ impl Api {
 fn check_auth(auth: &BTreeSet<Auth>) -> Result<(), Fault> {
     match auth.len() {
         0 => Err(Fault::in_field("auth", "name a kind of credential, or `none` to let everyone in")),
-        2.. if auth.contains(&Auth::None) => Err(Fault::in_field("auth", "`none` lets everyone in, so it stands alone")),
+        2.. if auth.contains(&Auth::None) => {
+            Err(Fault::in_field("auth", "`none` lets everyone in, so it stands alone"))
+        }
         _ => Ok(()),
     }
 }

@@ -57,7 +57,9 @@ impl Application {
     pub(super) fn check(&self) -> Result<(), Fault> {
         let subscriptions = self.subscriptions.as_deref().unwrap_or_default();
         match repeated(subscriptions, |it| (it.api.key(), name_key(&it.version))) {
-            Some(index) => Err(Fault::in_field(format!("subscriptions[{index}]"), "an earlier subscription is to the same API")),
+            Some(index) => {
+                Err(Fault::in_field(format!("subscriptions[{index}]"), "an earlier subscription is to the same API"))
+            }
             None => Ok(()),
         }
     }

@@ -43,7 +43,8 @@ impl Plan {
         if self.limits.len() > 8 {
             return Err(Fault::in_field("limits", "a plan has at most 8 limits"));
         }
-        if let Some(index) = self.limits.iter().position(|limit| !(1..=1_000_000_000_000_000).contains(&limit.requests)) {
+        if let Some(index) = self.limits.iter().position(|limit| !(1..=1_000_000_000_000_000).contains(&limit.requests))
+        {
             return Err(Fault::in_field(format!("limits[{index}].requests"), "a limit is from 1 to 10^15 requests"));
         }
         match repeated(&self.limits, |limit| limit.per) {

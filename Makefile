@@ -1,0 +1,14 @@
+.PHONY: test lint bench
+
+# A suite whose server is missing is reported as skipped, and fails when CI=true.
+test:
+	@scripts/install-test-tools || echo "Some test tools are missing; their suites will be skipped."
+	cargo test --workspace --locked --no-fail-fast
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+
+bench:
+	cargo build --release --locked -p drawgate -p drawgate-bench
+	target/release/drawgate-bench

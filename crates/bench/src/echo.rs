@@ -1,0 +1,84 @@
+//! CPU per request: Drawgate with every check on, against nginx with none.
+//!
+//! A machine's speed drifts, so both run at the same moment on the same core, and only their ratio is trusted.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::backend::{Backend, Port};
+use crate::gateway::{Gateway, PATH, call};
+use crate::load::{self, Load};
+use crate::machine::{Core, cpu_time};
+use crate::nginx::{self, Nginx};
+use crate::{Options, Result, median};
+
+const TOKENS: usize = 1000;
+/// Long enough to open every connection and to use every token once.
+const WARM_UP: Duration = Duration::from_secs(3);
+
+struct Contender {
+    process: u32,
+    backend: Port,
+}
+
+impl Contender {
+    fn reading(&self) -> Result<(Duration, u64)> {
+        Ok((cpu_time(self.process)?, self.backend.calls()))
+    }
+
+    fn microseconds_since(&self, (cpu, calls): (Duration, u64)) -> Result<f64> {
+        let (cpu_now, calls_now) = self.reading()?;
+        Ok((cpu_now - cpu).as_secs_f64() * 1e6 / (calls_now - calls) as f64)
+    }
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let (version, folder, backend) = (nginx::version()?, tempfile::tempdir()?, Backend::start()?);
+    let (ours, theirs) = (backend.open_port()?, backend.open_port()?);
+    let gateway = Gateway::new(&options.drawgate, folder.path())?;
+    // Pinned to one core, it starts one worker.
+    let process = gateway.start(Core::Servers.command(gateway.binary())?)?;
+    gateway.publish(ours.number)?;
+    let nginx = Nginx::start(folder.path(), &gateway.certificate_and_key(), theirs.number, options.connections)?;
+    let (tokens, message) = (gateway.tokens(TOKENS)?, load::message(options.size));
+    let post = |port, token: &str| {
+        call(port, &format!("POST {PATH}"), &format!("Authorization: Bearer {token}\r\n"), &message)
+    };
+    if post(gateway.http, "forged")?.0 != 401
+        || [post(gateway.http, &tokens[0])?, post(nginx.http, &tokens[0])?].iter().any(|reply| reply.1 != message)
+    {
+        return Err("the proxies do not behave as the study needs".into());
+    }
+
+    let script = load::script(folder.path(), &message, &tokens)?;
+    let (scheme, ports) =
+        if options.http { ("http", [gateway.http, nginx.http]) } else { ("https", [gateway.https, nginx.https]) };
+    println!(
+        "Echo over {scheme}: {} B, {} connections, {TOKENS} tokens, against nginx {version}",
+        options.size, options.connections
+    );
+    let round = Duration::from_secs(options.seconds);
+    let length = WARM_UP + round * options.rounds + Duration::from_secs(1);
+    let loads = ports
+        .map(|port| Load::start(&format!("{scheme}://127.0.0.1:{port}{PATH}"), &script, options.connections, length));
+    let loads = loads.into_iter().collect::<Result<Vec<_>>>()?;
+    sleep(WARM_UP);
+    let (ours, theirs) = (
+        Contender { process: process.child.id(), backend: ours },
+        Contender { process: nginx.process.child.id(), backend: theirs },
+    );
+    let mut ratios = Vec::new();
+    for number in 1..=options.rounds {
+        let starts = (ours.reading()?, theirs.reading()?);
+        sleep(round);
+        let (drawgate, nginx) = (ours.microseconds_since(starts.0)?, theirs.microseconds_since(starts.1)?);
+        println!(
+            "  round {number}: Drawgate {drawgate:.1} us, nginx {nginx:.1} us of CPU per request, ratio {:.3}",
+            drawgate / nginx
+        );
+        ratios.push(drawgate / nginx);
+    }
+    loads.into_iter().try_for_each(Load::finish)?;
+    println!("  median ratio {:.2}, with no failed call", median(ratios));
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! The Drawgate under test, set up through its own commands.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use drawgate_testbed::{Process, free_port, wait_for};
+use serde_json::Value;
+
+use crate::Result;
+
+const PASSWORD: &str = "only-for-this-benchmark";
+pub const PATH: &str = "/echo/1.0.0/message";
+
+pub struct Gateway {
+    binary: PathBuf,
+    folder: PathBuf,
+    pub http: u16,
+    pub https: u16,
+    control: u16,
+}
+
+impl Gateway {
+    pub fn new(binary: &Path, folder: &Path) -> Result<Self> {
+        let binary = binary
+            .canonicalize()
+            .map_err(|error| format!("{}: {error}; run `cargo build --release`", binary.display()))?;
+        Ok(Self { binary, folder: folder.to_owned(), http: free_port()?, https: free_port()?, control: free_port()? })
+    }
+
+    pub fn binary(&self) -> &Path {
+        &self.binary
+    }
+
+    /// Runs `command`, which is the binary, until it is ready.
+    pub fn start(&self, mut command: Command) -> Result<Process> {
+        let log = File::create(self.folder.join("drawgate.log"))?;
+        command.args(["serve", "--data"]).arg(self.folder.join("data")).args(["--set", "control.https=off"]);
+        for (key, port) in [("gateway.http", self.http), ("gateway.https", self.https), ("control.http", self.control)]
+        {
+            command.args(["--set", &format!("{key}=127.0.0.1:{port}")]);
+        }
+        let process =
+            Process::spawn(command.env("DRAWGATE_ADMIN_PASSWORD", PASSWORD).stdout(log.try_clone()?).stderr(log))?;
+        let ready = wait_for(Duration::from_secs(30), || {
+            call(self.control, "GET /readyz", "", "").ok().filter(|(status, _)| *status == 200)
+        });
+        ready.ok_or_else(|| {
+            format!(
+                "Drawgate did not start:\n{}",
+                std::fs::read_to_string(self.folder.join("drawgate.log")).unwrap_or_default()
+            )
+        })?;
+        Ok(process)
+    }
+
+    pub fn certificate_and_key(&self) -> [PathBuf; 2] {
+        ["cert.pem", "key.pem"].map(|name| self.folder.join("data/tls").join(name))
+    }
+
+    fn run(&self, arguments: &[&str]) -> Result<Value> {
+        let mut command = Command::new(&self.binary);
+        command.current_dir(&self.folder).args(arguments).args([
+            "--json",
+            "--url",
+            &format!("http://127.0.0.1:{}", self.control),
+        ]);
+        let output = command
+            .env_remove("DRAWGATE_TOKEN")
+            .envs([("DRAWGATE_USER", "admin"), ("DRAWGATE_PASSWORD", PASSWORD)])
+            .output()?;
+        if !output.status.success() {
+            return Err(String::from_utf8_lossy(&output.stderr).into());
+        }
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
+    /// Publishes the Echo API with everything on: a token, a scope, a subscription and a quota.
+    pub fn publish(&self, backend: u16) -> Result<()> {
+        let manifests = format!(
+            "- {{kind: Plan, name: Metered, limits: [{{requests: 1000000000, per: 1h}}]}}
+- kind: Api
+  name: echo
+  version: 1.0.0
+  context: /echo
+  state: published
+  backend: {{url: 'http://127.0.0.1:{backend}'}}
+  plans: [Metered]
+  operations: [{{method: POST, path: /message, scopes: [echo]}}, {{method: GET, path: '/orders/{{id}}'}}]
+- {{kind: Application, name: load, subscriptions: [{{api: echo, version: 1.0.0}}]}}
+"
+        );
+        std::fs::write(self.folder.join("echo.yaml"), manifests)?;
+        self.run(&["apply", "echo.yaml"]).map(drop)
+    }
+
+    pub fn tokens(&self, count: usize) -> Result<Vec<String>> {
+        let secret = self.run(&["app", "secret", "create", "load"])?;
+        let [id, secret] = ["client_id", "client_secret"].map(|member| secret[member].as_str().unwrap_or_default());
+        let form = format!("grant_type=client_credentials&scope=echo&client_id={id}&client_secret={secret}");
+        let fetch = |_| -> Result<String> {
+            let (_, reply) =
+                call(self.control, "POST /oauth2/token", "Content-Type: application/x-www-form-urlencoded\r\n", &form)?;
+            Ok(serde_json::from_str::<Value>(&reply)?["access_token"].as_str().ok_or(reply)?.to_owned())
+        };
+        (0..count).map(fetch).collect()
+    }
+}
+
+/// One plain HTTP call. Gives the status and the body.
+pub fn call(port: u16, line: &str, headers: &str, body: &str) -> Result<(u16, String)> {
+    let mut stream = TcpStream::connect(("127.0.0.1", port))?;
+    stream.set_read_timeout(Some(Duration::from_secs(30)))?;
+    let request = format!(
+        "{line} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{headers}Content-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    stream.write_all(request.as_bytes())?;
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply)?;
+    let (head, body) = reply.split_once("\r\n\r\n").ok_or("no reply")?;
+    Ok((head.split(' ').nth(1).unwrap_or_default().parse()?, body.to_owned()))
+}

@@ -1,0 +1,60 @@
+//! Measures a release build of Drawgate beside nginx, on loopback. `docs/performance.md` has the method.
+
+mod backend;
+mod echo;
+mod footprint;
+mod gateway;
+mod load;
+mod machine;
+mod nginx;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, ValueEnum};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[derive(Parser)]
+struct Options {
+    /// What to measure [default: everything]
+    studies: Vec<Study>,
+    #[arg(long, default_value = "target/release/drawgate")]
+    drawgate: PathBuf,
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=50))]
+    rounds: u32,
+    /// The length of a round
+    #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u64).range(1..=300))]
+    seconds: u64,
+    /// The size of the message, in bytes
+    #[arg(long, default_value_t = 1024, value_parser = clap::value_parser!(u32).range(50..=1_000_000))]
+    size: u32,
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=5000))]
+    connections: u32,
+    /// Leave TLS out
+    #[arg(long)]
+    http: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Study {
+    /// CPU for a secured call, against nginx's bare one
+    Echo,
+    /// Idle memory, and the time to restart
+    Footprint,
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    let studies = if options.studies.is_empty() { Study::value_variants() } else { &options.studies };
+    let outcome = studies.iter().try_for_each(|study| match study {
+        Study::Echo => echo::run(&options),
+        Study::Footprint => footprint::run(&options),
+    });
+    outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}

@@ -1,0 +1,369 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use drawgate_model::manifest::{Auth, Kind, State};
+use drawgate_model::{Context, HttpUrl, Id, Name, ScopeName, Span, Version};
+use serde::de::DeserializeOwned;
+
+/// An API gateway, OAuth 2 key manager, publisher and store in one binary.
+///
+/// Exit status: 0 done, 1 failed, 2 wrong usage, 3 --check found a difference, 4 saved but not confirmed.
+#[derive(Parser)]
+#[command(name = "drawgate", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of client commands")]
+pub struct Global {
+    /// Print one JSON value
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// The server [default: that of the last login, or http://127.0.0.1:9763]
+    #[arg(long, global = true, env = "DRAWGATE_URL", hide_env_values = true)]
+    pub url: Option<String>,
+    /// Trust the authorities in this PEM file in the place of the system's
+    #[arg(long, global = true, env = "DRAWGATE_CA", value_name = "FILE")]
+    pub ca: Option<PathBuf>,
+    /// How long a change waits for the connected nodes to serve it
+    #[arg(long, global = true, default_value = "30s", value_name = "TIME")]
+    pub wait: Span,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the server
+    Serve(Serve),
+    /// Sign in, and save the login for the other commands
+    Login(Login),
+    /// End the saved login
+    Logout,
+    /// Change your own password
+    Password,
+    /// Save and deploy manifests in one transaction, and print the difference
+    Apply(Apply),
+    /// Print manifests that `apply` takes back with no difference
+    Export,
+    /// Print the JSON Schema of manifests
+    Schema,
+    /// Import, inspect and release APIs
+    #[command(subcommand)]
+    Api(ApiCommand),
+    /// Applications, their subscriptions and their credentials
+    #[command(subcommand)]
+    App(AppCommand),
+    /// Management tokens of a service account
+    #[command(subcommand)]
+    Token(TokenCommand),
+    /// List the resources of a kind
+    List {
+        #[arg(value_parser = kind)]
+        kind: Kind,
+    },
+    /// Delete a resource
+    Delete {
+        #[arg(value_parser = kind)]
+        kind: Kind,
+        name: String,
+        /// The version, for an API
+        #[arg(id = "api_version", value_name = "VERSION")]
+        version: Option<String>,
+        /// Delete an API together with its subscriptions
+        #[arg(long)]
+        force: bool,
+    },
+    /// Show the newest entries of the audit trail
+    Audit {
+        #[arg(long, default_value_t = 50)]
+        limit: u32,
+    },
+    /// Show the connected nodes
+    Status,
+    /// Succeed if the server is ready; a probe for containers
+    Health,
+    /// Work on the database itself, also while it is being served
+    #[command(subcommand)]
+    Admin(AdminCommand),
+    /// Bring the database's schema up to date; `serve` does so too
+    Migrate {
+        #[command(flatten)]
+        place: Installation,
+        /// Change nothing, and end with status 3 if migrations are pending
+        #[arg(long)]
+        check: bool,
+    },
+    /// Print every setting with its default
+    Settings,
+}
+
+/// Where a server's data and settings are.
+#[derive(Args)]
+pub struct Installation {
+    /// The data directory
+    #[arg(long, default_value = "./drawgate-data", value_name = "DIR")]
+    pub data: PathBuf,
+    /// A TOML file of settings
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// A setting; `drawgate settings` lists them
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    #[command(flatten)]
+    pub place: Installation,
+    /// What this process does
+    #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "gateway,keys,control")]
+    pub roles: Vec<Role>,
+    /// Also start an echo backend, publish a sample API, and print a call that works
+    #[arg(long)]
+    pub demo: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Role {
+    Gateway,
+    Keys,
+    Control,
+}
+
+#[derive(Args)]
+pub struct Login {
+    /// Asked for if left out. The password is DRAWGATE_PASSWORD, or is asked for, or is a line of standard input
+    #[arg(long, short, env = "DRAWGATE_USER")]
+    pub user: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Apply {
+    /// Files, folders, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Print the difference and save nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// As --dry-run, and end with status 3 if there is a difference
+    #[arg(long)]
+    pub check: bool,
+    /// Name where these manifests come from
+    #[arg(long, value_name = "NAME")]
+    pub source: Option<Name>,
+    /// Delete what this source created and no longer lists
+    #[arg(long, requires = "source")]
+    pub prune: bool,
+    /// Overwrite edits made elsewhere, and delete APIs that have subscribers
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Args)]
+pub struct ApiName {
+    pub name: String,
+    #[arg(id = "api_version", value_name = "VERSION")]
+    pub version: String,
+}
+
+#[derive(Subcommand)]
+pub enum ApiCommand {
+    /// Make an API from an OpenAPI file, or bring one up to date with it
+    Import(Box<Import>),
+    /// List the APIs that you work on
+    List,
+    /// List the APIs that take subscribers
+    Catalog,
+    /// Show an API's draft
+    Show(ApiName),
+    /// Print an API's OpenAPI description
+    Definition(ApiName),
+    /// List an API's revisions
+    Revisions(ApiName),
+    /// Set an API's state: created, published, blocked, deprecated or retired
+    State {
+        #[command(flatten)]
+        api: ApiName,
+        #[arg(value_parser = word::<State>)]
+        state: State,
+    },
+    /// Freeze the draft into a revision and deploy it
+    Deploy {
+        #[command(flatten)]
+        api: ApiName,
+        /// [default: each that the draft lists]
+        #[arg(long)]
+        environment: Option<Name>,
+    },
+    /// Take an API out of an environment
+    Undeploy {
+        #[command(flatten)]
+        api: ApiName,
+        #[arg(long, default_value = "default")]
+        environment: Name,
+    },
+    /// Deploy one environment's revision in another
+    Promote {
+        #[command(flatten)]
+        api: ApiName,
+        #[arg(long, default_value = "default")]
+        from: Name,
+        #[arg(long)]
+        to: Name,
+    },
+    /// Go back to an earlier revision
+    Rollback {
+        #[command(flatten)]
+        api: ApiName,
+        #[arg(long, default_value = "default")]
+        environment: Name,
+        /// [default: the one before the deployed one]
+        #[arg(long)]
+        revision: Option<u32>,
+    },
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// Swagger 2.0 or OpenAPI 3.0 to 3.2, in JSON or YAML
+    pub file: PathBuf,
+    /// [default: the description's title]
+    #[arg(long)]
+    pub name: Option<Name>,
+    /// [default: the description's version]
+    #[arg(long = "version", id = "api_version", value_name = "VERSION")]
+    pub version: Option<Version>,
+    /// [default: made from the name]
+    #[arg(long)]
+    pub context: Option<Context>,
+    /// [default: the description's first server]
+    #[arg(long, value_name = "URL")]
+    pub backend: Option<HttpUrl>,
+    /// oauth2, api-key, both, or none [default: oauth2]
+    #[arg(long, value_delimiter = ',', value_parser = word::<Auth>)]
+    pub auth: Option<Vec<Auth>>,
+    /// The plans it offers [default: Unlimited]
+    #[arg(long, value_delimiter = ',')]
+    pub plans: Option<Vec<Name>>,
+    /// The team it belongs to
+    #[arg(long)]
+    pub team: Option<Name>,
+    /// Serve it at once
+    #[arg(long)]
+    pub publish: bool,
+}
+
+#[derive(Subcommand)]
+pub enum AppCommand {
+    /// List your applications
+    List,
+    /// Show an application; APP is NAME or OWNER/NAME
+    Show { app: String },
+    /// Subscribe to an API, or change a subscription's plan
+    Subscribe {
+        app: String,
+        #[command(flatten)]
+        api: ApiName,
+        /// May be left out if the API offers only one
+        #[arg(long)]
+        plan: Option<Name>,
+    },
+    /// End a subscription
+    Unsubscribe {
+        app: String,
+        #[command(flatten)]
+        api: ApiName,
+    },
+    /// Client secrets, for fetching tokens
+    #[command(subcommand)]
+    Secret(CredentialCommand),
+    /// API keys
+    #[command(subcommand)]
+    ApiKey(CredentialCommand),
+}
+
+#[derive(Subcommand)]
+pub enum CredentialCommand {
+    /// Make one; its secret is shown this once
+    Create {
+        app: String,
+        /// Reach the sandbox backend, and not the production one
+        #[arg(long)]
+        sandbox: bool,
+        /// Make it good only in these environments
+        #[arg(long = "environment", value_delimiter = ',', value_name = "NAME")]
+        environments: Vec<Name>,
+        /// The scopes of an API key
+        #[arg(long = "scope", value_name = "SCOPE")]
+        scopes: Vec<ScopeName>,
+        #[arg(long, value_name = "TIME")]
+        expires_in: Option<Span>,
+    },
+    /// List them, with their last use
+    List {
+        app: String,
+        /// Only sandbox ones
+        #[arg(long)]
+        sandbox: bool,
+    },
+    /// Revoke one
+    Revoke {
+        app: String,
+        /// May be left out if there is only one
+        id: Option<Id>,
+        /// With no id, the one sandbox credential rather than the one production credential
+        #[arg(long)]
+        sandbox: bool,
+        /// Keep it working for this long
+        #[arg(long, value_name = "TIME")]
+        grace: Option<Span>,
+        /// Also revoke every token that the application holds, at once
+        #[arg(long)]
+        revoke_tokens: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum TokenCommand {
+    /// Make one, for DRAWGATE_TOKEN; it is shown this once
+    Create {
+        account: String,
+        #[arg(long, default_value = "90d", value_name = "TIME")]
+        expires_in: Span,
+    },
+    /// List those that have not expired
+    List { account: String },
+    /// Revoke one
+    Revoke {
+        account: String,
+        /// May be left out if there is only one
+        id: Option<Id>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum AdminCommand {
+    /// Give a user a new, random password, and end their sign-ins
+    ResetPassword {
+        user: String,
+        #[command(flatten)]
+        place: Installation,
+        /// Take the password from a line of standard input
+        #[arg(long)]
+        password_stdin: bool,
+    },
+}
+
+fn word<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    crate::settings::read_word(text)
+}
+
+/// `ServiceAccount`, `service-account` and `service-accounts` are all the same.
+fn kind(text: &str) -> Result<Kind, String> {
+    word(text.replace('-', "").trim_end_matches('s'))
+}

@@ -1,0 +1,167 @@
+//! Reads manifest files, and resolves what only the user's machine can: `openapi: FILE`, `{env: NAME}`, `{file: PATH}`.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use drawgate_document::{Fault, Node, Value, excerpt, parse_all};
+use drawgate_model::manifest::Manifest;
+
+use crate::failure::{Failure, Place, Result};
+use crate::files;
+
+const MAX_FOLDER_DEPTH: usize = 32;
+
+/// A manifest and where it was written, so that the server's objections can be placed too.
+pub struct Written {
+    pub manifest: Manifest,
+    file: PathBuf,
+    node: Node,
+}
+
+impl Written {
+    pub fn place(&self, fault: Fault) -> Fault {
+        fault.clone().at(self.node.locate(&fault.field)).in_file(self.file.display())
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    /// The files that manifests refer to. In a folder, they are not taken for manifests themselves.
+    referred: RefCell<HashSet<PathBuf>>,
+}
+
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Written>> {
+    let (reader, mut all, mut seen, mut doubts) = (Reader::default(), Vec::new(), HashSet::new(), Vec::new());
+    for path in paths {
+        let in_folder = path.is_dir();
+        let found = if in_folder { files_in(path, 0).place(path.display())? } else { vec![path.clone()] };
+        for file in found.iter().filter(|file| seen.insert(identity(file))) {
+            match reader.file(file, in_folder) {
+                Ok(written) => all.extend(written),
+                Err(failure) if in_folder => doubts.push((identity(file), failure)),
+                Err(failure) => return Err(failure),
+            }
+        }
+    }
+    if let Some((_, failure)) = doubts.into_iter().find(|(file, _)| !reader.referred.borrow().contains(file)) {
+        return Err(failure);
+    }
+    // With --prune, a wrong path must not look like a wish to delete everything.
+    if all.is_empty() {
+        let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+        return Err(Failure::new(format!("there are no manifests in {}", paths.join(", "))));
+    }
+    Ok(all)
+}
+
+fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+fn files_in(folder: &Path, depth: usize) -> std::io::Result<Vec<PathBuf>> {
+    if depth > MAX_FOLDER_DEPTH {
+        return Err(std::io::Error::other(format!("folders are nested more than {MAX_FOLDER_DEPTH} deep")));
+    }
+    let mut entries = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    entries.sort();
+    let mut found = Vec::new();
+    for path in entries
+        .into_iter()
+        .filter(|path| !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")))
+    {
+        if path.is_dir() {
+            found.extend(files_in(&path, depth + 1)?);
+        } else if path
+            .extension()
+            .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
+        {
+            found.push(path);
+        }
+    }
+    Ok(found)
+}
+
+impl Reader {
+    fn file(&self, file: &Path, in_folder: bool) -> Result<Vec<Written>> {
+        let bytes = files::read(file).place(format_args!("cannot read {}", file.display()))?;
+        let mut all = Vec::new();
+        for document in parse_all(&bytes).map_err(|fault| fault.in_file(file.display()))? {
+            let is_description = document.get("kind").is_none()
+                && document.get("info").is_some()
+                && document.get("openapi").or(document.get("swagger")).is_some();
+            let nodes = match document.value {
+                _ if is_description && in_folder => continue,
+                _ if is_description => {
+                    return Err(Failure::new(format!(
+                        "{} is an OpenAPI description; use `drawgate api import`",
+                        file.display()
+                    )));
+                }
+                Value::List(items) => items,
+                _ => vec![document],
+            };
+            for node in nodes {
+                all.push(self.manifest(node, file).map_err(|fault| fault.in_file(file.display()))?);
+            }
+        }
+        Ok(all)
+    }
+
+    fn manifest(&self, mut node: Node, file: &Path) -> std::result::Result<Written, Fault> {
+        let folder = file.parent().unwrap_or(Path::new(""));
+        let mut openapi = None;
+        if let Some(given) = node.get_mut("openapi").filter(|given| !matches!(given.value, Value::Null)) {
+            let read = |path: &Path| files::read(self.refer(path));
+            openapi = Some(
+                match given.get("file").unwrap_or(given).text().map(|path| folder.join(path.replace('\\', "/"))) {
+                    Some(path) if !path.exists() => {
+                        return Err(
+                            Fault::in_field("openapi", format!("there is no file {}", path.display())).at(given.at)
+                        );
+                    }
+                    Some(path) => drawgate_openapi::bundle(&path, &read)?,
+                    None => given.to_json(),
+                },
+            );
+            given.value = Value::Null;
+        }
+        self.resolve(&mut node, folder)?;
+        let mut manifest = Manifest::read(node.clone(), None)?;
+        if let Manifest::Api(api) = &mut manifest {
+            api.openapi = openapi;
+        }
+        Ok(Written { manifest, file: file.to_owned(), node })
+    }
+
+    fn refer<'p>(&self, path: &'p Path) -> &'p Path {
+        self.referred.borrow_mut().insert(identity(path));
+        path
+    }
+
+    fn resolve(&self, node: &mut Node, folder: &Path) -> std::result::Result<(), Fault> {
+        let reference =
+            if let [only] = node.entries() { only.node.text().map(|text| (only.key.as_str(), text)) } else { None };
+        let resolved = match reference {
+            Some(("env", name)) => {
+                std::env::var(name).map_err(|_| format!("the environment variable `{}` is not set", excerpt(name)))
+            }
+            Some(("file", path)) => {
+                files::read_value(self.refer(&folder.join(path))).map_err(|failure| failure.message)
+            }
+            _ => {
+                return match &mut node.value {
+                    Value::Map(entries) => entries
+                        .iter_mut()
+                        .try_for_each(|it| self.resolve(&mut it.node, folder).map_err(|fault| fault.under(&it.key))),
+                    Value::List(items) => items.iter_mut().enumerate().try_for_each(|(index, item)| {
+                        self.resolve(item, folder).map_err(|fault| fault.under(&format!("[{index}]")))
+                    }),
+                    _ => Ok(()),
+                };
+            }
+        };
+        node.value = Value::Text(resolved.map_err(|why| Fault::new(why).at(node.at))?);
+        Ok(())
+    }
+}

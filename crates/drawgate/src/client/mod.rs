@@ -1,0 +1,205 @@
+//! Talks to the REST API on behalf of the commands.
+
+pub mod login;
+pub mod manifests;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use base64::Engine;
+use bytes::Bytes;
+use drawgate_control::UNCONFIRMED_HEADER;
+use drawgate_document::did_you_mean;
+use drawgate_model::manifest::Kind;
+use drawgate_model::{HttpUrl, Span, name_key};
+use drawgate_outbound::{client_config, connect, fetch};
+use http::{Method, Request, Response};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::arguments::Global;
+use crate::failure::{Failure, Place, Result};
+use crate::files;
+use login::Logins;
+
+const DEFAULT_URL: &str = "http://127.0.0.1:9763";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// On top of `--wait`.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_ANSWER: usize = 1 << 30;
+
+pub struct Client {
+    pub url: HttpUrl,
+    /// The `Authorization` header.
+    pub authorization: Option<String>,
+    /// The nodes that did not confirm a change.
+    pub unconfirmed: RefCell<Option<String>>,
+    ca: Option<PathBuf>,
+    wait: Span,
+}
+
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Client {
+    pub fn new(global: Global) -> Result<Self> {
+        let logins = Logins::load();
+        let url = global.url.filter(|url| !url.is_empty()).or_else(|| logins.last.clone());
+        let url: HttpUrl =
+            url.as_deref().unwrap_or(DEFAULT_URL).parse().map_err(Failure::new).place("the server's URL")?;
+        let authorization =
+            match (variable("DRAWGATE_TOKEN"), variable("DRAWGATE_USER").zip(variable("DRAWGATE_PASSWORD"))) {
+                (Some(token), _) => Some(format!("Bearer {}", token.trim())),
+                (None, Some((user, password))) => Some(format!(
+                    "Basic {}",
+                    base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"))
+                )),
+                (None, None) => logins.authorization_for(&url),
+            };
+        Ok(Self { url, authorization, unconfirmed: RefCell::default(), ca: global.ca, wait: global.wait })
+    }
+
+    /// `path` starts at the server's root.
+    pub async fn exchange(&self, method: Method, path: &str, body: Vec<u8>) -> Result<Response<Bytes>> {
+        let request = Request::builder().method(method).uri(format!("{}{path}", self.url.path.trim_end_matches('/')));
+        let mut request = request.header("host", &self.url.authority).header("content-type", "application/json");
+        if let Some(authorization) = &self.authorization {
+            request = request.header("authorization", authorization);
+        }
+        let request = request.body(Bytes::from(body)).place("cannot make the request")?;
+        let tls = match &self.ca {
+            Some(path) => Some(client_config(Some(files::read_text(path)?.as_bytes())).place(path.display())?),
+            None => None,
+        };
+        let unreachable =
+            format!("cannot reach Drawgate at {} (start it with `drawgate serve`, or set DRAWGATE_URL)", self.url);
+        let io = tokio::time::timeout(CONNECT_TIMEOUT, connect(&self.url, tls))
+            .await
+            .place(&unreachable)?
+            .place(&unreachable)?;
+        tokio::time::timeout(ANSWER_TIMEOUT + self.wait.0, fetch(io, request, MAX_ANSWER))
+            .await
+            .place(&self.url)?
+            .place(&self.url)
+    }
+
+    async fn call(&self, method: Method, route: &str, query: &[(&str, String)], body: Vec<u8>) -> Result<Value> {
+        let wait = (!method.is_safe()).then(|| ("wait", self.wait.to_string()));
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).extend_pairs(wait).finish();
+        let response = self.exchange(method, &format!("/api/v1{route}?{query}"), body).await?;
+        if let Some(nodes) = response.headers().get(UNCONFIRMED_HEADER) {
+            self.unconfirmed.replace(Some(String::from_utf8_lossy(nodes.as_bytes()).into_owned()));
+        }
+        let (status, body) = (response.status(), response.body());
+        let strange = || Failure::new(format!("{} answered {status}, and not as Drawgate's REST API does", self.url));
+        let json: Value =
+            if body.is_empty() { Value::Null } else { serde_json::from_slice(body).map_err(|_| strange())? };
+        if status.is_success() {
+            return Ok(json);
+        }
+        let detail = json["detail"].as_str().filter(|_| json["code"] != "no-such-api").ok_or_else(strange)?;
+        let message = match json["field"].as_str() {
+            Some(field) => format!("{field}: {detail}"),
+            None if status == 401 && self.authorization.is_none() && route != "/sessions" => {
+                format!(
+                    "not signed in to {}; run `drawgate login`, or set DRAWGATE_USER and DRAWGATE_PASSWORD, or DRAWGATE_TOKEN",
+                    self.url
+                )
+            }
+            None => detail.to_owned(),
+        };
+        Err(Failure { message, problem: Some(Box::new(json)) })
+    }
+
+    pub async fn get(&self, route: &str, query: &[(&str, String)]) -> Result<Value> {
+        self.call(Method::GET, route, query, Vec::new()).await
+    }
+
+    pub async fn send(&self, method: Method, route: &str, body: &impl Serialize) -> Result<Value> {
+        self.call(method, route, &[], serde_json::to_vec(body)?).await
+    }
+
+    pub async fn post(&self, route: &str, body: &impl Serialize) -> Result<Value> {
+        self.send(Method::POST, route, body).await
+    }
+
+    pub async fn delete(&self, route: &str, query: &[(&str, String)]) -> Result<Value> {
+        self.call(Method::DELETE, route, query, Vec::new()).await
+    }
+
+    /// Every page of a list.
+    pub async fn list(&self, route: &str, query: &[(&str, String)]) -> Result<Vec<Value>> {
+        let (mut items, mut cursor) = (Vec::new(), None);
+        loop {
+            let query: Vec<_> = query.iter().cloned().chain([("limit", "500".into())]).chain(cursor).collect();
+            let mut page = self.get(route, &query).await?;
+            items.extend(page["items"].as_array_mut().map(std::mem::take).unwrap_or_default());
+            let Some(next) = page["next"].as_str() else { return Ok(items) };
+            cursor = Some(("cursor", next.to_owned()));
+        }
+    }
+
+    /// The one resource with this name. An API also needs its version, and an application may be `owner/name`.
+    pub async fn find(&self, kind: Kind, name: &str, version: Option<&str>) -> Result<Found> {
+        let (owner, bare) = name.split_once('/').filter(|_| kind == Kind::Application).unzip();
+        let is = |item: &Value, field: &str, wanted: &str| {
+            item[field].as_str().is_some_and(|own| name_key(own) == name_key(wanted))
+        };
+        let mut found = self.list(collection(kind), &[("name", bare.unwrap_or(name).into())]).await?;
+        let labels = |items: &[Value]| items.iter().map(label).collect::<Vec<_>>();
+        let namesakes = labels(&found);
+        found.retain(|item| {
+            owner.is_none_or(|owner| is(item, "owner", owner))
+                && version.is_none_or(|version| is(item, "version", version))
+        });
+        if found.len() > 1 && kind == Kind::Application {
+            let me = self.get("/me", &[]).await?;
+            found.retain(|item| item["owner"] == me["name"]);
+        }
+        let wanted = version.map_or(name.to_owned(), |version| format!("{name} {version}"));
+        match <[Value; 1]>::try_from(found) {
+            Ok([json]) => {
+                Ok(Found { route: format!("{}/{}", collection(kind), json["id"].as_str().unwrap_or_default()), json })
+            }
+            Err(_) if !namesakes.is_empty() => {
+                Err(Failure::new(format!("`{wanted}` does not pick one {kind}; there are: {}", namesakes.join(", "))))
+            }
+            Err(_) => {
+                let page = self.get(collection(kind), &[]).await?;
+                let names = page["items"].as_array().into_iter().flatten().filter_map(|item| item["name"].as_str());
+                Err(Failure::new(format!(
+                    "there is no {kind} `{wanted}` that you may see{}",
+                    did_you_mean(name, names)
+                )))
+            }
+        }
+    }
+}
+
+pub struct Found {
+    pub route: String,
+    pub json: Value,
+}
+
+/// `echo 1.0.0`, `ada/shop` or `Gold`.
+pub fn label(resource: &Value) -> String {
+    let text = |field: &str| resource[field].as_str();
+    let (owner, version) =
+        (text("owner").map(|owner| format!("{owner}/")), text("version").map(|version| format!(" {version}")));
+    format!("{}{}{}", owner.unwrap_or_default(), text("name").unwrap_or_default(), version.unwrap_or_default())
+}
+
+pub fn collection(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Api => "/apis",
+        Kind::Application => "/applications",
+        Kind::Environment => "/environments",
+        Kind::Plan => "/plans",
+        Kind::Scope => "/scopes",
+        Kind::ServiceAccount => "/service-accounts",
+        Kind::Team => "/teams",
+        Kind::User => "/users",
+    }
+}

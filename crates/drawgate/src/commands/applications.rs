@@ -1,0 +1,81 @@
+//! `drawgate app`.
+
+use drawgate_control::services::credentials::NewCredential;
+use drawgate_model::manifest::Kind;
+use drawgate_model::name_key;
+use serde_json::{Value, json};
+
+use super::{chosen, details, resources};
+use crate::arguments::{AppCommand, CredentialCommand};
+use crate::client::Client;
+use crate::failure::{Failure, Result};
+use crate::output::{Output, plain};
+
+pub async fn run(client: &Client, command: AppCommand) -> Result<Output> {
+    match command {
+        AppCommand::List => resources::list(client, Kind::Application).await,
+        AppCommand::Show { app } => resources::show(client.find(Kind::Application, &app, None).await?),
+        AppCommand::Subscribe { app, api, plan } => {
+            let body = json!({"api": api.name, "version": api.version, "plan": plan});
+            let json = client.post(&route(client, &app, "subscriptions").await?, &body).await?;
+            let text =
+                format!("{app} is subscribed to {} {} on the plan {}.", api.name, api.version, plain(&json["plan"]));
+            Ok(Output::new(json, text))
+        }
+        AppCommand::Unsubscribe { app, api } => {
+            let route = route(client, &app, "subscriptions").await?;
+            let is_it = |it: &Value| {
+                [("api", &api.name), ("version", &api.version)]
+                    .iter()
+                    .all(|(field, wanted)| name_key(&plain(&it[field])) == name_key(wanted))
+            };
+            let found = client.list(&route, &[]).await?.into_iter().find(is_it);
+            let found = found
+                .ok_or_else(|| Failure::new(format!("{app} is not subscribed to {} {}", api.name, api.version)))?;
+            client.delete(&format!("{route}/{}", plain(&found["id"])), &[]).await?;
+            Ok(Output::new(found, format!("{app} is no longer subscribed to {} {}.", api.name, api.version)))
+        }
+        AppCommand::Secret(command) => credentials(client, command, "secrets", "client secret").await,
+        AppCommand::ApiKey(command) => credentials(client, command, "api-keys", "API key").await,
+    }
+}
+
+async fn route(client: &Client, app: &str, part: &str) -> Result<String> {
+    Ok(format!("{}/{part}", client.find(Kind::Application, app, None).await?.route))
+}
+
+async fn credentials(client: &Client, command: CredentialCommand, part: &str, what: &str) -> Result<Output> {
+    let (CredentialCommand::Create { app, .. }
+    | CredentialCommand::List { app, .. }
+    | CredentialCommand::Revoke { app, .. }) = &command;
+    let route = route(client, app, part).await?;
+    let is_sandbox = |credential: &Value| credential["key_type"] == "sandbox";
+    match command {
+        CredentialCommand::Create { sandbox, environments, scopes, expires_in, .. } => {
+            let new = NewCredential { sandbox, environments, scopes: scopes.into_iter().collect(), expires_in };
+            let output = details(
+                client.post(&route, &new).await?,
+                &["id", "client_id", "client_secret", "api_key", "key_type", "expires_at"],
+            );
+            Ok(Output { text: format!("{}\nKeep the {what} now; it is not shown again.", output.text), ..output })
+        }
+        CredentialCommand::List { sandbox, .. } => {
+            let listed = client.list(&route, &[]).await?.into_iter().filter(|it| !sandbox || is_sandbox(it)).collect();
+            let times = [("CREATED", "/created_at"), ("EXPIRES", "/expires_at"), ("LAST USED", "/last_used_at")];
+            Ok(Output::table(listed, &[[("ID", "/id"), ("ENDS IN", "/hint"), ("TYPE", "/key_type")], times].concat()))
+        }
+        CredentialCommand::Revoke { id, sandbox, grace, revoke_tokens, .. } => {
+            let candidates: Vec<_> =
+                client.list(&route, &[]).await?.into_iter().filter(|it| is_sandbox(it) == sandbox).collect();
+            let id = chosen(id, &candidates, what)?;
+            let query: Vec<_> = grace
+                .iter()
+                .map(|grace| ("grace", grace.to_string()))
+                .chain([("revoke_tokens", revoke_tokens.to_string())])
+                .collect();
+            client.delete(&format!("{route}/{id}"), &query).await?;
+            let text = grace.map_or(format!("Revoked {id}."), |grace| format!("{id} stops working in {grace}."));
+            Ok(Output::new(json!({"id": id}), text))
+        }
+    }
+}

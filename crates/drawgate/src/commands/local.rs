@@ -1,0 +1,48 @@
+//! The commands that work on the database itself.
+
+use drawgate_control::Control;
+use drawgate_storage::migrate;
+use serde_json::json;
+
+use super::accounts::ask_secret;
+use crate::arguments::Installation;
+use crate::failure::{Failure, Result};
+use crate::output::Output;
+use crate::serve::data::{DataDirectory, random_password};
+use crate::settings::Settings;
+
+pub async fn reset_password(user: &str, place: &Installation, from_stdin: bool) -> Result<Output> {
+    let settings = Settings::load(place)?;
+    let database = DataDirectory::at(&place.data).connect(&settings).await?;
+    if !migrate::pending(&database).await?.is_empty() {
+        return Err(Failure::new("the database's schema is not up to date; run `drawgate migrate` first"));
+    }
+    let password = if from_stdin { ask_secret("New password")? } else { random_password()? };
+    let config = drawgate_control::Config {
+        max_body: settings.max_body,
+        session_lifetime: settings.session_lifetime,
+        gateway_url: None,
+    };
+    Control::new(config, database.clone()).reset_password(user, password.clone()).await?;
+    database.close().await;
+    Ok(match from_stdin {
+        true => Output::new(json!({"user": user}), format!("The password of {user} is changed.")),
+        false => Output::new(
+            json!({"user": user, "password": password}),
+            format!("New password for {user}: {}", password.expose()),
+        ),
+    })
+}
+
+pub async fn migrate(place: &Installation, check: bool) -> Result<Output> {
+    let database = DataDirectory::at(&place.data).connect(&Settings::load(place)?).await?;
+    let (pending, applied) =
+        if check { (migrate::pending(&database).await?.len(), 0) } else { (0, migrate::run(&database).await?) };
+    database.close().await;
+    let text = match (pending, applied) {
+        (0, 0) => "The schema is up to date.".to_owned(),
+        (0, _) => format!("Migrations applied: {applied}."),
+        _ => format!("Migrations pending: {pending}."),
+    };
+    Ok(Output { differs: pending > 0, ..Output::new(json!({"pending": pending, "applied": applied}), text) })
+}

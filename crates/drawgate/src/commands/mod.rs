@@ -1,0 +1,82 @@
+//! The commands. Each gives an [`Output`], and prints nothing itself.
+
+mod accounts;
+mod apis;
+mod applications;
+mod apply;
+mod local;
+mod resources;
+
+use serde_json::{Value, json};
+
+use crate::arguments::{AdminCommand, Command, Global};
+use crate::client::Client;
+use crate::failure::{Failure, Result};
+use crate::output::Output;
+use crate::{serve, settings};
+
+pub async fn run(command: Command, global: Global) -> Result<Output> {
+    match command {
+        Command::Serve(arguments) => serve::run(arguments).await.map(|()| Output::default()),
+        Command::Admin(AdminCommand::ResetPassword { user, place, password_stdin }) => {
+            local::reset_password(&user, &place, password_stdin).await
+        }
+        Command::Migrate { place, check } => local::migrate(&place, check).await,
+        Command::Schema => drawgate_control::manifest_schema()
+            .map(|schema| Output::new(schema.clone(), format!("{schema:#}")))
+            .map_err(Into::into),
+        Command::Settings => {
+            let json = settings::SETTINGS
+                .iter()
+                .map(|it| json!({"key": it.key, "default": it.default, "meaning": it.meaning}));
+            Ok(Output::new(json.collect(), settings::reference()))
+        }
+        command => {
+            let mut client = Client::new(global)?;
+            let output = remote(command, &mut client).await?;
+            Ok(Output { unconfirmed: client.unconfirmed.take(), ..output })
+        }
+    }
+}
+
+async fn remote(command: Command, client: &mut Client) -> Result<Output> {
+    match command {
+        Command::Login(login) => accounts::login(client, login).await,
+        Command::Logout => accounts::logout(client).await,
+        Command::Password => accounts::change_password(client).await,
+        Command::Token(command) => accounts::token(client, command).await,
+        Command::Apply(arguments) => apply::apply(client, arguments).await,
+        Command::Export => apply::export(client).await,
+        Command::Api(command) => apis::run(client, command).await,
+        Command::App(command) => applications::run(client, command).await,
+        Command::List { kind } => resources::list(client, kind).await,
+        Command::Delete { kind, name, version, force } => {
+            resources::delete(client, kind, &name, version.as_deref(), force).await
+        }
+        Command::Audit { limit } => resources::audit(client, limit).await,
+        Command::Status => resources::status(client).await,
+        Command::Health => resources::health(client).await,
+        Command::Serve(_) | Command::Admin(_) | Command::Migrate { .. } | Command::Schema | Command::Settings => {
+            Err(Failure::new("this command does not talk to a server"))
+        }
+    }
+}
+
+/// The id that was given, or that of the only item there is.
+fn chosen(id: Option<drawgate_model::Id>, items: &[Value], what: &str) -> Result<String> {
+    let ids: Vec<_> = items.iter().filter_map(|item| item["id"].as_str()).collect();
+    match (id, &ids[..]) {
+        (Some(id), _) => Ok(id.to_string()),
+        (None, [only]) => Ok((*only).to_owned()),
+        (None, []) => Err(Failure::new(format!("there is no {what} to revoke"))),
+        (None, _) => Err(Failure::new(format!("give the id of the {what} to revoke: {}", ids.join(", ")))),
+    }
+}
+
+/// The named members of an object, one to a line.
+fn details(json: Value, members: &[&str]) -> Output {
+    let lines = members.iter().filter(|member| !json[**member].is_null());
+    let text: String =
+        lines.map(|member| format!("{:14} {}\n", format!("{member}:"), crate::output::plain(&json[*member]))).collect();
+    Output::new(json, text)
+}

@@ -1,0 +1,68 @@
+//! The commands that serve any kind of resource, or the installation as a whole.
+
+use drawgate_document::to_yaml;
+use drawgate_model::manifest::Kind;
+use http::Method;
+use serde_json::json;
+
+use crate::client::{Client, Found, collection, label};
+use crate::failure::{Failure, Result};
+use crate::output::Output;
+
+pub async fn list(client: &Client, kind: Kind) -> Result<Output> {
+    let more: &[_] = match kind {
+        Kind::Api => &[("VERSION", "/version"), ("STATE", "/state"), ("CONTEXT", "/context"), ("TEAM", "/team")],
+        Kind::Application => &[("OWNER", "/owner"), ("CLIENT ID", "/meta/client_id")],
+        Kind::Plan => &[("LIMITS", "/limits")],
+        Kind::Scope | Kind::User | Kind::ServiceAccount => &[("ROLES", "/roles")],
+        Kind::Team => &[("MEMBERS", "/members")],
+        Kind::Environment => &[("DESCRIPTION", "/description")],
+    };
+    Ok(Output::table(
+        client.list(collection(kind), &[]).await?,
+        &[&[("NAME", "/name")], more, &[("SOURCE", "/meta/source")]].concat(),
+    ))
+}
+
+pub fn show(Found { json, .. }: Found) -> Result<Output> {
+    let text = to_yaml(&json)?;
+    Ok(Output::new(json, text))
+}
+
+pub async fn delete(client: &Client, kind: Kind, name: &str, version: Option<&str>, force: bool) -> Result<Output> {
+    let Found { route, json } = client.find(kind, name, version).await?;
+    client.delete(&route, &[("force", force.to_string())]).await?;
+    let text = format!("Deleted {kind} {}.", label(&json));
+    Ok(Output::new(json, text))
+}
+
+pub async fn audit(client: &Client, limit: u32) -> Result<Output> {
+    let entries = serde_json::from_value(client.get("/audit", &[("limit", limit.to_string())]).await?["items"].take())?;
+    Ok(Output::table(
+        entries,
+        &[("AT", "/at"), ("ACTOR", "/actor"), ("ACTION", "/action"), ("KIND", "/kind"), ("NAME", "/name")],
+    ))
+}
+
+pub async fn status(client: &Client) -> Result<Output> {
+    let json = client.get("/status", &[]).await?;
+    let nodes = serde_json::from_value(json["nodes"].clone())?;
+    let table = Output::table(
+        nodes,
+        &[("NODE", "/name"), ("ROLE", "/role"), ("ENVIRONMENT", "/environment"), ("SERVES CHANGE", "/confirmed")],
+    );
+    let text = format!("The newest change is {}.\n{}", json["change"], table.text);
+    Ok(Output::new(json, text))
+}
+
+pub async fn health(client: &mut Client) -> Result<Output> {
+    client.authorization = None;
+    let response =
+        tokio::time::timeout(std::time::Duration::from_secs(10), client.exchange(Method::GET, "/readyz", Vec::new()))
+            .await??;
+    if !response.status().is_success() {
+        let said = drawgate_document::excerpt(String::from_utf8_lossy(response.body()).trim());
+        return Err(Failure::new(format!("{} answered {}: {said}", client.url.join("/readyz"), response.status())));
+    }
+    Ok(Output::new(json!({"ready": true}), "ready"))
+}

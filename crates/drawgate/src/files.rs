@@ -1,0 +1,54 @@
+//! Reading users' files within a limit, and writing files that only their owner may read.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+use drawgate_document::{MAX_BYTES, decode};
+
+use crate::failure::{Place, Result};
+
+/// `-` is standard input.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let source: Box<dyn Read> =
+        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut bytes = Vec::new();
+    if source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_BYTES {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
+    }
+    Ok(bytes)
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = read(path).place(format_args!("cannot read {}", path.display()))?;
+    Ok(decode(&bytes).map_err(|fault| fault.in_file(path.display()))?.into_owned())
+}
+
+/// A file that holds one value, without the line end that editors add.
+pub fn read_value(path: &Path) -> Result<String> {
+    Ok(read_text(path)?.replace("\r\n", "\n").trim_end_matches('\n').to_owned())
+}
+
+pub fn create_private_folder(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).place(format_args!("cannot create {}", path.display()))
+}
+
+/// Opens a file for writing, and leaves what is in it.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+/// After a crash the file is either whole or as it was.
+pub fn write_private(path: &Path, content: &[u8]) -> Result<()> {
+    let write = || {
+        let draft = path.with_extension(format!("{}.new", std::process::id()));
+        let mut file = open_private(&draft)?;
+        file.set_len(0)?;
+        file.write_all(content)?;
+        file.sync_all()?;
+        fs::rename(&draft, path)?;
+        File::open(path.with_file_name("."))?.sync_all()
+    };
+    write().place(format_args!("cannot write {}", path.display()))
+}

@@ -1,0 +1,90 @@
+//! Structured logs on standard error. A thread of their own writes them, so a slow reader never holds up a call.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, SyncSender};
+use std::time::Duration;
+
+use serde::Deserialize;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{Layer, fmt};
+
+use crate::failure::Result;
+
+const QUEUED_LINES: usize = 8192;
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Json,
+    Text,
+}
+
+enum Message {
+    Line(Vec<u8>),
+    Flush(SyncSender<()>),
+}
+
+#[derive(Clone)]
+struct Queue {
+    send: SyncSender<Message>,
+    dropped: Arc<AtomicU64>,
+}
+
+impl Write for Queue {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if self.send.try_send(Message::Line(line.to_vec())).is_err() {
+            self.dropped.fetch_add(1, Ordering::Relaxed);
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Writes out what is queued when it is dropped.
+pub struct Logging(Queue);
+
+pub fn start(level: Level, format: Format) -> Result<Logging> {
+    let (send, messages) = mpsc::sync_channel(QUEUED_LINES);
+    let queue = Queue { send, dropped: Arc::default() };
+    let dropped = queue.dropped.clone();
+    std::thread::Builder::new().name("log".into()).spawn(move || {
+        for (count, message) in messages.into_iter().enumerate() {
+            match message {
+                Message::Line(line) => drop(io::stderr().write_all(&line)),
+                Message::Flush(done) => drop(done.send(())),
+            }
+            if count % 1024 == 0
+                && let lines @ 1.. = dropped.swap(0, Ordering::Relaxed)
+            {
+                tracing::warn!(lines, "the log could not keep up, and lines were dropped");
+            }
+        }
+    })?;
+    let writer = queue.clone();
+    let layer = fmt::layer().with_writer(move || writer.clone()).with_target(false);
+    let layer = match format {
+        Format::Json => layer.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed(),
+        Format::Text => layer.boxed(),
+    };
+    // Libraries would log statements and frames, which may hold secrets.
+    let filter = Targets::new().with_default(Level::ERROR).with_target("drawgate", level);
+    tracing_subscriber::registry().with(layer).with(filter).try_init()?;
+    Ok(Logging(queue))
+}
+
+impl Drop for Logging {
+    fn drop(&mut self) {
+        let (done, flushed) = mpsc::sync_channel(1);
+        if self.0.send.try_send(Message::Flush(done)).is_ok() {
+            flushed.recv_timeout(Duration::from_secs(2)).ok();
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The data directory: its lock, the master key and the embedded database.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use drawgate_control::{ADMIN, check_master_key, found};
+use drawgate_model::manifest::check_password;
+use drawgate_model::{Clock, Secret};
+use drawgate_storage::{Database, Location, log, migrate};
+use drawgate_tokens::{SealingKey, random_text};
+
+use crate::failure::{Failure, Place, Result};
+use crate::settings::Settings;
+use crate::{files, output};
+
+const ADMIN_PASSWORD: &str = "DRAWGATE_ADMIN_PASSWORD";
+
+pub struct DataDirectory(PathBuf);
+
+impl DataDirectory {
+    pub fn at(path: &Path) -> Self {
+        Self(path.to_owned())
+    }
+
+    /// The lock lasts as long as the file is open, so a crash leaves none behind.
+    fn lock(&self) -> Result<File> {
+        let place = format!("the data directory {}", self.0.display());
+        let file = files::open_private(&self.0.join("lock")).place(&place)?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(TryLockError::WouldBlock) => Err(Failure::new(format!(
+                "{place} is already in use by another Drawgate; stop it, or pass another --data"
+            ))),
+            Err(TryLockError::Error(error)) => Err(error).place(&place),
+        }
+    }
+
+    pub fn lock_if_present(&self) -> Result<Option<File>> {
+        self.0.join("lock").exists().then(|| self.lock()).transpose()
+    }
+
+    fn database_file(&self) -> PathBuf {
+        self.0.join("drawgate.db")
+    }
+
+    fn database_place(&self, settings: &Settings) -> String {
+        if settings.database_url.is_some() { "database.url".into() } else { self.database_file().display().to_string() }
+    }
+
+    /// Connects to a database that exists already.
+    pub async fn connect(&self, settings: &Settings) -> Result<Database> {
+        let location = match &settings.database_url {
+            Some(url) => Location::Url(url.clone()),
+            None if self.database_file().exists() => Location::File(self.database_file()),
+            None => {
+                return Err(Failure::new(format!(
+                    "there is no database in {}; pass the server's --data or --config",
+                    self.0.display()
+                )));
+            }
+        };
+        Database::connect(&location, Clock::system()).await.place(self.database_place(settings))
+    }
+
+    /// Creates whatever a first start needs, migrates the database, and checks the master key.
+    pub async fn set_up(&self, held: Option<File>, settings: &Settings) -> Result<(File, Database, SealingKey)> {
+        let server = if settings.database_url.is_some() { Some(self.connect(settings).await?) } else { None };
+        if !self.0.exists() && server.is_none() {
+            chosen_admin_password()?;
+        }
+        files::create_private_folder(&self.0)?;
+        let lock = held.map_or_else(|| self.lock(), Ok)?;
+        let database = match server {
+            Some(database) => database,
+            None => {
+                files::open_private(&self.database_file()).place(self.database_file().display())?;
+                self.connect(settings).await?
+            }
+        };
+        let place = self.database_place(settings);
+        let is_founded = log::is_founded(&database).await.place(&place)?;
+        let (master, key_place) = self.master_key(settings, is_founded)?;
+        if is_founded {
+            check_master_key(&database, &master).await.place(&key_place)?;
+        }
+        migrate::run(&database).await.place(&place)?;
+        if !is_founded {
+            let chosen = chosen_admin_password()?;
+            let password = chosen.clone().map_or_else(random_password, Ok)?;
+            if !found(&database, &master, password.clone()).await.place(&place)? {
+                check_master_key(&database, &master).await.place(&key_place)?;
+            } else if chosen.is_none() {
+                output::print(&format!(
+                    "Sign in as {ADMIN}. The password is shown this once.\nAdmin password: {}\n\n",
+                    password.expose()
+                ))?;
+            }
+        }
+        Ok((lock, database, master))
+    }
+
+    /// The key, and where it came from.
+    fn master_key(&self, settings: &Settings, is_founded: bool) -> Result<(SealingKey, String)> {
+        if let Some(key) = &settings.master_key {
+            return Ok((SealingKey::parse(key)?, "database.master_key".into()));
+        }
+        let path = self.0.join("master.key");
+        if !path.exists() {
+            if is_founded {
+                return Err(Failure::new(format!(
+                    "{} is missing; restore it, or set database.master_key",
+                    path.display()
+                )));
+            }
+            files::write_private(&path, format!("{}\n", SealingKey::generate()?.expose()).as_bytes())?;
+        }
+        let key = SealingKey::parse(&Secret::new(files::read_value(&path)?)).place(path.display())?;
+        Ok((key, path.display().to_string()))
+    }
+}
+
+pub fn random_password() -> Result<Secret> {
+    Ok(Secret::new(random_text("", 24)?))
+}
+
+fn chosen_admin_password() -> Result<Option<Secret>> {
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let from_file =
+        variable(&format!("{ADMIN_PASSWORD}_FILE")).map(|path| files::read_value(Path::new(&path))).transpose()?;
+    let password = variable(ADMIN_PASSWORD).or(from_file).map(Secret::new);
+    password.iter().try_for_each(check_password).place(ADMIN_PASSWORD)?;
+    Ok(password)
+}

@@ -1,0 +1,78 @@
+//! `serve --demo`: an echo backend, a sample API and application, and a call that works.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, to_bytes};
+use axum::http::{HeaderMap, Method, Request, Uri};
+use axum::{Json, Router};
+use drawgate_control::services::apply::Options;
+use drawgate_control::services::credentials::NewCredential;
+use drawgate_control::{ADMIN, Control};
+use drawgate_document::parse_all;
+use drawgate_model::manifest::{Kind, Manifest};
+use drawgate_model::snapshot::CredentialType;
+use drawgate_model::{Name, Span};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use crate::failure::{Failure, Place, Result};
+
+/// Gives the text that tells the user how to call it.
+pub async fn start(
+    control: &Arc<Control>,
+    oauth: Router,
+    gateway: &str,
+    background: &mut JoinSet<()>,
+) -> Result<String> {
+    let socket = TcpListener::bind("127.0.0.1:0").await?;
+    let backend = format!("http://{}", socket.local_addr()?);
+    background.spawn(super::web::accept(socket, None, Router::new().fallback(echo), Arc::default()));
+    let token = publish(control, oauth, &backend).await.place("--demo")?;
+    let insecure = if gateway.starts_with("https") { " -k" } else { "" };
+    Ok(format!(
+        "\nThe demo's echo backend is at {backend}. Call it through the gateway:\n\ncurl{insecure} -H 'Authorization: Bearer {token}' {gateway}/demo/1.0.0/hello\n"
+    ))
+}
+
+async fn publish(control: &Control, oauth: Router, backend: &str) -> Result<String> {
+    let documents = parse_all(include_str!("demo.yaml").replace("BACKEND", backend).as_bytes())?;
+    let manifests =
+        documents.into_iter().map(|node| Manifest::read(node, None)).collect::<std::result::Result<_, _>>()?;
+    let admin = control.caller_on_this_machine(ADMIN).await?;
+    let applied = control
+        .apply(&admin, manifests, Options { source: Some(Name::built_in("demo")), force: true, ..Options::default() })
+        .await?;
+    let application = applied
+        .resources
+        .iter()
+        .find(|it| it.kind == Kind::Application)
+        .ok_or_else(|| Failure::new("no application"))?;
+    // The secret is needed only for the next few lines.
+    let new = NewCredential { expires_in: Some(Span::seconds(30)), ..NewCredential::default() };
+    let secret = control.create_credential(&admin, application.id, CredentialType::ClientSecret, new).await?;
+    control.confirm_all(Duration::from_secs(20)).await;
+
+    let (id, secret) = secret.client_id.zip(secret.client_secret).ok_or_else(|| Failure::new("no client secret"))?;
+    let form = Body::from(format!("grant_type=client_credentials&client_id={id}&client_secret={}", secret.expose()));
+    let request =
+        Request::post("/oauth2/token").header("content-type", "application/x-www-form-urlencoded").body(form)?;
+    let reply: Value = serde_json::from_slice(
+        &to_bytes(TowerToHyperService::new(oauth).call(request).await?.into_body(), 1 << 16).await?,
+    )?;
+    reply["access_token"]
+        .as_str()
+        .map(str::to_owned)
+        .ok_or_else(|| Failure::new(format!("no token was issued: {reply}")))
+}
+
+async fn echo(method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Json<Value> {
+    let headers: Value =
+        headers.iter().map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes()))).collect();
+    Json(
+        json!({"method": method.as_str(), "path": uri.path(), "query": uri.query(), "headers": headers, "body": String::from_utf8_lossy(&body)}),
+    )
+}

@@ -1,0 +1,129 @@
+//! The listeners other than the gateway's: the REST API, OAuth 2 and the probes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::StatusCode;
+use axum::routing::get;
+use drawgate_outbound::Io;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use hyper_util::service::TowerToHyperService;
+use rustls::ServerConfig;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+
+use super::listeners::Listeners;
+use crate::failure::Result;
+
+const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// For each listener, so that these cannot use up the descriptors that the gateway needs.
+const MAX_CONNECTIONS: usize = 4096;
+
+type Probe = Box<dyn Fn() -> std::result::Result<(), String> + Send + Sync>;
+
+/// Each says why the node is not ready, if it is not.
+#[derive(Default)]
+pub struct Probes(Vec<Probe>);
+
+impl Probes {
+    pub fn add(&mut self, probe: impl Fn() -> std::result::Result<(), String> + Send + Sync + 'static) {
+        self.0.push(Box::new(probe));
+    }
+
+    fn routes(self) -> Router {
+        let probes = Arc::new(self);
+        let ready = move || match probes.0.iter().try_for_each(|probe| probe()) {
+            Ok(()) => (StatusCode::OK, "ready\n".to_owned()),
+            Err(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {why}\n")),
+        };
+        Router::new()
+            .route("/healthz", get(async || "alive\n"))
+            .route("/readyz", get(move || std::future::ready(ready())))
+    }
+}
+
+pub struct Web {
+    accepting: JoinSet<()>,
+    connections: Arc<GracefulShutdown>,
+    draining: Arc<AtomicBool>,
+}
+
+impl Web {
+    /// OAuth 2 and the probes share the control listeners unless they have their own.
+    pub fn start(
+        mut listeners: Listeners,
+        tls: &Arc<ServerConfig>,
+        mut control: Router,
+        oauth: Router,
+        mut probes: Probes,
+    ) -> Result<Self> {
+        let mut web = Self { accepting: JoinSet::new(), connections: Arc::default(), draining: Arc::default() };
+        let draining = web.draining.clone();
+        probes.add(move || if draining.load(Ordering::Relaxed) { Err("it is stopping".into()) } else { Ok(()) });
+        let mut served = Vec::new();
+        for (sockets, routes) in [(listeners.take("keys"), oauth), (listeners.take("ops"), probes.routes())] {
+            if sockets.is_empty() { control = control.merge(routes) } else { served.push((sockets, routes)) }
+        }
+        served.push((listeners.take("control"), control));
+        for (sockets, routes) in served {
+            for (socket, secure) in sockets {
+                let tls = secure.then(|| TlsAcceptor::from(tls.clone()));
+                web.accepting.spawn(accept(
+                    TcpListener::from_std(socket)?,
+                    tls,
+                    routes.clone(),
+                    web.connections.clone(),
+                ));
+            }
+        }
+        Ok(web)
+    }
+
+    pub fn report_draining(&self) {
+        self.draining.store(true, Ordering::Relaxed);
+    }
+
+    pub async fn drain(mut self, patience: Duration) {
+        self.accepting.shutdown().await;
+        if let Some(connections) = Arc::into_inner(self.connections) {
+            tokio::time::timeout(patience, connections.shutdown()).await.ok();
+        }
+    }
+}
+
+pub async fn accept(socket: TcpListener, tls: Option<TlsAcceptor>, routes: Router, connections: Arc<GracefulShutdown>) {
+    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(seat) = room.clone().acquire_owned().await {
+        match socket.accept().await {
+            Ok((stream, peer)) => {
+                let conversation = converse(stream, tls.clone(), routes.clone(), connections.watcher());
+                tokio::spawn(async move {
+                    if let Err(failure) = conversation.await {
+                        tracing::debug!(%peer, error = failure.message, "a connection ended badly");
+                    }
+                    drop(seat);
+                });
+            }
+            Err(error) => {
+                tracing::error!(%error, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+async fn converse(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router, watcher: Watcher) -> Result<()> {
+    stream.set_nodelay(true)?;
+    let io: Box<dyn Io> = match tls {
+        Some(tls) => Box::new(tokio::time::timeout(Duration::from_secs(10), tls.accept(stream)).await??),
+        None => Box::new(stream),
+    };
+    let mut http = hyper::server::conn::http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+    Ok(watcher.watch(http.serve_connection(TokioIo::new(io), TowerToHyperService::new(routes))).await?)
+}

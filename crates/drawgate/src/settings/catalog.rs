@@ -1,0 +1,62 @@
+//! Every setting, with its default and its meaning. The reference in the docs is printed from this table.
+
+pub struct Setting {
+    pub key: &'static str,
+    /// Empty if it has none, or if it is worked out from others.
+    pub default: &'static str,
+    pub meaning: &'static str,
+}
+
+macro_rules! settings {
+    ($($key:literal = $default:literal: $meaning:literal;)*) => {
+        pub const SETTINGS: &[Setting] = &[$(Setting { key: $key, default: $default, meaning: $meaning }),*];
+    };
+}
+
+settings! {
+    "gateway.http" = "127.0.0.1:8280": "Where API calls arrive. For any listener, `off` disables it and port 0 takes a free port.";
+    "gateway.https" = "127.0.0.1:8243": "The same, with TLS.";
+    "gateway.url" = "": "The gateway's public URL. The default is its listener.";
+    "gateway.workers" = "": "Threads that serve calls. The default is the number of usable cores.";
+    "gateway.environment" = "default": "Whose deployments this node serves.";
+    "gateway.errors" = "problem": "The form of the gateway's own errors.";
+    "gateway.trusted_proxies" = "": "Addresses and networks whose `X-Forwarded-*` headers are believed.";
+    "gateway.head_timeout" = "60s": "For a TLS handshake and for a request's head. It also ends an idle connection.";
+    "gateway.body_timeout" = "60s": "How long a caller may stall in the middle of a body.";
+    "control.http" = "127.0.0.1:9763": "The REST API, OAuth 2, `/healthz` and `/readyz`.";
+    "control.https" = "127.0.0.1:9443": "The same, with TLS.";
+    "control.url" = "": "The public URL, and the issuer of tokens. The default is the listener; it must be set with a wildcard address or a `database.url`.";
+    "control.max_body" = "32MiB": "The largest request to the REST API, and so the largest `apply`. At most 64MiB.";
+    "control.session_lifetime" = "12h": "How long a `drawgate login` lasts.";
+    "keys.http" = "": "Moves OAuth 2 to a listener of its own.";
+    "keys.https" = "": "The same, with TLS.";
+    "keys.url" = "": "The public URL of OAuth 2. The default is its listener, or `control.url`.";
+    "ops.http" = "": "Moves `/healthz` and `/readyz` to a listener of their own.";
+    "tls.certificate" = "": "A PEM file with the certificate chain of the TLS listeners. The default is a self-signed one for localhost, `tls/cert.pem` in the data directory.";
+    "tls.key" = "": "A PEM file with that certificate's private key.";
+    "database.url" = "": "`postgres://...` or `mysql://...`. The default is SQLite in the data directory.";
+    "database.master_key" = "": "32 bytes in base64, which encrypt stored keys. The default is `master.key` in the data directory.";
+    "tokens.algorithm" = "ES256": "`ES256`, `RS256` or `EdDSA`. Tokens signed before a change stay valid.";
+    "tokens.lifetime" = "1h": "How long an access token lasts.";
+    "tokens.max_revocations" = "1000": "An application that revokes more unexpired tokens than this has all of its tokens revoked.";
+    "tokens.format" = "jwt": "The form of access tokens.";
+    "tokens.persist" = "false": "Whether issued tokens are stored.";
+    "validation.mode" = "local": "Where tokens are checked.";
+    "validation.gateway_cache" = "250000": "How many signature checks a gateway remembers. `0` turns the cache off.";
+    "server.name" = "": "What this node is called in `drawgate status`. The default is the host's name.";
+    "server.drain" = "30s": "How long calls under way may take to finish after SIGTERM.";
+    "log.level" = "info": "`error`, `warn`, `info` or `debug`.";
+    "log.format" = "json": "`json` or `text`. Logs go to standard error.";
+}
+
+/// These have no other value than their default in this release.
+pub const FIXED: &[&str] = &["gateway.errors", "tokens.format", "tokens.persist", "validation.mode"];
+
+pub fn reference() -> String {
+    let row = |Setting { key, default, meaning }: &Setting| {
+        let default = if default.is_empty() { String::new() } else { format!("`{default}`") };
+        let fixed = if FIXED.contains(key) { " No other value is supported." } else { "" };
+        format!("| `{key}` | {default} | {meaning}{fixed} |\n")
+    };
+    SETTINGS.iter().map(row).fold("| Setting | Default | Meaning |\n|---|---|---|\n".into(), |table, row| table + &row)
+}

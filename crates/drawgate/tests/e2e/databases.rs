@@ -1,0 +1,78 @@
+//! One journey through every query, on each of the three databases.
+
+use drawgate_testbed::{DatabaseServer, Engine};
+use serde_json::json;
+
+use crate::quotas::{metered, passed};
+use crate::support::*;
+
+#[test]
+fn sqlite() {
+    journey(Setup::new());
+}
+
+#[test]
+fn postgresql() {
+    on(Engine::Postgres);
+}
+
+#[test]
+fn mariadb() {
+    on(Engine::MariaDb);
+}
+
+fn on(engine: Engine) {
+    let Some(database) = DatabaseServer::start(engine).unwrap() else { return };
+    let setup = Setup::new().variable("DRAWGATE_DATABASE__URL", &database.url).set("control.url=http://127.0.0.1:9763");
+    let migrate = |flags: &[&str]| {
+        Ran::of(setup.program("drawgate").arg("migrate").args(flags).env("DRAWGATE_DATABASE__URL", &database.url), b"")
+            .status
+    };
+    assert_eq!([migrate(&["--check"]), migrate(&[]), migrate(&["--check"])], [3, 0, 0]);
+    journey(setup);
+}
+
+fn journey(setup: Setup) {
+    let (backend, server) = (Backend::echo(), setup.start());
+    let more = "---\n- {kind: Environment, name: staging}\n- {kind: Scope, name: audit, roles: [admin]}\n\
+        - {kind: ServiceAccount, name: robot, roles: [creator, subscriber]}\n- {kind: Team, name: \u{1f680}, members: [robot, ada], roles: [x]}\n";
+    let manifests = [metered(&backend, 20), user("ada", "subscriber"), more.into()].concat();
+    server.apply_with("--source git", &manifests).ok();
+    assert_has(&server.apply_with("--source git", &manifests).ok(), &["No changes"]);
+    let robot = server.json("token create robot")["token"].as_str().unwrap().to_owned();
+    server.setup.write("pets.yaml", "{openapi: 3.0.0, info: {title: pets, version: 1}, paths: {/pets: {get: {}}}}");
+    server.run_as(&robot, &format!("api import pets.yaml --backend {}", backend.url), "").ok();
+    assert_eq!(server.run_as(&robot, "api list --json", "").json()[1]["team"], "\u{1f680}");
+    assert_eq!(server.run_as(&robot, "app list --json", "").json(), json!([]));
+    assert_has(&server.run("api catalog").ok(), &["echo"]);
+
+    let secret = server.secret("shop");
+    let (token, revoked) = (server.token_for(&secret, "audit"), server.token_for(&secret, ""));
+    assert_eq!(server.oauth("revoke", &secret, &format!("token={revoked}")).verdict(), "200");
+    assert_eq!(server.call("GET /echo/1").header("ApiKey", &server.key("shop --scope audit")).verdict(), "200");
+    eventually("the key's use is noted", || server.json("app api-key list shop")[0]["last_used_at"].is_string());
+    assert_eq!(passed(&server, &token, 4), 4);
+    server.apply_with("--source git", &manifests.replace("plans:", "description: again, plans:")).ok();
+    for line in [
+        "api rollback echo 1",
+        "api promote echo 1 --to staging",
+        "api revisions echo 1",
+        "token revoke robot",
+        "app api-key revoke shop --grace 1h",
+    ] {
+        server.run(line).ok();
+    }
+    server.run("delete plan Trial").fails_with(&["still in use"]);
+    let export = server.run("export").ok();
+
+    let server = server.stop().start();
+    assert_eq!((server.run("export").ok(), passed(&server, &token, 30)), (export, 15));
+    assert_eq!(server.call("GET /echo/1").bearer(&revoked).verdict(), "401 invalid-credentials");
+    server.run("app secret revoke shop --revoke-tokens").ok();
+    server.run("delete api pets 1").ok();
+    assert_has(&server.apply_with("--source git --prune --force", "{kind: Scope, name: audit}").ok(), &["8 deleted"]);
+    assert_eq!(server.call("GET /echo/1").verdict(), "404 no-such-api");
+    assert_eq!(server.json("audit")[0]["action"], "delete");
+    server.run("logout").ok();
+    assert!(!server.log().contains("\"ERROR\"") && !server.log().contains("\"WARN\""), "{}", server.log());
+}

@@ -1,0 +1,108 @@
+//! The docs' own commands work, and what is generated from the code has not drifted.
+
+use std::fs;
+
+use crate::support::*;
+
+fn read(name: &str) -> String {
+    fs::read_to_string(repository().join(name)).unwrap()
+}
+
+/// The contents of a page's code blocks in one language.
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let page = read(page);
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(&format!("{language}\n")))
+        .map(str::to_owned)
+        .collect()
+}
+
+fn has_curl() -> bool {
+    let found = drawgate_testbed::find_program("curl").is_some();
+    if !found {
+        drawgate_testbed::skip("the docs' commands", "sudo apt-get install curl");
+    }
+    found
+}
+
+#[test]
+fn the_readmes_demo_prints_a_password_and_a_call_that_works() {
+    if !has_curl() {
+        return;
+    }
+    let commands = blocks("README.md", "sh").remove(0);
+    let run = commands.lines().find_map(|line| line.strip_prefix("cargo run --release -- serve ")).unwrap();
+    assert!(commands.contains("make test") && read(".ci/run").contains("make test"));
+    let mut setup = Setup::new().variable("DRAWGATE_ADMIN_PASSWORD", "");
+    setup.arguments.extend(run.split('#').next().unwrap().split_whitespace().map(str::to_owned));
+    for is_first in [true, false] {
+        let server = setup.start_without_signing_in();
+        assert_eq!(server.banner.contains("Admin password: "), is_first);
+        let curl = server.banner.lines().find(|line| line.starts_with("curl ")).unwrap();
+        assert_eq!(Ran::of(server.setup.program("sh").args(["-c", curl]), b"").json()["path"], "/hello");
+        assert_eq!(server.call("GET /demo/1.0.0/hello").verdict(), "401 missing-credentials");
+        setup = server.stop();
+    }
+}
+
+#[test]
+fn getting_started_works_from_top_to_bottom() {
+    if !has_curl() {
+        return;
+    }
+    let (backend, server) = (Backend::echo(), Server::start());
+    let mut script = blocks("docs/getting-started.md", "sh")[1..]
+        .concat()
+        .replace("127.0.0.1:8080", &backend.url["http://".len()..]);
+    for (usual, listener) in [("8280", "gateway.http"), ("8243", "gateway.https"), ("9763", "control.http")] {
+        script = script.replace(&format!(":{usual}/"), &format!(":{}/", server.port(listener)));
+    }
+    let mut shell = server.setup.program("sh");
+    Ran::of(shell.args(["-ec", &script]).env("DRAWGATE_URL", server.url()), format!("{PASSWORD}\n").as_bytes()).ok();
+    let calls: Vec<_> = backend
+        .seen()
+        .iter()
+        .map(|seen| format!("{} {}", seen.header("x-forwarded-proto").unwrap(), seen.target()))
+        .collect();
+    assert_eq!(calls, ["http /pets/7", "https /pets/7"]);
+}
+
+#[test]
+fn the_manifests_in_the_reference_apply() {
+    let server = Server::start();
+    let manifests = blocks("docs/manifests.md", "yaml").join("---\n");
+    let apply = Ran::of(
+        server.command("apply -").env("DRAWGATE_TOKEN", &server.admin).env("ADA_PASSWORD", PASSWORD),
+        manifests.as_bytes(),
+    )
+    .ok();
+    let schema = server.json("schema");
+    for kind in schema["oneOf"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|kind| kind["$ref"].as_str().unwrap().rsplit('/').next().unwrap())
+    {
+        assert_has(&apply, &[&format!("+ {kind} ")]);
+        assert_eq!(schema["$defs"][kind]["properties"]["kind"]["const"], kind);
+    }
+}
+
+/// `UPDATE_DOCS=1 cargo test` rewrites them.
+#[test]
+fn generated_docs_match_the_code() {
+    let server = Server::start();
+    let page = read("docs/settings.md");
+    let settings = format!("{}{}", page.split("| Setting |").next().unwrap(), server.run("settings").ok());
+    let document = server.anonymous("GET /openapi.json").send().text();
+    for (name, expected) in [("docs/settings.md", &settings), ("docs/openapi.json", &document)] {
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            fs::write(repository().join(name), expected).unwrap();
+        }
+        assert!(read(name) == *expected, "{name} is out of date; run `UPDATE_DOCS=1 cargo test generated_docs`");
+    }
+    server.setup.write("own.json", document);
+    assert_eq!(server.json("api import own.json")["notes"], serde_json::json!([]), "no reference in it leads nowhere");
+}
