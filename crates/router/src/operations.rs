@@ -17,7 +17,8 @@ pub struct Route {
     pub protection: Protection,
 }
 
-/// Two routes, by index, that match exactly the same requests.
+/// Two routes, by index, that match exactly the same requests. Routes that differ in their `#fragment` and ask the
+/// same of a caller do not clash; the first of them is found.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Clash {
     pub first: usize,
@@ -36,7 +37,11 @@ impl Operations {
         let (mut exact, mut folded) = (Trie::default(), Trie::default());
         for (index, route) in routes.iter().enumerate() {
             let leaf = exact.leaf_mut(&route.template);
-            if let Some((_, first)) = leaf.iter().find(|(method, _)| **method == route.method) {
+            let clashes = |other: &Route| {
+                let is_variant = other.template.fragment != route.template.fragment && other.protection == route.protection;
+                other.method == route.method && !is_variant
+            };
+            if let Some((_, first)) = leaf.iter().find(|(_, other)| clashes(&routes[*other])) {
                 return Err(Clash { first: *first, second: index });
             }
             leaf.push((route.method.as_str().into(), index));

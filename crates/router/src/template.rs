@@ -10,7 +10,7 @@ const MAX_SEGMENTS: usize = 64;
 pub enum BadTemplate {
     #[error(transparent)]
     Path(#[from] BadPath),
-    #[error("a path holds no query or fragment, so no `?` or `#`")]
+    #[error("a path holds no query, so no `?`")]
     Query,
     #[error("a parameter is written `{{name}}`, within one segment")]
     Braces,
@@ -25,6 +25,8 @@ pub enum BadTemplate {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Template {
     pub(crate) segments: Vec<Segment>,
+    /// No request carries one. Authors add it to describe one operation in several ways.
+    pub(crate) fragment: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,7 +46,8 @@ impl Template {
         if text.len() > MAX_BYTES || text.matches('/').count() > MAX_SEGMENTS {
             return Err(BadTemplate::TooLong);
         }
-        if text.contains(['?', '#']) {
+        let (text, fragment) = text.split_once('#').unwrap_or((text, ""));
+        if text.contains('?') {
             return Err(BadTemplate::Query);
         }
         normalize(text)?;
@@ -52,7 +55,7 @@ impl Template {
         if segments.iter().rev().skip(1).any(|segment| *segment == Segment::Rest) {
             return Err(BadTemplate::Wildcard);
         }
-        Ok(Self { segments })
+        Ok(Self { segments, fragment: fragment.into() })
     }
 
     pub(crate) fn folded(&self) -> Self {
@@ -63,7 +66,7 @@ impl Template {
             }
             other => other.clone(),
         };
-        Self { segments: self.segments.iter().map(fold_segment).collect() }
+        Self { segments: self.segments.iter().map(fold_segment).collect(), fragment: String::new() }
     }
 }
 

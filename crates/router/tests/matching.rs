@@ -181,6 +181,7 @@ fn broken_and_clashing_templates_are_refused() {
     ] {
         assert_eq!(Template::parse(text), Err(bad), "{text}");
     }
+    assert!(compile(&["GET /a", "GET /a#other"]).is_ok() && compile(&["GET /a open", "GET /a#other"]).is_err());
     assert_eq!(compile(&["GET /a/{x}", "PUT /a/{y}", "GET /a/{z}"]).err(), Some(Clash { first: 0, second: 2 }));
 }
 

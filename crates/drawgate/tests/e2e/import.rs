@@ -27,10 +27,11 @@ fn every_real_description_imports_and_each_operation_is_reached() {
         assert_eq!(operations.len().to_string(), count, "{file}");
         assert_eq!(server.json(&import)["action"], "unchanged", "{file}");
         let version = imported["version"].as_str().unwrap();
+        let route = |index: usize| ["method", "path"].map(|it| operations[index][it].as_str().unwrap().split('#').next().unwrap());
+        let scope = |index: usize| route(index).join(":");
         let request = |index: usize| {
-            let pieces =
-                operations[index]["path"].as_str().unwrap().split('{').map(|piece| piece.rsplit('}').next().unwrap());
-            let (method, path) = (operations[index]["method"].as_str().unwrap(), pieces.collect::<Vec<_>>().join("v7"));
+            let pieces = route(index)[1].split('{').map(|piece| piece.rsplit('}').next().unwrap());
+            let (method, path) = (route(index)[0], pieces.collect::<Vec<_>>().join("v7"));
             (server.call(&format!("{method} /n{number}/{version}{path}")), format!("{method} {path} HTTP/1.1"))
         };
         let mut connection = server.connect();
@@ -41,12 +42,12 @@ fn every_real_description_imports_and_each_operation_is_reached() {
         // With a scope of its own on each operation, the refusal says which one the request reached.
         let mut scoped = server.json(&format!("api show n{number} {version}"));
         scoped["auth"] = json!(["oauth2"]);
-        (0..operations.len()).for_each(|index| scoped["operations"][index]["scopes"] = json!([format!("s{index}")]));
+        (0..operations.len()).for_each(|index| scoped["operations"][index]["scopes"] = json!([scope(index)]));
         server.apply(&scoped.to_string()).ok();
         server.run(&format!("app subscribe shop n{number} {version}")).ok();
         for index in 0..operations.len() {
             let reply = connection.send(&request(index).0.bearer(&token));
-            assert_has(reply.header("www-authenticate").unwrap_or_default(), &[&format!("scope=\"s{index}\"")]);
+            assert_has(reply.header("www-authenticate").unwrap_or_default(), &[&format!("scope=\"{}\"", scope(index))]);
         }
     }
     assert_has(&server.apply_with("--check", &server.run("export").ok()).ok(), &["No changes"]);

@@ -62,7 +62,8 @@ fn a_gateway_serves_its_own_environment_with_that_environments_backend() {
     server.run("api promote echo 1 --to production").ok();
     assert_eq!(served(&server, &backend), "next");
     server.run("delete environment production").fails_with(&["still in use"]);
-    server.apply(&serving(&backend, "test", "")).ok();
+    server.apply(&serving(&backend, "test", "")).fails_with(&["deployed.production"]);
+    server.apply_with("--force", &serving(&backend, "test", "")).ok();
     assert_eq!(server.call("GET /echo/1").verdict(), "404 no-such-api");
 }
 
