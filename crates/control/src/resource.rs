@@ -76,6 +76,11 @@ impl Resource {
         format!("{} {}", self.record.kind, self.manifest.label())
     }
 
+    /// The revision of an API that an environment serves.
+    pub fn revision_in(&self, environment: &str) -> Option<i64> {
+        self.facts.deployments.iter().flatten().find(|it| *it.environment == *environment).map(|it| it.revision)
+    }
+
     pub fn shown(self) -> Shown<Manifest> {
         let (etag, Record { id, source, created_at, updated_at, .. }) = (self.etag(), self.record);
         Shown { id, manifest: self.manifest, meta: Meta { etag, source, created_at, updated_at, facts: self.facts } }

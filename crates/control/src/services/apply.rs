@@ -110,7 +110,11 @@ impl Run<'_> {
                 self.applied.conflicts.push(format!("{} is managed by the source `{theirs}`", after.title()));
             }
             _ => {
-                let overwritten: BTreeSet<_> = outcome.changes.iter().map(|change| change.field.as_str()).collect();
+                // A deployment that is left alone stops being the latest, and that overwrites nothing.
+                let is_written = |field: &&str| {
+                    field.strip_prefix("deployed.").is_none_or(|name| before.and_then(|it| it.revision_in(name)) != after.revision_in(name))
+                };
+                let overwritten: BTreeSet<_> = outcome.changes.iter().map(|change| change.field.as_str()).filter(is_written).collect();
                 self.note_edits_made_elsewhere(before, |field| overwritten.contains(field)).await?;
             }
         }
