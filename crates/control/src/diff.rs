@@ -28,7 +28,12 @@ pub struct FieldChange {
 pub(crate) fn fields(resource: Option<&Resource>) -> Result<Fields> {
     let mut fields = Fields::new();
     let Some(Resource { manifest, facts, .. }) = resource else { return Ok(fields) };
-    flatten(String::new(), serde_json::to_value(manifest)?, &mut fields);
+    let mut json = serde_json::to_value(manifest)?;
+    // `deploy` says what to do, not how things stand.
+    for placement in json.get_mut("environments").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
+        placement.as_object_mut().map(|placement| placement.shift_remove("deploy"));
+    }
+    flatten(String::new(), json, &mut fields);
     fields.remove("kind");
     fields.extend(facts.definition.iter().map(|digest| ("openapi".into(), format!("sha256:{digest:.16}").into())));
     for deployed in facts.deployments.iter().flatten() {

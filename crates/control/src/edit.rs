@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use drawgate_model::Id;
 use drawgate_model::manifest::Kind;
 use drawgate_storage::resources::{self, Record};
+use drawgate_storage::revisions::Mount;
 use drawgate_storage::{Change, Database, audit};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -55,7 +56,11 @@ pub(crate) struct Edit<'c> {
     pub document: Option<usize>,
     /// The APIs written so far, each with its manifest's number.
     pub apis: BTreeMap<Id, Option<usize>>,
+    /// The paths that deployments claim now and did not claim before.
+    pub new_mounts: Vec<Mount>,
     pub owners_written: bool,
+    /// Whether something was written that no difference shows.
+    pub unseen_writes: bool,
 }
 
 impl<'c> Edit<'c> {
@@ -64,7 +69,16 @@ impl<'c> Edit<'c> {
     }
 
     pub(crate) fn within(change: Change, caller: &'c Caller, manner: Manner) -> Self {
-        Self { change, caller, manner, document: None, apis: BTreeMap::new(), owners_written: false }
+        Self {
+            change,
+            caller,
+            manner,
+            document: None,
+            apis: BTreeMap::new(),
+            new_mounts: Vec::new(),
+            owners_written: false,
+            unseen_writes: false,
+        }
     }
 
     /// A resource that the caller may change, in the state that `if_match` names if it names one.

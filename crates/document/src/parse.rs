@@ -11,6 +11,8 @@ pub const MAX_BYTES: usize = 64 << 20;
 pub const MAX_DEPTH: usize = 100;
 /// What the trees of one file may take in memory once aliases are expanded.
 const MAX_WEIGHT: usize = 256 << 20;
+/// The same for each byte of a smaller file, so that a few bytes of aliases cannot take all of that.
+const WEIGHT_PER_BYTE: usize = 200;
 
 /// Reads every document of a file, leaving out empty ones.
 pub fn parse_all(bytes: &[u8]) -> Result<Vec<Node>, Fault> {
@@ -18,10 +20,15 @@ pub fn parse_all(bytes: &[u8]) -> Result<Vec<Node>, Fault> {
         return Err(Fault::new(format!("larger than the limit of {} MiB", MAX_BYTES >> 20)));
     }
     let text = escape_what_only_json_allows(decode(bytes)?);
+    let budget = MAX_WEIGHT.min((1 << 20) + WEIGHT_PER_BYTE * bytes.len());
     let mut options = Options::default();
     options.set_emit_comments(false);
-    let mut builder =
-        Builder { events: Parser::new_from_str_with_options(&text, options), anchors: HashMap::new(), weight: 0 };
+    let mut builder = Builder {
+        events: Parser::new_from_str_with_options(&text, options),
+        anchors: HashMap::new(),
+        weight: 0,
+        budget,
+    };
     let mut documents = Vec::new();
     loop {
         match builder.next()? {
@@ -69,6 +76,7 @@ struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Anchored>,
     weight: usize,
+    budget: usize,
 }
 
 struct Anchored {
@@ -93,8 +101,12 @@ impl<'a> Builder<'a> {
         if depth > MAX_DEPTH {
             return Err(Fault::new(format!("nested more than {MAX_DEPTH} levels deep")).at(at));
         }
-        if self.weight > MAX_WEIGHT {
-            return Err(Fault::new(format!("expands past the limit of {} MiB", MAX_WEIGHT >> 20)).at(at));
+        if self.weight > self.budget {
+            return Err(Fault::new(format!(
+                "expands past the limit of {} MiB for a file of this size",
+                self.budget >> 20
+            ))
+            .at(at));
         }
         Ok(())
     }

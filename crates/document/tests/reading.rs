@@ -66,11 +66,11 @@ fn anchors_and_merges_expand() {
 #[test]
 fn nesting_and_expansion_are_limited() {
     assert!(fault(format!("{}{}", "[".repeat(120), "]".repeat(120)).as_bytes()).contains("more than 100 levels"));
-    let mut text = format!("a0: &a0 {}\n", "x".repeat(100_000));
+    let mut text = format!("a0: &a0 {}\n", "x");
     for level in 1..9 {
         text += &format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(30));
     }
-    assert!(fault(text.as_bytes()).contains("expands past the limit"));
+    assert!(fault(text.as_bytes()).contains("expands past the limit of 1 MiB"));
 }
 
 #[test]

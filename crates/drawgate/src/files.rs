@@ -20,6 +20,18 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Reads a file that the description in `root` names. A description may come from a stranger and is uploaded whole,
+/// so it may not reach, by any link, into the hidden folders where tools keep their credentials.
+pub fn read_part(root: &Path, part: &Path) -> io::Result<Vec<u8>> {
+    if let (Ok(root), Ok(part)) = (root.canonicalize(), part.canonicalize()) {
+        let shared = root.iter().zip(&part).take_while(|(own, other)| own == other).count();
+        if part.iter().skip(shared).any(|name| name.as_encoded_bytes().starts_with(b".")) {
+            return Err(io::Error::other("a description may not refer to hidden files"));
+        }
+    }
+    read(part)
+}
+
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = read(path).place(format_args!("cannot read {}", path.display()))?;
     Ok(decode(&bytes).map_err(|fault| fault.in_file(path.display()))?.into_owned())

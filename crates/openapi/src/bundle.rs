@@ -187,7 +187,15 @@ impl Bundler<'_> {
                 .insert(target.file.clone(), Rc::new(tree.map_err(|fault| fault.in_file(target.file.display()))?));
         }
         match follow(&self.files[&target.file], &target.pointer) {
-            Some(_) => Ok(Some(target)),
+            Some(found) if target.is_prose() || matches!(found.value, Value::Map(_) | Value::List(_)) => {
+                Ok(Some(target))
+            }
+            Some(found) if matches!(found.text(), Some("true" | "false")) => Ok(Some(target)),
+            // Otherwise a stranger's description could splice a secret from some file into its backend's URL.
+            Some(_) => Err(here(format!(
+                "`{}` leads to a single value, and a reference must lead to an object",
+                excerpt(text)
+            ))),
             None => Err(here(format!("{} has nothing at `#{}`", target.file.display(), excerpt(&target.pointer)))),
         }
     }

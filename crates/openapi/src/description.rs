@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use drawgate_document::{Fault, did_you_mean, excerpt};
-use drawgate_router::{OPEN, Operations, Route, Template};
+use drawgate_router::{MAX_OPERATIONS, OPEN, Operations, Route, Template};
 use serde_json::{Map, Value as Json};
 
 use crate::place::Place;
 use crate::reference::decode;
 use crate::servers;
 
+const MAX_OPERATION_BYTES: usize = 16 << 20;
 const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
 const OTHER_MEMBERS: [&str; 6] = ["$ref", "summary", "description", "servers", "parameters", "additionalOperations"];
 
@@ -44,7 +45,7 @@ impl Description {
         let mut dangling = BTreeSet::new();
         check_references(root, root, Place::Object, &mut dangling)?;
         description.note("references that lead nowhere", dangling);
-        let (mut public, mut own_servers) = (Vec::new(), Vec::new());
+        let (mut public, mut own_servers, mut bytes) = (Vec::new(), Vec::new(), 0);
         for (path, item) in members(&root["paths"]).map_err(|fault| fault.under("paths"))? {
             if path.starts_with("x-") {
                 continue;
@@ -57,7 +58,18 @@ impl Description {
                 if operation.get("servers").is_some() || item.iter().any(|(key, _)| *key == "servers") {
                     own_servers.push(format!("{method} {path}"));
                 }
-                description.operations.push(Operation { method, path: path.clone(), scopes: scopes(root, operation) });
+                let scopes = scopes(root, operation);
+                bytes += method.len()
+                    + path.len()
+                    + scopes.iter().map(|scope| scope.len() + size_of::<String>()).sum::<usize>();
+                description.operations.push(Operation { method, path: path.clone(), scopes });
+                // References can multiply a small file, so this cannot wait until the end.
+                if description.operations.len() > MAX_OPERATIONS || bytes > MAX_OPERATION_BYTES {
+                    let message = format!(
+                        "an API has at most {MAX_OPERATIONS} operations, whose paths and scopes take at most 16 MiB"
+                    );
+                    return Err(Fault::in_field("paths", message));
+                }
             }
         }
         check_routes(&description.operations)?;

@@ -51,6 +51,7 @@ fn a_bad_reference_is_named_with_its_place() {
     for (reference, cause) in [
         ("gone.yaml", "cannot read gone.yaml"),
         ("other.yaml#/nope", "other.yaml has nothing at `#/nope`"),
+        ("other.yaml#/a", "must lead to an object"),
         ("http://127.0.0.1:9/s.json", "names a host"),
         ("/etc/app.yaml", "must be a relative path"),
         ("../id_rsa", "must be a relative path"),
@@ -76,6 +77,16 @@ fn what_is_not_a_description_is_refused() {
         let found = join(&[("api.yaml", text)]).unwrap_err();
         assert!(found.contains(fault), "{found}");
     }
+}
+
+#[test]
+fn references_cannot_multiply_operations_past_the_limit() {
+    let methods: Value = (0..200).map(|n| (format!("M{n}"), json!({}))).collect();
+    let paths: Value = (0..200).map(|n| (format!("/{n}"), json!({"$ref": "#/x-item"}))).collect();
+    let fault =
+        Description::read(&json!({"openapi": "3.2.0", "paths": paths, "x-item": {"additionalOperations": methods}}))
+            .unwrap_err();
+    assert!(fault.message.contains("20000 operations"), "{fault}");
 }
 
 #[test]

@@ -23,9 +23,10 @@ pub(crate) fn is_unusual(path: &str) -> bool {
     bytes.iter().any(|byte| matches!(byte, b'%' | b';' | b'\\')) || bytes.windows(2).any(|pair| pair == b"//")
 }
 
-/// Every distinct reading of the path, its own among them.
-pub(crate) fn readings(path: &str) -> Vec<String> {
+/// Every distinct reading of the path, its own among them. The backend is sent what follows `base`.
+pub(crate) fn readings(path: &str, base: usize) -> Vec<String> {
     let mut readings = vec![path.to_owned()];
+    readings.extend(without_authority(&path[base..]).map(|rest| format!("{}{rest}", &path[..base])));
     for habit in HABITS {
         for index in 0..readings.len() {
             let reading = habit(&readings[index]);
@@ -52,6 +53,13 @@ pub(crate) fn fold(text: &str) -> Cow<'_, str> {
         utf8_percent_encode(&folded, ESCAPED).to_string()
     };
     Cow::Owned(text.split('/').map(fold_segment).collect::<Vec<_>>().join("/"))
+}
+
+/// A backend that parses its target as a URL reads `//x/admin` as the host `x` and the path `/admin`.
+fn without_authority(target: &str) -> Option<String> {
+    let target = target.replace('\\', "/");
+    let authority_on = target.strip_prefix("//")?.trim_start_matches('/');
+    Some(authority_on.find('/').map_or("/", |end| &authority_on[end..]).to_owned())
 }
 
 fn drop_parameters(path: &str) -> String {

@@ -16,5 +16,8 @@ pub use path::{BadPath, normalize};
 pub use table::{Match, Miss, Mounted, Table, base_key};
 pub use template::{BadTemplate, Template};
 
+/// The most routes that one API may have.
+pub const MAX_OPERATIONS: usize = 20_000;
+
 /// The method of a route that takes every method.
 pub const ANY_METHOD: &str = "*";

@@ -38,7 +38,8 @@ impl Operations {
         for (index, route) in routes.iter().enumerate() {
             let leaf = exact.leaf_mut(&route.template);
             let clashes = |other: &Route| {
-                let is_variant = other.template.fragment != route.template.fragment && other.protection == route.protection;
+                let is_variant =
+                    other.template.fragment != route.template.fragment && other.protection == route.protection;
                 other.method == route.method && !is_variant
             };
             if let Some((_, first)) = leaf.iter().find(|(_, other)| clashes(&routes[*other])) {

@@ -64,7 +64,7 @@ impl<A: Mounted> Table<A> {
         };
         let differs = |reading: &str| self.reads_otherwise(method, reading, api, route);
         let ambiguous = if is_unusual(&path) {
-            readings(&path).iter().any(|reading| differs(reading))
+            readings(&path, mount.base.len()).iter().any(|reading| differs(reading))
         } else {
             let may_be_another_api = depth < self.depth && below.bytes().any(|byte| byte.is_ascii_uppercase());
             (may_be_another_api || !api.operations().is_uniform()) && differs(&path)

@@ -116,6 +116,8 @@ fn no_spelling_of_a_secured_path_slips_through_an_open_one() {
         "GET /admin%2fusers",
         "GET //admin/users",
         "GET /admin//users",
+        "GET //host/admin/users",
+        "GET /\\host/admin/users",
         "GET /ADMIN/users",
         "GET /admin\\users",
         "GET /admin;a/users",

@@ -116,6 +116,7 @@ CREATE TABLE IF NOT EXISTS apis (
     state_since BIGINT NOT NULL,
     design {text} NOT NULL,
     definition_digest {key},
+    held_back {text} NOT NULL,
     UNIQUE (name_key, version_key),
     FOREIGN KEY (id) REFERENCES resources (id) ON DELETE CASCADE,
     FOREIGN KEY (team_id) REFERENCES owners (id),

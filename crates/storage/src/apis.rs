@@ -14,13 +14,15 @@ pub struct Draft {
     /// The manifest without its team, state, plans and description, and with ids for the names of environments.
     pub design: Api,
     pub definition: Option<String>,
+    /// The environments that are deployed to only on request.
+    pub held_back: Vec<Id>,
 }
 
-from_row!(Draft { id, team, state, state_since, design: json, definition });
+from_row!(Draft { id, team, state, state_since, design: json, definition, held_back: json });
 
 pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Draft>> {
     tx.first(
-        "SELECT id, team_id, lifecycle_state, state_since, design, definition_digest FROM apis WHERE id = ?",
+        "SELECT id, team_id, lifecycle_state, state_since, design, definition_digest, held_back FROM apis WHERE id = ?",
         &[&id],
     )
     .await
@@ -51,13 +53,23 @@ pub async fn page_published(tx: &mut Tx, page: Page) -> Result<Vec<Id>> {
 }
 
 pub async fn put(tx: &mut Tx, draft: &Draft) -> Result<()> {
-    let Draft { id, team, state, state_since, design, definition } = draft;
+    let Draft { id, team, state, state_since, design, definition, held_back } = draft;
     tx.update_or_insert(
         "UPDATE apis SET name_key = ?, version_key = ?, team_id = ?, lifecycle_state = ?, state_since = ?, design = ?, \
-            definition_digest = ? WHERE id = ?",
-        "INSERT INTO apis (name_key, version_key, team_id, lifecycle_state, state_since, design, definition_digest, id) \
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        &[&design.name.key(), &name_key(&design.version), team, state, state_since, &Json(design), definition, id],
+            definition_digest = ?, held_back = ? WHERE id = ?",
+        "INSERT INTO apis (name_key, version_key, team_id, lifecycle_state, state_since, design, definition_digest, \
+            held_back, id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        &[
+            &design.name.key(),
+            &name_key(&design.version),
+            team,
+            state,
+            state_since,
+            &Json(design),
+            definition,
+            &Json(held_back),
+            id,
+        ],
     )
     .await
 }

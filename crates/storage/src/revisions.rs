@@ -31,6 +31,7 @@ pub struct Deployment {
 from_row!(Deployment { environment, revision, deployed_at });
 
 /// A base path that a deployment claims, under a host or, with an empty one, under all.
+#[derive(PartialEq)]
 pub struct Mount {
     pub api: Id,
     pub environment: Id,
@@ -70,18 +71,11 @@ pub async fn count_deployed_in(tx: &mut Tx, environment: Id) -> Result<i64> {
     tx.count("SELECT COUNT(*) FROM deployments WHERE environment_id = ?", &[&environment]).await
 }
 
-/// `mounts` are the hosts and base paths that it claims.
-pub async fn deploy(
-    tx: &mut Tx,
-    revision: &Revision,
-    environment: Id,
-    mounts: &[(String, String)],
-    now: Timestamp,
-) -> Result<()> {
+pub async fn deploy(tx: &mut Tx, revision: &Revision, environment: Id, mounts: &[Mount], now: Timestamp) -> Result<()> {
     undeploy(tx, revision.api, environment).await?;
     let sql = "INSERT INTO deployments (api_id, environment_id, revision_id, deployed_at) VALUES (?, ?, ?, ?)";
     tx.execute(sql, &[&revision.api, &environment, &revision.id, &now]).await?;
-    for (host, base) in mounts {
+    for Mount { host, base, .. } in mounts {
         let sql = "INSERT INTO mounts (api_id, environment_id, host_key, base_key) VALUES (?, ?, ?, ?)";
         tx.execute(sql, &[&revision.api, &environment, host, base]).await?;
     }
@@ -94,6 +88,13 @@ pub async fn undeploy(tx: &mut Tx, api: Id, environment: Id) -> Result<()> {
 
 pub async fn mounts_of(tx: &mut Tx, api: Id) -> Result<Vec<Mount>> {
     tx.all("SELECT api_id, environment_id, host_key, base_key FROM mounts WHERE api_id = ?", &[&api]).await
+}
+
+/// Those whose base lies under `base`.
+pub async fn mounts_below(tx: &mut Tx, environment: Id, base: &str) -> Result<Vec<Mount>> {
+    let sql = "SELECT api_id, environment_id, host_key, base_key FROM mounts WHERE environment_id = ? AND base_key > ? AND base_key < ?";
+    // `0` follows `/` in ASCII.
+    tx.all(sql, &[&environment, &format!("{base}/"), &format!("{base}0")]).await
 }
 
 pub async fn mounts_at(tx: &mut Tx, environment: Id, base: &str) -> Result<Vec<Mount>> {

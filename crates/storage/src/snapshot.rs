@@ -50,6 +50,12 @@ pub async fn update(database: &Database, role: &NodeRole, held: Option<Held>) ->
     Ok(Some(update))
 }
 
+/// How many served APIs name this scope on an operation.
+pub async fn count_declaring(tx: &mut Tx, scope: &drawgate_model::ScopeName) -> Result<usize> {
+    let mut reader = Reader { tx, only: None, environment: None, signs: false };
+    Ok(reader.apis().await?.filter(|api| api.scopes.contains(scope)).count())
+}
+
 /// One application, with the entries that decide which scopes it may have.
 pub async fn around_application(tx: &mut Tx, id: Id) -> Result<Update> {
     let mut reader = Reader { tx, only: None, environment: None, signs: false };

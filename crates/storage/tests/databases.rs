@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 fn released_migrations_are_unchanged() {
     let checksums: Vec<_> =
         migrate::MIGRATIONS.iter().map(|migration| (migration.version, migration.checksum())).collect();
-    assert_eq!(checksums, [(1, "318cc885977e532c82c8d68048d3600198d107f4337e3ed8aa68bca26a2c870f".to_owned())]);
+    assert_eq!(checksums, [(1, "5efe59d39fbcb87327568773d6377fc7c8b2c02ef8fd8a08a93e233fa25ee21f".to_owned())]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

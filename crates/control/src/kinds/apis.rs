@@ -19,7 +19,7 @@ pub(crate) async fn draft(tx: &mut Tx, id: Id) -> Result<Draft> {
 }
 
 pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
-    let Some(draft) = apis::get(tx, id).await? else { return Ok(None) };
+    let Some(mut draft) = apis::get(tx, id).await? else { return Ok(None) };
     let environments = catalog::all::<Environment>(tx).await?;
     let mut deployments = Vec::new();
     for deployment in revisions::deployments(tx, id).await? {
@@ -34,6 +34,9 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
                 deployed_at: deployment.deployed_at,
             },
         ));
+    }
+    for (key, placement) in &mut draft.design.environments {
+        placement.deploy = draft.held_back.iter().any(|held| held.to_string() == **key).then_some(false);
     }
     let api = Api {
         team: owners::get(tx, draft.team).await?.map(|team| team.name),
@@ -62,7 +65,8 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition:
     let before = apis::get(&mut edit.change, id).await?;
     let team = team_for(edit, api.team.take(), before.as_ref()).await?;
     let plans = plan_ids(&mut edit.change, &std::mem::take(&mut api.plans)).await?;
-    let to_deploy = key_environments_by_id(&mut edit.change, &mut api).await?;
+    let (to_deploy, held_back) = key_environments_by_id(&mut edit.change, &mut api).await?;
+    edit.unseen_writes |= before.as_ref().is_some_and(|before| before.held_back != held_back);
     let (old_state, old_since) =
         before.as_ref().map_or((State::Created, now), |before| (before.state, before.state_since));
     let state = api.state.take().unwrap_or(old_state);
@@ -80,6 +84,7 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition:
         state_since: if state == old_state { old_since } else { now },
         design: api,
         definition: digest,
+        held_back,
     };
 
     let old_plans: Vec<_> = apis::plans(&mut edit.change, id).await?.into_iter().map(|(plan, _)| plan).collect();
@@ -145,13 +150,13 @@ async fn plan_ids(tx: &mut Tx, names: &[Name]) -> Result<Vec<Id>> {
     Ok(ids)
 }
 
-/// Gives the environments that the manifest asks to be deployed to.
-async fn key_environments_by_id(tx: &mut Tx, api: &mut Api) -> Result<Vec<Id>> {
-    let (mut keyed, mut to_deploy) = (BTreeMap::new(), Vec::new());
+/// Gives the environments that the manifest asks to be deployed to, and those that it holds back.
+async fn key_environments_by_id(tx: &mut Tx, api: &mut Api) -> Result<(Vec<Id>, Vec<Id>)> {
+    let (mut keyed, mut to_deploy, mut held_back) = (BTreeMap::new(), Vec::new(), Vec::new());
     for (name, placement) in std::mem::take(&mut api.environments) {
         let field = format!("environments.{name}");
         let id = deployments::environment(tx, &name).await.map_err(|error| error.in_field(&field))?;
-        to_deploy.extend((placement.deploy != Some(false)).then_some(id));
+        if placement.deploy == Some(false) { &mut held_back } else { &mut to_deploy }.push(id);
         if keyed
             .insert(id.to_string().parse().map_err(Error::internal)?, Placement { deploy: None, ..placement })
             .is_some()
@@ -160,7 +165,7 @@ async fn key_environments_by_id(tx: &mut Tx, api: &mut Api) -> Result<Vec<Id>> {
         }
     }
     api.environments = keyed;
-    Ok(to_deploy)
+    Ok((to_deploy, held_back))
 }
 
 /// `new` in the order of `old`, if both have the same methods and paths.
@@ -182,10 +187,4 @@ pub(super) async fn release(edit: &mut Edit<'_>, api: &Resource) -> Result<()> {
         edit.record(subscription.application, before.as_ref(), "unsubscribe").await?;
     }
     Ok(())
-}
-
-/// Why deleting this resource needs `force`, if it does.
-pub(crate) async fn subscribers_at_stake(tx: &mut Tx, resource: &Resource) -> Result<Option<String>> {
-    let count = subscriptions::of_api(tx, resource.id()).await?.len();
-    Ok((count > 0).then(|| format!("{} still has subscriptions ({count})", resource.title())))
 }

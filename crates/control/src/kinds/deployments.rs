@@ -63,9 +63,12 @@ pub(crate) async fn deploy_draft(edit: &mut Edit<'_>, draft: &Draft, environment
 
 pub(crate) async fn deploy(edit: &mut Edit<'_>, draft: &Draft, revision: &Revision, environment: Id) -> Result<()> {
     begin_change(edit, draft)?;
-    let mounts: Vec<_> = revision.design.bases().iter().map(|base| (String::new(), base_key(base))).collect();
-    let now = edit.change.now;
-    Ok(revisions::deploy(&mut edit.change, revision, environment, &mounts, now).await?)
+    let mount = |base: &String| Mount { api: draft.id, environment, host: String::new(), base: base_key(base) };
+    let mounts: Vec<_> = revision.design.bases().iter().map(mount).collect();
+    let (held, now) = (revisions::mounts_of(&mut edit.change, draft.id).await?, edit.change.now);
+    revisions::deploy(&mut edit.change, revision, environment, &mounts, now).await?;
+    edit.new_mounts.extend(mounts.into_iter().filter(|mount| !held.contains(mount)));
+    Ok(())
 }
 
 pub(crate) async fn undeploy(edit: &mut Edit<'_>, draft: &Draft, environment: Id) -> Result<()> {
@@ -97,35 +100,37 @@ pub(crate) async fn check(edit: &mut Edit<'_>, id: Id) -> Result<()> {
             ));
         }
     }
-    for mount in revisions::mounts_of(&mut edit.change, id).await? {
-        check_mount(edit, &draft, &mount).await?;
+    for mount in edit.new_mounts.extract_if(.., |mount| mount.api == id).collect::<Vec<_>>() {
+        check_mount(edit, &mount).await?;
     }
     Ok(())
 }
 
-async fn check_mount(edit: &mut Edit<'_>, draft: &Draft, mount: &Mount) -> Result<()> {
-    // The longest base wins, so a base below another team's would take some of that team's calls.
-    let above =
-        mount.base.match_indices('/').skip(1).map(|(end, _)| &mount.base[..end]).filter(|_| !edit.caller.is_admin());
-    for base in above.chain([mount.base.as_str()]).collect::<Vec<_>>() {
-        for other in revisions::mounts_at(&mut edit.change, mount.environment, base)
-            .await?
-            .iter()
-            .filter(|it| it.api != draft.id)
-        {
-            let other = super::apis::draft(&mut edit.change, other.api).await?;
-            let known = edit.caller.manages_apis_of(other.team);
-            if base == mount.base || !known {
-                let holder = if known {
-                    format!("{} {}", other.design.name, other.design.version)
-                } else {
-                    "another team's API".into()
-                };
-                let path = if base.is_empty() { "/" } else { base };
-                return Err(Code::Conflict
-                    .because(format!("the path `{path}` is taken by {holder}"))
-                    .in_field("context"));
-            }
+async fn check_mount(edit: &mut Edit<'_>, mount: &Mount) -> Result<()> {
+    let tx = &mut *edit.change;
+    let mut others = revisions::mounts_at(tx, mount.environment, &mount.base).await?;
+    // The longest base wins, so a base below another team's takes some of its calls, and one above fences it in.
+    if !edit.caller.is_admin() {
+        for (end, _) in mount.base.match_indices('/').skip(1) {
+            others.extend(revisions::mounts_at(tx, mount.environment, &mount.base[..end]).await?);
+        }
+        others.extend(revisions::mounts_below(tx, mount.environment, &mount.base).await?);
+    }
+    for other in others.iter().filter(|other| other.api != mount.api) {
+        let holder = super::apis::draft(tx, other.api).await?;
+        let known = edit.caller.manages_apis_of(holder.team);
+        if other.base == mount.base || !known {
+            let holder = if known {
+                format!("{} {}", holder.design.name, holder.design.version)
+            } else {
+                "another team's API".into()
+            };
+            let path = [&other.base, &mount.base]
+                .into_iter()
+                .min()
+                .filter(|path| !path.is_empty())
+                .map_or("/", String::as_str);
+            return Err(Code::Conflict.because(format!("the path `{path}` is taken by {holder}")).in_field("context"));
         }
     }
     Ok(())

@@ -104,6 +104,19 @@ pub(crate) async fn release(edit: &mut Edit<'_>, resource: &Resource) -> Result<
     }
 }
 
+/// Why deleting this resource needs `force`, if it does.
+pub(crate) async fn at_stake(tx: &mut Tx, resource: &Resource) -> Result<Option<String>> {
+    let (count, what) = match &resource.manifest {
+        Manifest::Api(_) => (storage::subscriptions::of_api(tx, resource.id()).await?.len(), "still has subscriptions"),
+        Manifest::Scope(scope) if !scope.roles.is_empty() => (
+            storage::snapshot::count_declaring(tx, &scope.name).await?,
+            "would become open to every subscriber of the APIs that name it",
+        ),
+        _ => return Ok(None),
+    };
+    Ok((count > 0).then(|| format!("{} {what} ({count})", resource.title())))
+}
+
 /// Where nodes keep resources of a kind.
 pub(crate) fn topic(kind: Kind) -> Topic {
     match kind {

@@ -45,8 +45,6 @@ struct Run<'c> {
     options: Options,
     source: Option<String>,
     applied: Applied,
-    /// Whether anything must be stored, if only what this run saw.
-    worth_saving: bool,
 }
 
 impl Control {
@@ -62,13 +60,7 @@ impl Control {
 
         let (source, applied) =
             (options.source.as_ref().map(Name::key), Applied { dry_run: options.dry_run, ..Applied::default() });
-        let mut run = Run {
-            edit: Edit::begin(&self.database, caller, Manner::Apply).await?,
-            options,
-            source,
-            applied,
-            worth_saving: false,
-        };
+        let mut run = Run { edit: Edit::begin(&self.database, caller, Manner::Apply).await?, options, source, applied };
         let mut listed = HashMap::new();
         for (index, prepared) in batch {
             run.edit.document = Some(index);
@@ -101,8 +93,6 @@ impl Run<'_> {
     async fn track(&mut self, before: Option<&Resource>, after: &Resource, outcome: &Outcome) -> Result<()> {
         let mut record = after.record.clone();
         match (&record.source, &self.source) {
-            // To the source that manages it, this is an edit made elsewhere like any other.
-            (Some(_), None) => return Ok(()),
             (Some(theirs), Some(ours)) if theirs != ours => {
                 if outcome.action == Action::Unchanged && !self.options.force {
                     return Ok(());
@@ -112,21 +102,28 @@ impl Run<'_> {
             _ => {
                 // A deployment that is left alone stops being the latest, and that overwrites nothing.
                 let is_written = |field: &&str| {
-                    field.strip_prefix("deployed.").is_none_or(|name| before.and_then(|it| it.revision_in(name)) != after.revision_in(name))
+                    field
+                        .strip_prefix("deployed.")
+                        .is_none_or(|name| before.and_then(|it| it.revision_in(name)) != after.revision_in(name))
                 };
-                let overwritten: BTreeSet<_> = outcome.changes.iter().map(|change| change.field.as_str()).filter(is_written).collect();
+                let overwritten: BTreeSet<_> =
+                    outcome.changes.iter().map(|change| change.field.as_str()).filter(is_written).collect();
                 self.note_edits_made_elsewhere(before, |field| overwritten.contains(field)).await?;
             }
+        }
+        // To the source that manages it, a run with no source is an edit made elsewhere like any other.
+        if record.source.is_some() && self.source.is_none() {
+            return Ok(());
         }
         if record.source != self.source {
             (record.source, record.created_by_source) = (self.source.clone(), before.is_none());
             resources::put(&mut self.edit.change, &record).await?;
-            self.worth_saving = true;
+            self.edit.unseen_writes = true;
         }
         let seen = Some(serde_json::to_value(diff::fields(Some(after))?)?);
         if resources::last_applied(&mut self.edit.change, after.id()).await? != seen {
             resources::set_last_applied(&mut self.edit.change, after.id(), seen).await?;
-            self.worth_saving = true;
+            self.edit.unseen_writes = true;
         }
         Ok(())
     }
@@ -172,7 +169,7 @@ impl Run<'_> {
         unlisted.sort_by_key(|resource| std::cmp::Reverse(resource.record.kind));
         for mut resource in unlisted {
             self.edit.caller.check_may_write(resource.record.kind)?;
-            self.worth_saving = true;
+            self.edit.unseen_writes = true;
             if !resource.record.created_by_source {
                 resource.record.source = None;
                 resources::put(&mut self.edit.change, &resource.record).await?;
@@ -180,14 +177,14 @@ impl Run<'_> {
                 continue;
             }
             self.note_edits_made_elsewhere(Some(&resource), |_| true).await?;
-            self.applied.conflicts.extend(kinds::apis::subscribers_at_stake(&mut self.edit.change, &resource).await?);
+            self.applied.conflicts.extend(kinds::at_stake(&mut self.edit.change, &resource).await?);
             self.applied.resources.push(self.edit.delete(&resource).await?);
         }
         Ok(())
     }
 
     async fn finish(self) -> Result<Applied> {
-        let Self { mut edit, options, mut applied, worth_saving, .. } = self;
+        let Self { mut edit, options, mut applied, .. } = self;
         edit.check().await?;
         applied.changed = applied.resources.iter().any(|outcome| outcome.action != Action::Unchanged);
         if !applied.conflicts.is_empty() && !options.force && !options.dry_run {
@@ -196,7 +193,7 @@ impl Run<'_> {
                 applied.conflicts.join("; ")
             )));
         }
-        if !options.dry_run && (applied.changed || worth_saving) {
+        if !options.dry_run && (applied.changed || edit.unseen_writes) {
             edit.commit().await?;
         }
         Ok(applied)

@@ -47,7 +47,7 @@ async fn complete(tx: &mut Tx, api: &mut Api, facts: &Facts) -> Result<()> {
     for (name, placement) in &mut api.environments {
         let is_live =
             facts.deployments.iter().flatten().any(|deployed| deployed.environment == *name && deployed.latest);
-        placement.deploy = (!is_live).then_some(false);
+        placement.deploy = placement.deploy.or((!is_live).then_some(false));
     }
     if let Some((openapi, description)) = described(tx, facts).await? {
         if operations_of(api, &description).is_ok_and(|derived| derived == api.operations()) {

@@ -81,8 +81,14 @@ impl Control {
         };
         if let Some(by_hand) = by_hand.filter(|by_hand| !by_hand.is_empty()) {
             let derived = operations_of(&api, &description)?.into_iter();
-            api.operations =
-                Some(derived.map(|operation| by_hand.get(&operation.label()).cloned().unwrap_or(operation)).collect());
+            api.operations = Some(
+                derived
+                    .map(|operation| match by_hand.get(&shape(&operation)) {
+                        Some(kept) => Operation { path: operation.path, ..kept.clone() },
+                        None => operation,
+                    })
+                    .collect(),
+            );
         } else {
             api.operations = None;
         }
@@ -120,11 +126,25 @@ impl Control {
         let derived = described(&mut tx, &resource.facts)
             .await?
             .and_then(|(_, description)| operations_of(api, &description).ok());
-        let derived: HashMap<_, _> = derived.iter().flatten().map(|operation| (operation.label(), operation)).collect();
-        let labelled = api.operations().iter().map(|operation| (operation.label(), operation.clone()));
-        let by_hand = labelled.filter(|(label, operation)| derived.get(label) != Some(&operation)).collect();
+        let derived: HashMap<_, _> = derived.iter().flatten().map(|operation| (shape(operation), operation)).collect();
+        let labelled = api.operations().iter().map(|operation| (shape(operation), operation.clone()));
+        let is_by_hand = |(shape, operation): &(String, Operation)| match derived.get(shape) {
+            Some(derived) => (&derived.auth, &derived.scopes) != (&operation.auth, &operation.scopes),
+            None => operation.auth.is_some() || !operation.scopes.is_empty(),
+        };
+        let by_hand = labelled.filter(is_by_hand).collect();
         Ok(Some((resource, by_hand)))
     }
+}
+
+/// What stays the same about an operation when its parameters are renamed.
+fn shape(operation: &Operation) -> String {
+    operation
+        .label()
+        .split('{')
+        .map(|piece| piece.rsplit('}').next().unwrap_or_default())
+        .collect::<Vec<_>>()
+        .join("{}")
 }
 
 fn identity(import: &Import, description: &Description) -> Result<(Name, Version)> {

@@ -68,8 +68,8 @@ impl Control {
     ) -> Result<()> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let resource = edit.open(kind, id, if_match).await?;
-        if let Some(reason) = kinds::apis::subscribers_at_stake(&mut edit.change, &resource).await?.filter(|_| !force) {
-            return Err(Code::Conflict.because(format!("{reason}; with `force` they are deleted too")));
+        if let Some(reason) = kinds::at_stake(&mut edit.change, &resource).await?.filter(|_| !force) {
+            return Err(Code::Conflict.because(format!("{reason}; `force` deletes it anyway")));
         }
         edit.delete(&resource).await?;
         edit.commit().await

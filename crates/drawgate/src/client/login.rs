@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use drawgate_model::{HttpUrl, Secret};
+use drawgate_model::{HttpUrl, Secret, name_key};
 use serde::{Deserialize, Serialize};
 
 use super::variable;
@@ -14,7 +14,13 @@ use crate::files;
 pub struct Logins {
     /// The server of the last login.
     pub last: Option<String>,
-    tokens: BTreeMap<String, Secret>,
+    tokens: BTreeMap<String, Saved>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Saved {
+    pub user: String,
+    pub token: Secret,
 }
 
 fn folder() -> Option<PathBuf> {
@@ -31,11 +37,15 @@ impl Logins {
     }
 
     pub fn authorization_for(&self, url: &HttpUrl) -> Option<String> {
-        self.tokens.get(&url.join("")).map(|token| format!("Bearer {}", token.expose()))
+        self.tokens.get(&url.join("")).map(|saved| format!("Bearer {}", saved.token.expose()))
+    }
+
+    pub fn is_of(&self, url: &HttpUrl, user: &str) -> bool {
+        self.tokens.get(&url.join("")).is_some_and(|saved| name_key(&saved.user) == name_key(user))
     }
 
     /// With no token, forgets the server.
-    pub fn save(url: &HttpUrl, token: Option<Secret>) -> Result<()> {
+    pub fn save(url: &HttpUrl, token: Option<Saved>) -> Result<()> {
         let (mut logins, url) = (Self::load(), url.join(""));
         logins.tokens.remove(&url);
         logins.last = if token.is_some() { Some(url.clone()) } else { logins.last.filter(|last| *last != url) };

@@ -112,7 +112,6 @@ impl Reader {
         let folder = file.parent().unwrap_or(Path::new(""));
         let mut openapi = None;
         if let Some(given) = node.get_mut("openapi").filter(|given| !matches!(given.value, Value::Null)) {
-            let read = |path: &Path| files::read(self.refer(path));
             openapi = Some(
                 match given.get("file").unwrap_or(given).text().map(|path| folder.join(path.replace('\\', "/"))) {
                     Some(path) if !path.exists() => {
@@ -120,7 +119,7 @@ impl Reader {
                             Fault::in_field("openapi", format!("there is no file {}", path.display())).at(given.at)
                         );
                     }
-                    Some(path) => drawgate_openapi::bundle(&path, &read)?,
+                    Some(path) => drawgate_openapi::bundle(&path, &|part| files::read_part(&path, self.refer(part)))?,
                     None => given.to_json(),
                 },
             );

@@ -56,6 +56,8 @@ impl Client {
                     "Basic {}",
                     base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"))
                 )),
+                // The saved login may be someone else's.
+                (None, None) if variable("DRAWGATE_USER").is_some_and(|user| !logins.is_of(&url, &user)) => None,
                 (None, None) => logins.authorization_for(&url),
             };
         Ok(Self { url, authorization, unconfirmed: RefCell::default(), ca: global.ca, wait: global.wait })

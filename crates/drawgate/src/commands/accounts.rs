@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{chosen, details};
 use crate::arguments::{Login, TokenCommand};
-use crate::client::login::Logins;
+use crate::client::login::{Logins, Saved};
 use crate::client::{Client, variable};
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -39,7 +39,7 @@ pub async fn login(client: &mut Client, login: Login) -> Result<Output> {
     client.authorization = None;
     let session: ShownToken =
         serde_json::from_value(client.post("/sessions", &SignIn { user: user.clone(), password }).await?)?;
-    Logins::save(&client.url, session.token)?;
+    Logins::save(&client.url, session.token.map(|token| Saved { user: user.clone(), token }))?;
     let json = json!({"url": client.url, "user": user, "expires_at": session.expires_at});
     Ok(Output::new(json, format!("Signed in to {} as {user}, until {}.", client.url, session.expires_at)))
 }

@@ -65,7 +65,7 @@ async fn release(client: &Client, api: &ApiName, step: &str, body: &impl Seriali
 
 async fn import(client: &Client, arguments: arguments::Import) -> Result<Output> {
     let arguments::Import { file, name, version, context, backend, auth, plans, team, publish } = arguments;
-    let openapi = drawgate_openapi::bundle(&file, &files::read)?;
+    let openapi = drawgate_openapi::bundle(&file, &|part| files::read_part(&file, part))?;
     let import = Import {
         openapi,
         name,

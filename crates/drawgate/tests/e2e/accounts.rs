@@ -20,6 +20,7 @@ fn a_login_is_saved_privately_and_sent_only_to_its_server() {
     );
     assert!(!server.setup.read(".config/drawgate/logins.json").contains(PASSWORD));
     Ran::of(server.command("api list").env_remove("DRAWGATE_URL"), b"").ok();
+    Ran::of(server.command("api list").env("DRAWGATE_USER", "bob"), b"").fails_with(&["not signed in"]);
     run(&format!("status --url {}", impostor.url), "");
     assert_eq!(impostor.last().header("authorization"), None);
 
@@ -69,6 +70,11 @@ fn creators_edit_publishers_publish_and_teams_keep_to_their_own() {
     apply(&rival, &api("mine", &backend, "team: pay")).fails_with(&["rival is in no team `pay`"]);
     apply(&rival, &api("mine", &backend, "").replace("/mine", "/pay/cards"))
         .fails_with(&["`/pay` is taken by another team's API"]);
+    apply(&rival, &api("mine", &backend, "default_version: true").replace("/mine", "/"))
+        .fails_with(&["another team's API"]);
+    server.apply(&api("above", &backend, "default_version: true, team: other").replace("/above", "/pay/1/x")).ok();
+    server.run_as(&rival, "api state above 1 blocked", "").ok();
+    server.run("delete api above 1").ok();
     for outsider in [&rival, &sam] {
         assert_eq!(server.run_as(outsider, "api list --json", "").json(), json!([]));
         assert!(!server.run_as(outsider, "export", "").ok().contains(&backend.url));

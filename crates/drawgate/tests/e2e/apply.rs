@@ -175,6 +175,7 @@ fn edits_made_elsewhere_are_not_overwritten_without_force() {
     apply("", SHOP).ok();
     server.run("api state echo 1.10 blocked").ok();
     apply("", SHOP).fails_with(&["Api echo 1.10 was changed elsewhere", "state is now \"blocked\"", "--force"]);
+    server.apply(SHOP).fails_with(&["state is now \"blocked\""]);
     let check = apply("--check", SHOP);
     assert_eq!((check.status, check.err.contains("needs --force")), (3, true));
     apply("--force", SHOP).ok();

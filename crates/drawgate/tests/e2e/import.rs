@@ -27,7 +27,9 @@ fn every_real_description_imports_and_each_operation_is_reached() {
         assert_eq!(operations.len().to_string(), count, "{file}");
         assert_eq!(server.json(&import)["action"], "unchanged", "{file}");
         let version = imported["version"].as_str().unwrap();
-        let route = |index: usize| ["method", "path"].map(|it| operations[index][it].as_str().unwrap().split('#').next().unwrap());
+        let route = |index: usize| {
+            ["method", "path"].map(|it| operations[index][it].as_str().unwrap().split('#').next().unwrap())
+        };
         let scope = |index: usize| route(index).join(":");
         let request = |index: usize| {
             let pieces = route(index)[1].split('{').map(|piece| piece.rsplit('}').next().unwrap());
@@ -100,26 +102,35 @@ fn importing_again_keeps_what_was_set_by_hand() {
             format!("{{swagger: 2.0, info: {{title: a, version: 1}}, host: a.test, paths: {{{paths}}}}}"),
         )
     };
-    write("/a: {get: {}}, /gone: {get: {}}");
+    write("'/a/{id}': {get: {}}, /gone: {get: {}}");
     let mut api = server.json("api import a.yaml --backend http://127.0.0.1:1 --plans Gold --publish");
     api = server.json(&format!("api show {} 1", api["name"].as_str().unwrap()));
     api["operations"][0]["scopes"] = json!(["by-hand"]);
     server.apply(&api.to_string()).ok();
-    write("/a: {get: {}}, /new: {get: {}}");
+    write("'/a/{renamed}': {get: {}}, /new: {get: {}}");
     let api = server.json("api import a.yaml");
     assert_eq!([&api["state"], &api["backend"]["url"], &api["plans"][0]], ["published", "http://127.0.0.1:1", "Gold"]);
     assert_eq!(
         api["operations"],
-        json!([{"method": "GET", "path": "/a", "scopes": ["by-hand"]}, {"method": "GET", "path": "/new"}])
+        json!([{"method": "GET", "path": "/a/{renamed}", "scopes": ["by-hand"]}, {"method": "GET", "path": "/new"}])
     );
     assert!(server.json("api definition a 1")["paths"]["/new"].is_object());
+
+    let held_back = "{kind: Api, name: a, version: 1, context: /a, backend: {url: 'http://127.0.0.1:2'}, environments: {default: {deploy: false}}}";
+    server.apply_with("--force", held_back).ok();
+    assert_eq!(
+        server.json("api import a.yaml")["meta"]["deployments"][0]["revision"],
+        api["meta"]["deployments"][0]["revision"]
+    );
 }
 
 #[test]
 fn a_broken_description_is_named_with_its_place_and_nothing_is_saved() {
     let server = Server::start();
     let head = "openapi: 3.0.3\ninfo: {title: t, version: 1}\npaths:\n";
+    server.setup.write(".config/tool.json", "{}");
     for (text, parts) in [
+        (format!("{head}  /a: {{$ref: '.config/tool.json'}}"), ["a.yaml:4:14", "hidden files"]),
         (format!("{head}  /a: {{$ref: 'gone.yaml'}}"), ["a.yaml:4:14", "cannot read gone.yaml"]),
         (format!("{head}  /a: {{get: {{}}}}\n  /a: {{}}"), ["a.yaml:5:3", "given twice"]),
         (

@@ -105,6 +105,7 @@ fn a_scope_is_granted_only_if_it_is_declared_and_the_roles_allow() {
     assert_eq!(calls.each_ref().map(Request::verdict), ["200"; 2]);
     server.apply("{kind: Team, name: auditors, members: [], roles: [auditor]}").ok();
     assert_eq!(calls.each_ref().map(Request::verdict), ["403 insufficient-scope"; 2]);
+    server.run("delete scope audit").fails_with(&["open to every subscriber", "force"]);
 }
 
 #[test]

@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use drawgate_document::{Fault, excerpt};
-use drawgate_router::{OPEN, Operations, Route, Template};
+use drawgate_router::{MAX_OPERATIONS, OPEN, Operations, Route, Template};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Backend, DEFAULT, UNLIMITED, is_default};
 use crate::{Context, HeaderField, Method, Name, ScopeName, Version};
-
-const MAX_OPERATIONS: usize = 20_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -115,7 +113,7 @@ pub struct Placement {
     pub backend: Option<Backend>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sandbox_backend: Option<Backend>,
-    /// `false` tells `apply` to leave what is deployed there as it is.
+    /// `false` tells `apply` and import to leave what is deployed there as it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deploy: Option<bool>,
 }
