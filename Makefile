@@ -8,6 +8,7 @@ test:
 lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	flake8 --max-line-length 120 crates
 
 bench:
 	cargo build --release --locked -p drawgate -p drawgate-bench

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use drawgate_model::manifest::{DEFAULT, Kind};
 use drawgate_model::{Id, Name, Role};
-use drawgate_storage::Tx;
 use drawgate_storage::log::Actor;
 use drawgate_storage::owners::{self, Owner};
+use drawgate_storage::{Database, Tx};
 
 use crate::error::Code;
 use crate::resource::Resource;
@@ -32,6 +32,13 @@ impl Caller {
             owners::find(tx, DEFAULT).await?.ok_or_else(|| Error::internal("the default team is missing"))?.id;
         let (roles, teams) = (owners::effective_roles(tx, account.id).await?, owners::teams_of(tx, account.id).await?);
         Ok(Self { id: account.id, name: account.name, kind: account.kind, roles, teams, default_team, token })
+    }
+
+    /// For code that has the database in hand, and so needs no credentials.
+    pub async fn on_this_machine(database: &Database, name: &str) -> Result<Self> {
+        let mut tx = database.read().await?;
+        let user = owners::find(&mut tx, name).await?.filter(|owner| owner.kind == Kind::User);
+        Self::load(&mut tx, user.ok_or_else(|| Error::unknown("", "user", name, []))?, None).await
     }
 
     pub(crate) fn actor(&self) -> Actor {
@@ -72,7 +79,7 @@ impl Caller {
         match resource.record.kind {
             Kind::Environment | Kind::Plan | Kind::Scope => true,
             Kind::User | Kind::ServiceAccount | Kind::Team | Kind::Application => self.acts_for(resource.holder),
-            Kind::Api => self.manages_apis_of(resource.holder),
+            Kind::Api | Kind::Secret | Kind::Certificate => self.manages_apis_of(resource.holder),
         }
     }
 
@@ -81,6 +88,7 @@ impl Caller {
         match kind {
             Kind::Api if self.works_on_apis() => Ok(()),
             Kind::Api => self.require(Role::CREATOR, "change an Api"),
+            Kind::Secret | Kind::Certificate => self.require(Role::CREATOR, &format!("change a {kind}")),
             Kind::Application => self.require(Role::SUBSCRIBER, "change an Application"),
             _ => self.require(Role::ADMIN, &format!("change resources of kind {kind}")),
         }

@@ -81,5 +81,5 @@ pub(crate) fn changes(before: &Fields, after: &Fields) -> Vec<FieldChange> {
 
 /// Says that a secret changed without telling anything about it: what it is made from is salted or sealed.
 pub(crate) fn fingerprint(stored: &str) -> String {
-    drawgate_tokens::digest(stored.as_bytes())[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    drawgate_tokens::to_hex(&drawgate_tokens::digest(stored.as_bytes())[..8])
 }

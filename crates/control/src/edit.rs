@@ -107,7 +107,15 @@ impl<'c> Edit<'c> {
     }
 
     /// Writes a manifest over `before`, or as a new resource.
-    pub(crate) async fn save(&mut self, before: Option<&Resource>, prepared: Prepared) -> Result<(Resource, Outcome)> {
+    pub(crate) async fn save(
+        &mut self,
+        before: Option<&Resource>,
+        mut prepared: Prepared,
+    ) -> Result<(Resource, Outcome)> {
+        for secret in std::mem::take(&mut prepared.secrets) {
+            let before = self.open_by_name(&secret).await?;
+            Box::pin(self.save(before.as_ref(), secret)).await?;
+        }
         let (kind, now) = (prepared.manifest.kind(), self.change.now);
         let namesake = kinds::find(&mut self.change, self.caller, &prepared.manifest, before).await?;
         if let Some(other) = namesake.filter(|other| Some(*other) != before.map(Resource::id)) {

@@ -56,7 +56,7 @@ pub async fn found(database: &Database, master: &SealingKey, admin_password: Sec
         password: None,
         roles: founder.roles.clone(),
     });
-    edit.save(None, Prepared { password_hash: Some(password_hash), ..Prepared::new(admin)? }).await?;
+    edit.save(None, Prepared { hidden: Some(password_hash), ..Prepared::new(admin)? }).await?;
     edit.commit().await.map(|()| true)
 }
 

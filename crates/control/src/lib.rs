@@ -21,7 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawgate_storage::Database;
-use drawgate_tokens::Passwords;
+use drawgate_tokens::{Passwords, SealingKey};
 use tokio::sync::Semaphore;
 
 pub use caller::Caller;
@@ -39,6 +39,10 @@ pub struct Config {
     pub session_lifetime: Duration,
     /// Where callers reach the gateway.
     pub gateway_url: Option<String>,
+    pub networks: drawgate_outbound::NetworkRules,
+    pub master_key: Arc<SealingKey>,
+    /// Wraps the secrets that gateways are sent, so that they never need the master key.
+    pub gateway_key: Arc<SealingKey>,
 }
 
 pub struct Control {
@@ -52,7 +56,7 @@ pub struct Control {
 
 impl Control {
     pub fn new(config: Config, database: Database) -> Arc<Self> {
-        let hub = Hub::new(database.clone());
+        let hub = Hub::new(database.clone(), config.master_key.clone(), config.gateway_key.clone());
         Arc::new(Self { config, database, hub, passwords: Passwords::default(), large_bodies: Semaphore::new(2) })
     }
 

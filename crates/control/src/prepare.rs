@@ -1,37 +1,120 @@
 //! The slow part of saving a manifest, done before the transaction so that it holds up no other writer.
 
 use drawgate_document::Fault;
-use drawgate_model::Method;
-use drawgate_model::manifest::{Api, Auth, Manifest, Operation};
+use drawgate_model::manifest::{Api, Auth, Certificate, Kind, Manifest, Operation, User};
+use drawgate_model::snapshot::vault_place;
+use drawgate_model::{Method, Name, Secret};
 use drawgate_openapi::Description;
+use drawgate_outbound::{CertificateFacts, certified_key};
 use drawgate_storage::definitions::Definition;
-use drawgate_storage::owners;
+use drawgate_storage::{apis, owners, vault};
 
-use crate::{Caller, Control, Result, off_thread};
+use crate::{Caller, Control, Error, Result, kinds, off_thread};
 
 pub(crate) struct Prepared {
-    /// An API's operations are filled in, and its description and any password are taken out.
+    /// An API's operations are filled in, and its description and any secret are taken out.
     pub manifest: Manifest,
     pub definition: Option<Definition>,
-    pub password_hash: Option<String>,
+    /// The hash of a password, or a sealed value or key.
+    pub hidden: Option<String>,
+    /// Made from the values written in an API's backends.
+    pub secrets: Vec<Prepared>,
     pub notes: Vec<String>,
 }
 
 impl Control {
+    /// A secret that is the same as the stored one keeps its hash or seal, so applying it again changes nothing.
     pub(crate) async fn prepare(&self, caller: &Caller, manifest: Manifest) -> Result<Prepared> {
         caller.check_may_write(manifest.kind())?;
         let mut prepared = off_thread(move || Prepared::new(manifest)).await?;
-        if let Manifest::User(user) = &mut prepared.manifest
-            && let Some(password) = user.password.take()
-        {
-            let stored =
-                owners::find(&mut self.database.read().await?, &user.name).await?.and_then(|owner| owner.password_hash);
-            // The same password keeps its hash, so that applying it again changes nothing.
-            let same = stored.is_some() && self.passwords.verify(password.clone(), stored.clone()).await?;
-            prepared.password_hash = if same { stored } else { Some(self.passwords.hash(password).await?) };
+        match &mut prepared.manifest {
+            Manifest::User(user) => prepared.hidden = self.hash(user).await?,
+            Manifest::Secret(secret) => {
+                let (sealed, _) = self.seal(caller, Kind::Secret, &secret.name, secret.value.take()).await?.unzip();
+                prepared.hidden = Some(sealed.ok_or_else(|| Error::invalid("value", "a new secret needs a value"))?);
+            }
+            Manifest::Certificate(certificate) => {
+                let (sealed, key) =
+                    self.seal(caller, Kind::Certificate, &certificate.name, certificate.key.take()).await?.unzip();
+                check_certificate(certificate, key.as_deref())?;
+                prepared.hidden = sealed;
+            }
+            Manifest::Api(api) => {
+                self.check_networks(api)?;
+                let team = self.team_of(api).await?;
+                for secret in kinds::vault::extract_secrets(api, team)? {
+                    prepared.secrets.push(Box::pin(self.prepare(caller, secret)).await?);
+                }
+            }
+            _ => {}
         }
         Ok(prepared)
     }
+
+    async fn hash(&self, user: &mut User) -> Result<Option<String>> {
+        let Some(password) = user.password.take() else { return Ok(None) };
+        let stored =
+            owners::find(&mut self.database.read().await?, &user.name).await?.and_then(|owner| owner.password_hash);
+        let same = stored.is_some() && self.passwords.verify(password.clone(), stored.clone()).await?;
+        Ok(if same { stored } else { Some(self.passwords.hash(password).await?) })
+    }
+
+    /// The given value, or else the stored one: sealed, and in the clear.
+    async fn seal(
+        &self,
+        caller: &Caller,
+        kind: Kind,
+        name: &str,
+        given: Option<Secret>,
+    ) -> Result<Option<(String, Vec<u8>)>> {
+        let (master, place) = (&self.config.master_key, vault_place(kind, name));
+        let entry = vault::find(&mut self.database.read().await?, kind, name).await?;
+        let sealed = entry.filter(|entry| caller.manages_apis_of(entry.team)).and_then(|entry| entry.sealed);
+        let stored = sealed.map(|sealed| master.open(&place, &sealed).map(|plain| (sealed, plain))).transpose()?;
+        Ok(match given.map(|given| given.expose().as_bytes().to_vec()) {
+            Some(given) if stored.as_ref().is_none_or(|(_, plain)| *plain != given) => {
+                Some((master.seal(&place, &given)?, given))
+            }
+            _ => stored,
+        })
+    }
+
+    /// The team that the manifest names, or that the API has already.
+    async fn team_of(&self, api: &Api) -> Result<Option<Name>> {
+        let mut tx = self.database.read().await?;
+        let Some(id) = apis::find(&mut tx, &api.name, &api.version).await?.filter(|_| api.team.is_none()) else {
+            return Ok(api.team.clone());
+        };
+        let team = kinds::apis::draft(&mut tx, id).await?.team;
+        Ok(owners::get(&mut tx, team).await?.map(|team| team.name))
+    }
+
+    /// Gateways check every address they dial. This only tells the author sooner.
+    fn check_networks(&self, api: &mut Api) -> Result<()> {
+        for (place, backend) in api.backends_mut() {
+            for (field, url) in backend.urls() {
+                self.config
+                    .networks
+                    .check_url(url)
+                    .map_err(|why| Error::invalid(format!("{place}.{field}"), why.to_string()))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_certificate(certificate: &mut Certificate, key: Option<&[u8]>) -> Result<()> {
+    certificate.certificate = certificate.certificate.trim().replace("\r\n", "\n");
+    let pem = certificate.certificate.as_bytes();
+    let facts = CertificateFacts::read(pem).map_err(|bad| Error::invalid("certificate", bad.to_string()))?;
+    key.map(|key| certified_key(pem, key)).transpose().map_err(|bad| Error::invalid("key", bad.to_string()))?;
+    if certificate.serve && (key.is_none() || facts.names.is_empty()) {
+        return Err(Error::invalid(
+            "serve",
+            "the gateway can present only a certificate that has a `key` and DNS names",
+        ));
+    }
+    Ok(())
 }
 
 impl Prepared {
@@ -60,7 +143,7 @@ impl Prepared {
             true => Fault::in_field("openapi.paths", fault.message),
             false => fault,
         })?;
-        Ok(Self { manifest, definition, password_hash: None, notes })
+        Ok(Self { manifest, definition, hidden: None, secrets: Vec::new(), notes })
     }
 }
 

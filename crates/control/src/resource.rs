@@ -27,6 +27,11 @@ pub struct Facts {
     pub client_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sandbox_client_id: Option<String>,
+    /// The DNS names of a certificate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub names: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
     /// By field, something that changes when a secret does and tells nothing about it.
     #[serde(skip)]
     pub fingerprints: Vec<(&'static str, String)>,

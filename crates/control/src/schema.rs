@@ -16,6 +16,7 @@ pub fn manifest_schema() -> Result<Value> {
     for (name, schema) in &mut definitions {
         match name.as_str() {
             "Version" => schema["type"] = json!(["string", "number"]),
+            "Target" => *schema = json!({"anyOf": [schema.take(), {"$ref": "#/$defs/HttpUrl"}]}),
             "SecretText" | "HttpUrl" => {
                 *schema = json!({"anyOf": [schema.take(), reference("env"), reference("file")]})
             }
@@ -26,6 +27,8 @@ pub fn manifest_schema() -> Result<Value> {
             _ => {}
         }
     }
+    let pem = &mut definitions["Certificate"]["properties"]["certificate"];
+    *pem = json!({"anyOf": [pem.take(), reference("env"), reference("file")]});
     let kinds: Vec<_> = Kind::ALL.iter().map(|kind| json!({"$ref": format!("#/$defs/{kind}")})).collect();
     Ok(
         json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Drawgate manifest", "oneOf": kinds, "$defs": definitions}),

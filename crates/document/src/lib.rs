@@ -6,12 +6,14 @@ mod encoding;
 mod fault;
 mod node;
 mod parse;
+mod text_or;
 mod typed;
 
 pub use encoding::decode;
 pub use fault::{Fault, Position, did_you_mean, excerpt};
 pub use node::{Entry, Node, Value};
 pub use parse::{MAX_BYTES, MAX_DEPTH, parse_all, parse_one};
+pub use text_or::TextOr;
 
 /// Writes a value as YAML that [`parse_one`] reads back unchanged.
 pub fn to_yaml(value: &serde_json::Value) -> Result<String, Fault> {

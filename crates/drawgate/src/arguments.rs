@@ -83,7 +83,7 @@ pub enum Command {
         #[arg(long, default_value_t = 50)]
         limit: u32,
     },
-    /// Show the connected nodes
+    /// Show the connected nodes, and the backend targets that are down
     Status,
     /// Succeed if the server is ready; a probe for containers
     Health,
@@ -244,7 +244,7 @@ pub struct Import {
     /// [default: the description's first server]
     #[arg(long, value_name = "URL")]
     pub backend: Option<HttpUrl>,
-    /// oauth2, api-key, both, or none [default: oauth2]
+    /// Any of oauth2, api-key and mutual-tls, or none [default: oauth2]
     #[arg(long, value_delimiter = ',', value_parser = word::<Auth>)]
     pub auth: Option<Vec<Auth>>,
     /// The plans it offers [default: Unlimited]
@@ -253,6 +253,9 @@ pub struct Import {
     /// The team it belongs to
     #[arg(long)]
     pub team: Option<Name>,
+    /// Refuse requests that do not fit the description
+    #[arg(long)]
+    pub validate: bool,
     /// Serve it at once
     #[arg(long)]
     pub publish: bool,
@@ -285,20 +288,26 @@ pub enum AppCommand {
     /// API keys
     #[command(subcommand)]
     ApiKey(CredentialCommand),
+    /// Client certificates, for APIs that take mutual-tls
+    #[command(subcommand)]
+    Certificate(CredentialCommand),
 }
 
 #[derive(Subcommand)]
 pub enum CredentialCommand {
     /// Make one; its secret is shown this once
+    #[command(alias = "add")]
     Create {
         app: String,
+        /// The PEM file, when a certificate is added
+        file: Option<PathBuf>,
         /// Reach the sandbox backend, and not the production one
         #[arg(long)]
         sandbox: bool,
         /// Make it good only in these environments
         #[arg(long = "environment", value_delimiter = ',', value_name = "NAME")]
         environments: Vec<Name>,
-        /// The scopes of an API key
+        /// The scopes of an API key or a certificate
         #[arg(long = "scope", value_name = "SCOPE")]
         scopes: Vec<ScopeName>,
         #[arg(long, value_name = "TIME")]

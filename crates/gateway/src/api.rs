@@ -2,23 +2,39 @@
 
 use std::error::Error;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
 
 use drawgate_model::manifest::{self, Auth, KeyKind, State};
 use drawgate_model::snapshot::ApiEntry;
 use drawgate_model::{Id, ScopeName};
 use drawgate_router::{Mounted, Operations};
+use drawgate_tokens::SealingKey;
+use drawgate_validation::Validator;
 use http::{HeaderName, HeaderValue};
 
-use crate::backend::Backend;
+use crate::backend::{self, Backend};
+use crate::cors::Cors;
+use crate::lasting::Lasting;
 use crate::refusal::Refusal;
+use crate::vault::Vault;
 
 pub(crate) type CompileError = Box<dyn Error>;
+
+/// What compiling needs besides the snapshot.
+pub(crate) struct Workshop {
+    /// Opens the vault.
+    pub key: Arc<SealingKey>,
+    pub backends: backend::Parts,
+    pub in_flight: Lasting<AtomicUsize>,
+}
 
 pub(crate) struct Api {
     pub id: Id,
     /// For logs.
     pub label: String,
-    pub bases: Vec<String>,
+    /// Hosts and base paths.
+    pub mounts: Vec<(String, String)>,
     pub blocked: bool,
     /// The `Deprecation` header (RFC 9745).
     pub deprecation: Option<HeaderValue>,
@@ -27,9 +43,14 @@ pub(crate) struct Api {
     pub forward_credentials: bool,
     /// By route.
     pub guards: Vec<Guard>,
+    pub cors: Option<Box<Cors>>,
+    /// How long replies may be cached, under a name that is new with each deployment.
+    pub cache: Option<(Duration, Id)>,
+    pub validator: Option<Box<Validator>>,
+    pub in_flight: Arc<AtomicUsize>,
     routes: Operations,
-    production: Option<Arc<Backend>>,
-    sandbox: Option<Arc<Backend>>,
+    production: Option<Box<Backend>>,
+    sandbox: Option<Box<Backend>>,
 }
 
 /// What an operation asks of a caller.
@@ -37,51 +58,77 @@ pub(crate) struct Guard {
     pub open: bool,
     pub tokens: bool,
     pub keys: bool,
+    pub certificates: bool,
     pub scopes: Vec<ScopeName>,
 }
 
 impl Api {
-    pub(crate) fn compile(entry: &ApiEntry, design: &manifest::Api) -> Result<Self, CompileError> {
+    pub(crate) fn compile(
+        entry: &ApiEntry,
+        design: &manifest::Api,
+        workshop: &Workshop,
+        vault: &Vault,
+    ) -> Result<Self, CompileError> {
         let guard = |operation| {
-            let auth = design.auth_of(operation);
-            Guard {
-                open: auth.contains(&Auth::None),
-                tokens: auth.contains(&Auth::Oauth2),
-                keys: auth.contains(&Auth::ApiKey),
-                scopes: operation.scopes.iter().cloned().collect(),
-            }
+            let [open, tokens, keys, certificates] = [Auth::None, Auth::Oauth2, Auth::ApiKey, Auth::MutualTls]
+                .map(|way| design.auth_of(operation).contains(&way));
+            Guard { open, tokens, keys, certificates, scopes: operation.scopes.iter().cloned().collect() }
         };
-        let backend = |backend: &Option<manifest::Backend>| {
-            backend.as_ref().map(|it| Backend::compile(it).map(Arc::new)).transpose()
+        let backend = |written: &Option<manifest::Backend>, kind: KeyKind| {
+            written
+                .as_ref()
+                .map(|it| {
+                    Backend::compile(it, &format!("{}/{kind:?}", entry.id), &workshop.backends, vault).map(Box::new)
+                })
+                .transpose()
         };
         let deprecation =
             (entry.state == State::Deprecated).then(|| format!("@{}", entry.state_since.seconds()).parse());
+        let validator = design
+            .validate
+            .then(|| Validator::compile(entry.definition.as_deref().unwrap_or_default(), design.operations()));
         Ok(Self {
             id: entry.id,
             label: format!("{} {}", design.name, design.version),
-            bases: design.bases(),
+            mounts: design.mounts(),
             blocked: entry.state == State::Blocked,
             deprecation: deprecation.transpose()?,
             token_header: design.credentials.token().parse()?,
             key_header: design.credentials.api_key().parse()?,
             forward_credentials: design.credentials.forward,
             guards: design.operations().iter().map(guard).collect(),
+            cors: design
+                .cors
+                .as_ref()
+                .map(|cors| Cors::compile(cors, &design.credentials).map(Box::new))
+                .transpose()?,
+            cache: design.cache.as_ref().map(|cache| (cache.ttl.0, Id::generate())),
+            validator: validator.transpose()?.map(Box::new),
+            in_flight: workshop.in_flight.get(entry.id.to_string()),
             routes: design.routes()?,
-            production: backend(&design.backend)?,
-            sandbox: backend(&design.sandbox_backend)?,
+            production: backend(&design.backend, KeyKind::Production)?,
+            sandbox: backend(&design.sandbox_backend, KeyKind::Sandbox)?,
         })
     }
 
     /// A sandbox call never falls back on the production backend, nor the reverse.
-    pub(crate) fn backend(&self, kind: KeyKind) -> Result<&Arc<Backend>, Refusal> {
+    pub(crate) fn backend(&self, kind: KeyKind) -> Result<&Backend, Refusal> {
         match kind {
             KeyKind::Production => {
-                self.production.as_ref().ok_or(Refusal::Denied("this API has no production backend"))
+                self.production.as_deref().ok_or(Refusal::Denied("this API has no production backend"))
             }
             KeyKind::Sandbox => {
-                self.sandbox.as_ref().ok_or(Refusal::Denied("this API has no backend for sandbox credentials"))
+                self.sandbox.as_deref().ok_or(Refusal::Denied("this API has no backend for sandbox credentials"))
             }
         }
+    }
+
+    pub(crate) fn backends(&self) -> impl Iterator<Item = &Backend> {
+        self.production.as_deref().into_iter().chain(self.sandbox.as_deref())
+    }
+
+    pub(crate) fn takes_certificates(&self) -> bool {
+        self.guards.iter().any(|guard| guard.certificates)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use drawgate_model::manifest::Plan;
-use drawgate_model::snapshot::Digest;
+use drawgate_model::snapshot::{CredentialType, Digest};
 use drawgate_model::{Id, Timestamp};
 use drawgate_node::{Holder, Mirror, VerifiedToken};
 use drawgate_tokens::{Rejected, bearer_token, digest};
@@ -11,20 +11,21 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName};
 
 use crate::api::{Api, Guard};
+use crate::pipeline::Call;
 use crate::refusal::{Refusal, Scheme};
 use crate::shared::Shared;
 
 /// What a caller showed. It can be checked again later, against a newer snapshot.
-#[derive(Clone)]
 pub(crate) enum Credential {
     Token(Arc<VerifiedToken>),
-    Key(Digest),
+    /// An API key or a client certificate.
+    Stored(CredentialType, Digest),
 }
 
-/// Takes the credential from a request. A token goes before a key, and a bad one is not passed over for the other.
+/// Takes the credential from a request. A token goes before a key and a key before a certificate, and a bad one is
+/// not passed over for the next.
 pub(crate) fn credential(
-    shared: &Shared,
-    mirror: &Mirror,
+    call: &Call<'_>,
     api: &Api,
     guard: &Guard,
     headers: &HeaderMap,
@@ -34,17 +35,28 @@ pub(crate) fn credential(
         // A header that is there for the token alone needs no scheme.
         && let Some(token) = bearer_token(value).or(Some(value).filter(|_| api.token_header != AUTHORIZATION))
     {
-        return verify(shared, mirror, token).map(Credential::Token).map_err(bad_token);
+        return verify(&call.worker().shared, &call.snapshot.mirror, token).map(Credential::Token).map_err(bad_token);
     }
     if guard.keys
         && let Some(key) = only(headers, &api.key_header)?
     {
-        return Ok(Credential::Key(digest(key)));
+        return Ok(Credential::Stored(CredentialType::ApiKey, digest(key)));
     }
+    if let Some(certificate) = call.flight.peer.certificate.get().filter(|_| guard.certificates) {
+        return Ok(Credential::Stored(CredentialType::Certificate, *certificate));
+    }
+    let certificate = guard.certificates.then(|| "a client certificate".to_owned());
     let token = guard.tokens.then(|| format!("a bearer token in the `{}` header", api.token_header));
     let key = guard.keys.then(|| format!("an API key in the `{}` header", api.key_header));
-    let scheme = if guard.tokens { Scheme::Bearer } else { Scheme::ApiKey };
-    Err(Refusal::MissingCredentials { scheme, hint: token.into_iter().chain(key).collect::<Vec<_>>().join(" or ") })
+    let scheme = match (guard.tokens, guard.keys) {
+        (true, _) => Scheme::Bearer,
+        (false, true) => Scheme::ApiKey,
+        (false, false) => Scheme::Certificate,
+    };
+    Err(Refusal::MissingCredentials {
+        scheme,
+        hint: token.into_iter().chain(key).chain(certificate).collect::<Vec<_>>().join(" or "),
+    })
 }
 
 /// With two values, the gateway and the backend could each believe a different one.
@@ -72,7 +84,7 @@ fn bad_token(rejected: Rejected) -> Refusal {
 }
 
 impl Credential {
-    /// The application that it stands for now, and the id of the API key if it is one.
+    /// The application that it stands for now, and its own id if it is a stored one.
     pub(crate) fn authenticate<'a>(
         &'a self,
         mirror: &'a Mirror,
@@ -80,11 +92,16 @@ impl Credential {
     ) -> Result<(Holder<'a>, Option<Id>), Refusal> {
         let (holder, key, scheme) = match self {
             Self::Token(token) => (mirror.admit(token, now).map_err(bad_token)?, None, Scheme::Bearer),
-            Self::Key(digest) => {
-                let unknown =
-                    || Refusal::InvalidCredentials { scheme: Scheme::ApiKey, why: "the API key is not valid".into() };
-                let (application, key) = mirror.credential(digest, now).ok_or_else(unknown)?;
-                (Holder { application, reach: &key.reach }, Some(key.id), Scheme::ApiKey)
+            Self::Stored(of_type, digest) => {
+                let (scheme, why) = match of_type {
+                    CredentialType::Certificate => {
+                        (Scheme::Certificate, "the client certificate is no application's, or has expired")
+                    }
+                    _ => (Scheme::ApiKey, "the API key is not valid"),
+                };
+                let unknown = || Refusal::InvalidCredentials { scheme, why: why.into() };
+                let (application, key) = mirror.credential(*of_type, digest, now).ok_or_else(unknown)?;
+                (Holder { application, reach: &key.reach }, Some(key.id), scheme)
             }
         };
         let bound = &holder.reach.environments;

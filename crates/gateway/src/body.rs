@@ -1,108 +1,138 @@
-//! Bodies on their way through. They stream with back-pressure, and end when their sender stalls.
+//! Bodies on their way through. They stream with back-pressure, and end when their flight is cut.
 
-use std::cell::Cell;
 use std::pin::Pin;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use bytes::Bytes;
+use http::HeaderValue;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
-use tokio::time::{Instant, Sleep};
 
 use crate::backend::Checkout;
+use crate::cache::Recording;
+use crate::flight::{Cut, Flight, Side};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BodyError {
-    #[error("the sender stalled")]
-    Stalled,
+    #[error(transparent)]
+    Cut(#[from] Cut),
     #[error(transparent)]
     Broken(#[from] hyper::Error),
 }
 
 type Next = Option<Result<Frame<Bytes>, BodyError>>;
 
-/// A body that fails if its sender stays silent for too long. The timer starts only when there is a wait.
-pub(crate) struct Watched {
-    body: Incoming,
-    patience: Duration,
-    timer: Option<Pin<Box<Sleep>>>,
-    waiting: bool,
+fn poll_supervised(body: &mut Incoming, flight: &Flight, side: Side, cx: &mut Context<'_>) -> Poll<Next> {
+    if let Some(cut) = flight.cut() {
+        return Poll::Ready(Some(Err(cut.into())));
+    }
+    let next = Pin::new(body).poll_frame(cx).map_err(BodyError::from);
+    if next.is_ready() {
+        flight.moved(side)
+    } else {
+        flight.wait(side, cx)
+    }
+    next
 }
 
-impl Watched {
-    pub(crate) fn new(body: Incoming, patience: Duration) -> Self {
-        Self { body, patience, timer: None, waiting: false }
-    }
-
-    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Next> {
-        if let Poll::Ready(next) = Pin::new(&mut self.body).poll_frame(cx) {
-            self.waiting = false;
-            return Poll::Ready(next.map(|frame| Ok(frame?)));
-        }
-        let timer = self.timer.get_or_insert_with(|| Box::pin(tokio::time::sleep(self.patience)));
-        if !std::mem::replace(&mut self.waiting, true) {
-            timer.as_mut().reset(Instant::now() + self.patience);
-        }
-        timer.as_mut().poll(cx).map(|()| Some(Err(BodyError::Stalled)))
-    }
-}
-
-/// How far a request's body has come, which decides whose fault a silence is.
-#[derive(Clone, Copy)]
-pub(crate) enum Progress {
-    /// The backend has had everything we had since this moment.
-    Delivered(Instant),
-    AwaitingCaller,
-    CallerFailed,
+fn take_whole(bytes: &mut Bytes) -> Poll<Next> {
+    Poll::Ready((!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes)))))
 }
 
 /// A request's body, on its way to the backend.
-#[derive(Default)]
-pub(crate) struct Upload(pub Option<(Watched, Rc<Cell<Progress>>)>);
+pub(crate) enum Upload {
+    Whole(Bytes),
+    /// The flight may end first, if the backend answers before it has read everything.
+    Streamed(Incoming, Weak<Flight>),
+}
+
+impl Upload {
+    pub(crate) fn new(body: Incoming, flight: &Rc<Flight>) -> Self {
+        if body.is_end_stream() { Self::Whole(Bytes::new()) } else { Self::Streamed(body, Rc::downgrade(flight)) }
+    }
+
+    /// Nothing for a body that can be sent only once.
+    pub(crate) fn copy(&self) -> Option<Self> {
+        if let Self::Whole(bytes) = self { Some(Self::Whole(bytes.clone())) } else { None }
+    }
+}
 
 impl Body for Upload {
     type Data = Bytes;
     type Error = BodyError;
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Next> {
-        let Some((body, progress)) = &mut self.0 else { return Poll::Ready(None) };
-        let next = body.poll_next(cx);
-        progress.set(match next {
-            Poll::Pending => Progress::AwaitingCaller,
-            Poll::Ready(Some(Err(_))) => Progress::CallerFailed,
-            Poll::Ready(_) => Progress::Delivered(Instant::now()),
-        });
-        next
+        let (body, flight) = match &mut *self {
+            Self::Whole(bytes) => return take_whole(bytes),
+            Self::Streamed(body, flight) => (body, flight.upgrade()),
+        };
+        let Some(flight) = flight else { return Pin::new(body).poll_frame(cx).map_err(BodyError::from) };
+        let next = ready!(poll_supervised(body, &flight, Side::Upload, cx));
+        if let Some(Err(_)) = next {
+            flight.end(Cut::CallerFailed);
+        }
+        Poll::Ready(next)
     }
 
     fn is_end_stream(&self) -> bool {
-        self.0.as_ref().is_none_or(|(watched, _)| watched.body.is_end_stream())
+        match self {
+            Self::Whole(bytes) => bytes.is_empty(),
+            Self::Streamed(body, _) => body.is_end_stream(),
+        }
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.0.as_ref().map_or(SizeHint::with_exact(0), |(watched, _)| watched.body.size_hint())
+        match self {
+            Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Self::Streamed(body, _) => body.size_hint(),
+        }
     }
 }
 
 /// A reply's body, on its way to the caller.
 pub(crate) enum Reply {
-    Whole(Option<Bytes>),
-    /// The connection goes back to its pool when the body ends, and is closed if the body is dropped before.
-    Streamed(Watched, Option<Checkout>),
+    Whole(Bytes),
+    Streamed(Box<Download>),
 }
 
-impl Reply {
-    pub(crate) fn whole(bytes: impl Into<Bytes>) -> Self {
-        Self::Whole(Some(bytes.into()))
+pub(crate) struct Download {
+    pub body: Incoming,
+    pub flight: Rc<Flight>,
+    /// Goes back to its pool when the body ends, and is closed if the body is dropped before.
+    pub checkout: Option<Checkout>,
+    pub recording: Option<Box<Recording>>,
+    pub request_id: HeaderValue,
+}
+
+impl Download {
+    /// To be called once before the body is handed on, since an empty one is never polled.
+    pub(crate) fn settle_if_empty(&mut self) {
+        self.flight.moved(Side::Reply);
+        if self.body.is_end_stream() {
+            self.settle();
+        }
     }
 
-    pub(crate) fn streamed(body: Watched, connection: Checkout) -> Self {
-        if body.body.is_end_stream() {
-            connection.give_back();
-            return Self::Streamed(body, None);
+    fn settle(&mut self) {
+        self.checkout.take().into_iter().for_each(Checkout::give_back);
+        self.recording.take().into_iter().for_each(Recording::store);
+    }
+
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Next> {
+        let next = ready!(poll_supervised(&mut self.body, &self.flight, Side::Reply, cx));
+        match &next {
+            Some(Ok(frame)) => {
+                self.recording.take_if(|recording| !frame.data_ref().is_some_and(|data| recording.add(data)));
+                if frame.is_trailers() || self.body.is_end_stream() {
+                    self.settle();
+                }
+            }
+            Some(Err(cause)) => {
+                tracing::info!(request_id = self.request_id.to_str().ok(), %cause, "a reply was cut short")
+            }
+            None => self.settle(),
         }
-        Self::Streamed(body, Some(connection))
+        Poll::Ready(next)
     }
 }
 
@@ -112,33 +142,22 @@ impl Body for Reply {
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Next> {
         match &mut *self {
-            Self::Whole(bytes) => Poll::Ready(bytes.take().map(|bytes| Ok(Frame::data(bytes)))),
-            Self::Streamed(watched, connection) => {
-                let next = ready!(watched.poll_next(cx));
-                let ended = match &next {
-                    Some(Ok(frame)) => frame.is_trailers() || watched.body.is_end_stream(),
-                    Some(Err(_)) => false,
-                    None => true,
-                };
-                if let Some(connection) = connection.take_if(|_| ended) {
-                    connection.give_back();
-                }
-                Poll::Ready(next)
-            }
+            Self::Whole(bytes) => take_whole(bytes),
+            Self::Streamed(download) => download.poll_next(cx),
         }
     }
 
     fn is_end_stream(&self) -> bool {
         match self {
-            Self::Whole(bytes) => bytes.is_none(),
-            Self::Streamed(watched, _) => watched.body.is_end_stream(),
+            Self::Whole(bytes) => bytes.is_empty(),
+            Self::Streamed(download) => download.body.is_end_stream(),
         }
     }
 
     fn size_hint(&self) -> SizeHint {
         match self {
-            Self::Whole(bytes) => SizeHint::with_exact(bytes.as_ref().map_or(0, |bytes| bytes.len() as u64)),
-            Self::Streamed(watched, _) => watched.body.size_hint(),
+            Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Self::Streamed(download) => download.body.size_hint(),
         }
     }
 }

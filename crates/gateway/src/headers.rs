@@ -1,15 +1,31 @@
-//! The headers that a proxy must drop or add. Every other header passes as it came.
+//! The headers that a proxy must check, drop or add. Every other header passes as it came.
 
-use http::header::{CONNECTION, HOST, TE};
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, Uri};
+use http::header::{CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, HOST, ORIGIN, TE, TRANSFER_ENCODING, UPGRADE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Version};
 
 use crate::api::Api;
-use crate::connection::Peer;
+use crate::edge::Peer;
+use crate::pipeline::Call;
+use crate::refusal::Refusal;
 use crate::request_id;
 
+pub(crate) static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+pub(crate) static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
-static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
-static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+static FORWARDED_PREFIX: HeaderName = HeaderName::from_static("x-forwarded-prefix");
+
+/// What the gateway needs to know from a request's head, gathered in one pass.
+#[derive(Default)]
+pub(crate) struct Traits {
+    /// The host that the caller asked for.
+    pub authority: Option<HeaderValue>,
+    pub origin: Option<HeaderValue>,
+    pub is_grpc: bool,
+    pub is_websocket: bool,
+    takes_trailers: bool,
+    /// Why it must be refused whatever it is for.
+    pub flaw: Option<&'static str>,
+}
 
 /// RFC 9110, 7.6.1.
 fn is_hop_by_hop(name: &str) -> bool {
@@ -23,6 +39,7 @@ fn is_hop_by_hop(name: &str) -> bool {
             | "upgrade"
             | "proxy-authenticate"
             | "proxy-authorization"
+            | "http2-settings"
     )
 }
 
@@ -44,44 +61,118 @@ pub(crate) fn members<'h>(headers: &'h HeaderMap, name: &HeaderName) -> impl Ite
         .filter(|member| !member.is_empty())
 }
 
-fn drop_hop_by_hop(headers: &mut HeaderMap, also: impl Fn(&str) -> bool) {
-    let mut dropped: Vec<_> =
-        headers.keys().filter(|name| is_hop_by_hop(name.as_str()) || also(name.as_str())).cloned().collect();
-    if !dropped.is_empty() {
-        let named = members(headers, &CONNECTION).filter(|name| !name.eq_ignore_ascii_case(b"keep-alive"));
-        dropped.extend(named.filter_map(|name| HeaderName::from_bytes(name).ok()));
-        dropped.into_iter().for_each(|name| drop(headers.remove(name)));
-    }
+fn lists(headers: &HeaderMap, name: &HeaderName, word: &str) -> bool {
+    members(headers, name).any(|member| member.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-pub(crate) fn for_backend<B>(request: &mut Request<B>, uri: &Uri, api: &Api, peer: &Peer, id: &HeaderValue) {
-    let headers = request.headers_mut();
+/// Any other transfer coding would be dropped with its header, and leave the body unreadable.
+fn is_plainly_framed(headers: &HeaderMap) -> bool {
+    members(headers, &TRANSFER_ENCODING)
+        .enumerate()
+        .all(|(index, coding)| index == 0 && coding.eq_ignore_ascii_case(b"chunked"))
+}
+
+fn remove_with_those_named(headers: &mut HeaderMap, mut dropped: Vec<HeaderName>) {
+    let named = members(headers, &CONNECTION).filter(|name| !name.eq_ignore_ascii_case(b"keep-alive"));
+    dropped.extend(named.filter_map(|name| HeaderName::from_bytes(name).ok()));
+    dropped.into_iter().for_each(|name| drop(headers.remove(name)));
+}
+
+/// Drops what is only for this hop. That comes first, so that nothing is checked and then taken away.
+pub(crate) fn screen<B>(request: &mut Request<B>, peer: &Peer) -> Traits {
+    let (mut traits, mut dropped, mut hosts) = (Traits::default(), Vec::new(), 0);
+    for (name, value) in request.headers() {
+        if name == HOST {
+            (hosts, traits.authority) = (hosts + 1, Some(value.clone()));
+        } else if name == CONTENT_TYPE {
+            let rest = value.as_bytes().strip_prefix(b"application/grpc");
+            traits.is_grpc = request.version() == Version::HTTP_2 && matches!(rest, Some([] | [b'+' | b';', ..]));
+        } else if name == ORIGIN {
+            traits.origin = Some(value.clone());
+        // The gateway itself answers `Expect`, once it has admitted the call.
+        } else if is_hop_by_hop(name.as_str())
+            || name == "expect"
+            || (!peer.trusted && speaks_for_the_caller(name.as_str()))
+        {
+            dropped.push(name.clone());
+        }
+    }
     // RFC 9112, 3.2.2: an absolute URI overrides `Host`.
-    let host = uri.authority().map_or_else(|| headers.get(HOST).cloned(), |authority| authority.as_str().parse().ok());
-    let takes_trailers = members(headers, &TE).any(|coding| coding.eq_ignore_ascii_case(b"trailers"));
-    // The gateway itself answers `Expect`, once it has admitted the call.
-    drop_hop_by_hop(headers, |name| name == "expect" || (!peer.trusted && speaks_for_the_caller(name)));
+    if let Some(authority) = request.uri().authority() {
+        traits.authority = authority.as_str().parse().ok();
+    }
+    let is_host = |host: &HeaderValue| {
+        host.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(byte))
+    };
+    if hosts > 1 || !traits.authority.as_ref().map_or(request.version() != Version::HTTP_11, is_host) {
+        traits.flaw = Some("a request needs exactly one valid `Host`");
+    } else if request.method() == Method::CONNECT {
+        traits.flaw = Some("the gateway is no forward proxy");
+    }
+    if !dropped.is_empty() {
+        let (may_upgrade, headers) =
+            (request.method() == Method::GET && request.version() == Version::HTTP_11, request.headers_mut());
+        traits.takes_trailers = lists(headers, &TE, "trailers");
+        // Any other upgrade, h2c above all, would carry requests past the gateway unchecked.
+        traits.is_websocket =
+            may_upgrade && lists(headers, &UPGRADE, "websocket") && lists(headers, &CONNECTION, "upgrade");
+        traits.flaw = traits.flaw.or((!is_plainly_framed(headers)).then_some("the only transfer coding is `chunked`"));
+        remove_with_those_named(headers, dropped);
+    }
+    traits
+}
+
+/// `base` is the part of the caller's path that the backend does not see.
+pub(crate) fn for_backend(headers: &mut HeaderMap, call: &Call<'_>, api: &Api, base: &str) {
+    let (peer, traits) = (&call.flight.peer, call.traits);
     if !api.forward_credentials {
         headers.remove(&api.token_header);
         headers.remove(&api.key_header);
     }
-    if takes_trailers {
+    if traits.takes_trailers {
         headers.insert(TE, HeaderValue::from_static("trailers"));
+    }
+    if traits.is_websocket {
+        ask_for_websocket(headers);
     }
     let chain = (peer.trusted && headers.contains_key(&FORWARDED_FOR)).then(|| {
         HeaderValue::from_bytes(
             &members(headers, &FORWARDED_FOR).chain([peer.text.as_bytes()]).collect::<Vec<_>>().join(&b", "[..]),
         )
     });
+    headers.reserve(5);
     headers.insert(&FORWARDED_FOR, chain.and_then(Result::ok).unwrap_or_else(|| peer.text.clone()));
     headers.entry(&FORWARDED_PROTO).or_insert(HeaderValue::from_static(if peer.tls { "https" } else { "http" }));
-    if let Some(host) = host {
-        headers.entry(&FORWARDED_HOST).or_insert(host);
+    if let Some(host) = &traits.authority {
+        headers.entry(&FORWARDED_HOST).or_insert_with(|| host.clone());
     }
-    headers.insert(&request_id::HEADER, id.clone());
+    if let Some(base) = HeaderValue::from_str(base).ok().filter(|base| !base.is_empty()) {
+        headers.entry(&FORWARDED_PREFIX).or_insert(base);
+    }
+    headers.insert(&request_id::HEADER, call.id.clone());
 }
 
-pub(crate) fn for_caller<B>(response: &mut Response<B>) {
-    drop_hop_by_hop(response.headers_mut(), |_| false);
-    *response.version_mut() = http::Version::HTTP_11;
+fn ask_for_websocket(headers: &mut HeaderMap) {
+    headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+    headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
+}
+
+pub(crate) fn for_caller(status: StatusCode, headers: &mut HeaderMap, traits: &Traits) -> Result<(), Refusal> {
+    let upgrades = status == StatusCode::SWITCHING_PROTOCOLS;
+    if upgrades && !(traits.is_websocket && lists(headers, &UPGRADE, "websocket")) {
+        return Err(Refusal::BackendInvalid("it switched to a protocol that was not asked for".into()));
+    }
+    let mut dropped: Vec<_> = headers.keys().filter(|name| is_hop_by_hop(name.as_str())).cloned().collect();
+    if !dropped.is_empty() {
+        if !is_plainly_framed(headers) {
+            return Err(Refusal::BackendInvalid("it used a transfer coding other than `chunked`".into()));
+        }
+        // RFC 9112, 6.3: the chunks decide the length.
+        dropped.extend(headers.contains_key(TRANSFER_ENCODING).then_some(CONTENT_LENGTH));
+        remove_with_those_named(headers, dropped);
+    }
+    if upgrades {
+        ask_for_websocket(headers);
+    }
+    Ok(())
 }

@@ -3,19 +3,27 @@
 //! One thread accepts connections and spreads them over workers. Each worker is a single-threaded runtime with
 //! pools of its own, and reads an immutable snapshot that changes replace as a whole.
 
-mod accept;
 mod api;
 mod authenticate;
 mod backend;
 mod body;
+mod buffer;
+mod cache;
 mod config;
-mod connection;
+mod cors;
+mod edge;
+mod flight;
 mod headers;
+mod lasting;
+mod location;
 mod pipeline;
 mod refusal;
+mod relay;
 mod request_id;
 mod shared;
 mod snapshot;
+mod validate;
+mod vault;
 mod worker;
 
 use std::io;
@@ -26,8 +34,8 @@ use drawgate_node::{Link, Unreachable};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-pub use accept::Listener;
 pub use config::Config;
+pub use edge::accept::{Listener, ListenerKind};
 use shared::Shared;
 
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +44,18 @@ pub enum StartError {
     Control(#[from] Unreachable),
     #[error("cannot start the gateway's threads: {0}")]
     Threads(#[from] io::Error),
+    #[error("cannot set up TLS: {0}")]
+    Tls(#[from] rustls::Error),
+    #[error("cannot set up the cache: {0}")]
+    Cache(String),
+}
+
+/// The keys that a gateway is trusted with.
+pub struct Keys {
+    /// For the names that no `Certificate` serves.
+    pub certificate: Arc<dyn rustls::server::ResolvesServerCert>,
+    /// Opens the secrets that control sends.
+    pub vault: Arc<drawgate_tokens::SealingKey>,
 }
 
 pub struct Gateway {
@@ -47,13 +67,17 @@ pub struct Gateway {
 
 impl Gateway {
     /// Returns once the first snapshot is being served.
-    pub async fn start(config: Config, listeners: Vec<Listener>, link: Link<Up, Down>) -> Result<Self, StartError> {
-        let shared = Arc::new(Shared::join(config, link).await?);
+    pub async fn start(
+        config: Config,
+        keys: Keys,
+        listeners: Vec<Listener>,
+        link: Link<Up, Down>,
+    ) -> Result<Self, StartError> {
+        let shared = Arc::new(Shared::join(config, keys, link).await?);
         let draining = watch::Sender::new(false);
-        let workers =
-            (0..shared.config.workers).map(|index| worker::spawn(index, shared.clone(), draining.subscribe()));
+        let workers = (0..shared.config.workers).map(|index| worker::spawn(index, shared.clone()));
         let (inboxes, mut threads): (Vec<_>, Vec<_>) = workers.collect::<io::Result<Vec<_>>>()?.into_iter().unzip();
-        threads.push(accept::spawn(listeners, inboxes, draining.subscribe())?);
+        threads.push(edge::accept::spawn(listeners, inboxes, shared.config.max_connections, draining.subscribe())?);
         Ok(Self { upkeep: tokio::spawn(shared.clone().upkeep()), shared, draining, threads })
     }
 

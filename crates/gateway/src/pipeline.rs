@@ -1,5 +1,6 @@
 //! The way of one request through the gateway.
 
+use std::convert::Infallible;
 use std::rc::Rc;
 
 use drawgate_limits::Quota;
@@ -7,83 +8,156 @@ use drawgate_model::Timestamp;
 use drawgate_model::manifest::{KeyKind, Plan};
 use drawgate_node::Holder;
 use drawgate_router::{Match, Miss};
-use http::{HeaderName, HeaderValue, Request, Response, Uri};
-use hyper::body::Incoming;
+use http::header::ACCESS_CONTROL_REQUEST_METHOD;
+use http::{HeaderName, HeaderValue, Method, Request, Response, Uri};
+use hyper::body::{Body, Incoming};
 
 use crate::api::Api;
 use crate::authenticate::{authorize, credential};
-use crate::body::Reply;
-use crate::connection::Peer;
+use crate::body::{Reply, Upload};
+use crate::cache::Lookup;
+use crate::edge::{Order, Peer};
+use crate::flight::{Flight, Pass};
+use crate::headers::{self, Traits};
 use crate::refusal::Refusal;
 use crate::snapshot::Snapshot;
 use crate::worker::Worker;
-use crate::{headers, request_id};
+use crate::{relay, request_id, validate};
 
 static DEPRECATION: HeaderName = HeaderName::from_static("deprecation");
 
 /// What every phase can see.
-struct Call<'c> {
-    worker: &'c Rc<Worker>,
-    snapshot: &'c Snapshot,
-    peer: &'c Peer,
-    uri: &'c Uri,
-    id: &'c HeaderValue,
-    now: Timestamp,
+pub(crate) struct Call<'c> {
+    pub flight: &'c Rc<Flight>,
+    pub snapshot: &'c Snapshot,
+    pub method: &'c Method,
+    pub uri: &'c Uri,
+    pub traits: &'c Traits,
+    pub id: &'c HeaderValue,
+    pub now: Timestamp,
 }
 
-pub(crate) async fn handle(peer: Rc<Peer>, mut request: Request<Incoming>) -> Response<Reply> {
-    let worker = &peer.worker;
-    let held = worker.snapshot();
-    let snapshot = &*held.0;
-    let (id, uri, method) =
-        (worker.request_ids.assign(request.headers()), std::mem::take(request.uri_mut()), request.method().clone());
-    let call = Call { worker, snapshot, peer: &peer, uri: &uri, id: &id, now: worker.shared.config.clock.now() };
-    let (api, outcome) = match snapshot.table.route(method.as_str(), uri.path()) {
-        Ok(route) => (Some(route.api), serve(&call, route, request).await),
-        Err(Miss::BadPath(bad)) => (None, Err(Refusal::InvalidRequest(bad.to_string().into()))),
-        Err(Miss::NoApi) => (None, Err(Refusal::NoSuchApi)),
-        Err(Miss::NoOperation(api) | Miss::Method(api, _)) if api.blocked => (Some(api), Err(Refusal::ApiBlocked)),
-        Err(Miss::NoOperation(api)) => (Some(api), Err(Refusal::NoSuchOperation)),
-        Err(Miss::Method(api, allowed)) => (Some(api), Err(Refusal::MethodNotAllowed(allowed))),
-    };
-    let mut reply = outcome.unwrap_or_else(|refusal| refuse(&call, method.as_str(), api.map(|api| &**api), &refusal));
-    if let Some(since) = api.and_then(|api| api.deprecation.as_ref()) {
-        reply.headers_mut().insert(&DEPRECATION, since.clone());
+impl Call<'_> {
+    pub(crate) fn worker(&self) -> &Worker {
+        &self.flight.peer.worker
     }
-    reply.headers_mut().entry(&request_id::HEADER).or_insert(id);
-    reply
+
+    fn authority(&self) -> &str {
+        self.traits.authority.as_ref().and_then(|authority| authority.to_str().ok()).unwrap_or_default()
+    }
 }
 
-/// The phases after routing, in order.
+/// A request sits in one box from here to the backend, so that the futures that pass it on stay small.
+pub(crate) fn handle(
+    peer: Rc<Peer>,
+    request: Request<Incoming>,
+) -> impl Future<Output = Result<Response<Reply>, Infallible>> {
+    let flight = Flight::begin(peer, !request.body().is_end_stream());
+    let mut request = Box::new(request.map(|body| Upload::new(body, &flight)));
+    async move {
+        let (traits, worker) = (headers::screen(&mut request, &flight.peer), &flight.peer.worker);
+        let (held, id, now) =
+            (worker.snapshot(), worker.request_ids.assign(request.headers()), worker.shared.config.clock.now());
+        let (method, uri) = (request.method().clone(), std::mem::take(request.uri_mut()));
+        let call =
+            Call { flight: &flight, snapshot: &held.0, method: &method, uri: &uri, traits: &traits, id: &id, now };
+        let (api, outcome) = match route(&call, &request) {
+            Ok(route) => (Some(&**route.api), serve(&call, route, request).await),
+            Err(answered) => *answered,
+        };
+        let mut reply = outcome.unwrap_or_else(|refusal| refusal.reply(&call, api));
+        if let Some(cors) = api.and_then(|api| api.cors.as_ref()) {
+            cors.apply(traits.origin.as_ref(), reply.headers_mut());
+        }
+        if let Some(since) = api.and_then(|api| api.deprecation.as_ref()) {
+            reply.headers_mut().insert(&DEPRECATION, since.clone());
+        }
+        reply.headers_mut().entry(&request_id::HEADER).or_insert(id);
+        Ok(reply)
+    }
+}
+
+type Answered<'s> = Box<(Option<&'s Api>, Result<Response<Reply>, Refusal>)>;
+
+/// Finds the operation, or else answers: a refusal, or a CORS preflight.
+fn route<'s>(call: &Call<'s>, request: &Request<Upload>) -> Result<Match<'s, Api>, Answered<'s>> {
+    let (table, authority, path) = (&call.snapshot.table, call.authority(), call.uri.path());
+    let owner = || table.owner(authority, path).map(|api| &**api);
+    let refuse = |api: Option<&'s Api>, refusal| Box::new((api, Err(refusal)));
+    if call.flight.peer.is_surplus {
+        call.flight.peer.give(Order::Finish);
+        return Err(refuse(owner(), Refusal::Overloaded));
+    }
+    if let Some(flaw) = call.traits.flaw {
+        call.flight.peer.give(Order::Finish);
+        return Err(refuse(owner(), Refusal::InvalidRequest(flaw.into())));
+    }
+    // Answered for any path of the API, so that the page gets to read the refusal of the call itself.
+    if call.method == Method::OPTIONS
+        && let (Some(origin), Some(method)) =
+            (&call.traits.origin, request.headers().get(ACCESS_CONTROL_REQUEST_METHOD))
+        && let Some(cors) = owner().and_then(|api| api.cors.as_ref())
+    {
+        return Err(Box::new((owner(), cors.preflight(origin, method, request.headers()))));
+    }
+    match table.route(authority, call.method.as_str(), path) {
+        Ok(Match { api, .. }) | Err(Miss::NoOperation(api) | Miss::Method(api, _)) if api.blocked => {
+            Err(refuse(Some(api), Refusal::ApiBlocked))
+        }
+        Ok(route) => Ok(route),
+        Err(Miss::BadPath(bad)) => Err(refuse(owner(), Refusal::InvalidRequest(bad.to_string().into()))),
+        Err(Miss::NoApi) => Err(refuse(None, Refusal::NoSuchApi)),
+        Err(Miss::NoOperation(api)) => Err(refuse(Some(api), Refusal::NoSuchOperation)),
+        Err(Miss::Method(api, allowed)) => Err(refuse(Some(api), Refusal::MethodNotAllowed(allowed))),
+    }
+}
+
+/// The phases after routing, in order. One that an API does not use costs a branch.
 async fn serve(
     call: &Call<'_>,
     route: Match<'_, Api>,
-    mut request: Request<Incoming>,
+    mut request: Box<Request<Upload>>,
 ) -> Result<Response<Reply>, Refusal> {
-    let (api, mirror, shared) = (route.api, &call.snapshot.mirror, &call.worker.shared);
-    let guard = &api.guards[route.route];
-    if api.blocked {
-        return Err(Refusal::ApiBlocked);
+    let (api, mirror, flight) = (route.api, &call.snapshot.mirror, call.flight);
+    let (guard, (base, rest)) = (&api.guards[route.route], call.uri.path().split_at(route.rest));
+
+    // Take the credential, and a seat.
+    let shown = (!guard.open).then(|| credential(call, api, guard, request.headers())).transpose()?;
+    flight.admit(Pass { api: api.clone(), route: route.route, credential: shown })?;
+
+    // Authenticate, authorize, throttle.
+    let mut holder = None;
+    if let Some(credential) = flight.credential() {
+        let (caller, stored) = credential.authenticate(mirror, call.now)?;
+        stored.inspect(|stored| call.worker().usage().note(*stored, call.now));
+        let plan = authorize(mirror, api, guard, caller)?;
+        api.backend(caller.reach.kind)?;
+        throttle(call, api, caller, plan).await?;
+        holder = Some(caller);
     }
-    let backend = if guard.open {
-        api.backend(KeyKind::Production)?
-    } else {
-        let credential = credential(shared, mirror, api, guard, request.headers())?;
-        let (holder, key) = credential.authenticate(mirror, call.now)?;
-        key.inspect(|key| call.worker.usage().note(*key, call.now));
-        let plan = authorize(mirror, api, guard, holder)?;
-        let backend = api.backend(holder.reach.kind)?;
-        throttle(call, api, holder, plan).await?;
-        backend
-    };
-    headers::for_backend(&mut request, call.uri, api, call.peer, call.id);
-    let mut response = backend.send(call.worker, request, &call.uri.path()[route.rest..], call.uri.query()).await?;
-    headers::for_caller(&mut response);
-    Ok(response)
+    let backend = api.backend(holder.map_or(KeyKind::Production, |holder| holder.reach.kind))?;
+
+    // Validate.
+    if let Some(validator) = &api.validator {
+        Box::pin(validate::validate(call, validator, route.route, rest, &mut request)).await?;
+    }
+    headers::for_backend(request.headers_mut(), call, api, base);
+
+    // Cache.
+    let mut miss = None;
+    if let Some(policy) = api.cache {
+        match Box::pin(call.worker().shared.cache.look_up(call, policy, rest, request.headers())).await {
+            Lookup::Hit(reply) => return Ok(*reply),
+            Lookup::Miss(found) => miss = Some(found),
+        }
+    }
+
+    // Backend.
+    relay::relay(call, backend, request, (base, rest), miss).await
 }
 
 async fn throttle(call: &Call<'_>, api: &Api, holder: Holder<'_>, plan: &Plan) -> Result<(), Refusal> {
-    let shared = &*call.worker.shared;
+    let shared = &*call.worker().shared;
     let quota =
         Quota { application: holder.application.id, api: api.id, limits: &plan.limits, as_of: call.snapshot.serial };
     shared.quotas.admit(&quota, call.now, shared).await.map_err(|refusal| match refusal {
@@ -92,19 +166,4 @@ async fn throttle(call: &Call<'_>, api: &Api, holder: Holder<'_>, plan: &Plan) -
         }
         drawgate_limits::Refusal::Unreachable => Refusal::DependencyUnavailable("the quota cannot be checked"),
     })
-}
-
-/// The query is not logged, because callers put secrets in it.
-#[cold]
-fn refuse(call: &Call<'_>, method: &str, api: Option<&Api>, refusal: &Refusal) -> Response<Reply> {
-    let request_id = call.id.to_str().unwrap_or_default();
-    let ((status, code), cause) = (refusal.status_and_code(), refusal.cause());
-    let path = &call.uri.path()[..call.uri.path().floor_char_boundary(512)];
-    let (method, api, peer) = (&method[..method.len().min(32)], api.map(|api| api.label.as_str()), call.peer.address);
-    if status.is_server_error() {
-        tracing::warn!(request_id, status = status.as_u16(), code, method, path, api, %peer, cause = &*cause, "call failed");
-    } else {
-        tracing::info!(request_id, status = status.as_u16(), code, method, path, api, %peer, cause = &*cause, "call refused");
-    }
-    refusal.reply(request_id)
 }

@@ -3,16 +3,25 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use bytes::Bytes;
+use drawgate_model::Size;
 use drawgate_model::manifest::Limit;
+use drawgate_validation::Violation;
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{HeaderName, HeaderValue, Response, StatusCode};
+use http::{HeaderName, HeaderValue, Method, Response, StatusCode};
 use serde_json::json;
 
+use crate::api::Api;
 use crate::body::Reply;
+use crate::flight::Cut;
+use crate::pipeline::Call;
 
 #[derive(Debug)]
 pub(crate) enum Refusal {
     InvalidRequest(Cow<'static, str>),
+    Violation(Violation),
+    TooLarge(usize),
+    Overloaded,
     MissingCredentials {
         scheme: Scheme,
         hint: String,
@@ -44,12 +53,26 @@ pub(crate) enum Refusal {
 pub(crate) enum Scheme {
     Bearer,
     ApiKey,
+    Certificate,
+}
+
+impl From<Cut> for Refusal {
+    fn from(cut: Cut) -> Self {
+        match cut {
+            Cut::CallerStalled | Cut::CallerFailed => Self::InvalidRequest(cut.to_string().into()),
+            Cut::Idle => Self::BackendTimeout(cut.to_string()),
+            Cut::Revoked => Self::InvalidCredentials { scheme: Scheme::Bearer, why: cut.to_string().into() },
+            Cut::Withdrawn => Self::Denied("the API or the subscription was withdrawn during the call"),
+        }
+    }
 }
 
 impl Refusal {
     pub(crate) fn status_and_code(&self) -> (StatusCode, &'static str) {
         match self {
-            Self::InvalidRequest(_) => (StatusCode::BAD_REQUEST, "invalid-request"),
+            Self::InvalidRequest(_) | Self::Violation(_) => (StatusCode::BAD_REQUEST, "invalid-request"),
+            Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too-large"),
+            Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
             Self::MissingCredentials { .. } => (StatusCode::UNAUTHORIZED, "missing-credentials"),
             Self::InvalidCredentials { .. } => (StatusCode::UNAUTHORIZED, "invalid-credentials"),
             Self::NotSubscribed => (StatusCode::FORBIDDEN, "not-subscribed"),
@@ -72,6 +95,9 @@ impl Refusal {
         match self {
             Self::InvalidRequest(why) | Self::InvalidCredentials { why, .. } => Cow::Borrowed(why),
             Self::MissingCredentials { hint, .. } => format!("this operation needs {hint}").into(),
+            Self::Violation(Violation { location, message }) => format!("{location}: {message}").into(),
+            Self::TooLarge(limit) => format!("a body that is validated may have {}", Size(*limit as u64)).into(),
+            Self::Overloaded => "the gateway has too much to do; try again shortly".into(),
             Self::NotSubscribed => "the application is not subscribed to this API".into(),
             Self::InsufficientScope(scopes) => format!("this operation needs the scopes: {scopes}").into(),
             Self::Denied(why) | Self::DependencyUnavailable(why) => Cow::Borrowed(why),
@@ -108,6 +134,7 @@ impl Refusal {
             Self::InsufficientScope(scopes) => {
                 challenge(&Scheme::Bearer, &format!(", error=\"insufficient_scope\", scope=\"{scopes}\""))
             }
+            Self::Overloaded => (RETRY_AFTER, "1".into()),
             Self::MethodNotAllowed(methods) => (ALLOW, methods.join(", ")),
             Self::Throttled { retry_after, .. } => {
                 (RETRY_AFTER, retry_after.as_millis().div_ceil(1000).max(1).to_string())
@@ -116,22 +143,67 @@ impl Refusal {
         })
     }
 
-    /// A problem document (RFC 9457).
-    pub(crate) fn reply(&self, request_id: &str) -> Response<Reply> {
+    /// Logs the refusal, and gives its reply. The query is not logged, because callers put secrets in it.
+    #[cold]
+    pub(crate) fn reply(&self, call: &Call<'_>, api: Option<&Api>) -> Response<Reply> {
+        let (request_id, (status, code), cause) =
+            (call.id.to_str().unwrap_or_default(), self.status_and_code(), self.cause());
+        let (method, path) = (format!("{:.32}", call.method.as_str()), format!("{:.512}", call.uri.path()));
+        let (api, peer) = (api.map(|api| api.label.as_str()), call.flight.peer.address);
+        if status.is_server_error() {
+            tracing::warn!(request_id, status = status.as_u16(), code, method, path, api, %peer, cause = &*cause, "call failed");
+        } else {
+            tracing::info!(request_id, status = status.as_u16(), code, method, path, api, %peer, cause = &*cause, "call refused");
+        }
+        let mut reply =
+            if call.traits.is_grpc { self.as_grpc(request_id) } else { self.as_problem(request_id, call.method) };
+        reply
+            .headers_mut()
+            .extend(self.header().and_then(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))));
+        reply
+    }
+
+    /// RFC 9457.
+    fn as_problem(&self, request_id: &str, method: &Method) -> Response<Reply> {
         let (status, code) = self.status_and_code();
         let mut problem = json!({
             "type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16(),
             "code": code, "detail": self.detail(), "request_id": request_id,
         });
-        if let Self::Throttled { plan, limit, .. } = self {
-            problem["limit"] = json!({"plan": plan, "requests": limit.requests, "per": limit.per});
+        match self {
+            Self::Throttled { plan, limit, .. } => {
+                problem["limit"] = json!({"plan": plan, "requests": limit.requests, "per": limit.per})
+            }
+            Self::Violation(violation) => problem["location"] = violation.location.as_str().into(),
+            _ => {}
         }
-        let mut reply = Response::new(Reply::whole(problem.to_string()));
+        let mut reply =
+            Response::new(Reply::Whole(if method == Method::HEAD { Bytes::new() } else { problem.to_string().into() }));
         *reply.status_mut() = status;
-        let headers = reply.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
-        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-        headers.extend(self.header().and_then(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))));
+        reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
+        reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        reply
+    }
+
+    /// A gRPC client reads its status from the headers of an empty 200.
+    fn as_grpc(&self, request_id: &str) -> Response<Reply> {
+        let (status, code) = self.status_and_code();
+        let grpc_status: u16 = match status.as_u16() {
+            400 => 3,
+            401 => 16,
+            403 => 7,
+            404 | 405 => 12,
+            413 | 429 => 8,
+            504 => 4,
+            _ => 14,
+        };
+        const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS.add(b'%');
+        let message = format!("{code}: {} (request {request_id})", self.detail());
+        let message = HeaderValue::try_from(percent_encoding::utf8_percent_encode(&message, ESCAPED).to_string());
+        let mut reply = Response::new(Reply::Whole(Bytes::new()));
+        reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+        reply.headers_mut().insert("grpc-status", grpc_status.into());
+        reply.headers_mut().extend(message.ok().map(|message| (HeaderName::from_static("grpc-message"), message)));
         reply
     }
 }

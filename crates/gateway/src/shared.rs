@@ -1,17 +1,24 @@
 //! What all workers of a gateway share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use drawgate_limits::{Lender, Quotas};
-use drawgate_model::protocol::{Answer, Down, Lease, LeaseRequest, NodeRole, Question, Up};
+use drawgate_model::protocol::{Answer, Down, Lease, LeaseRequest, NodeRole, Question, TargetDown, Up};
 use drawgate_model::snapshot::Digest;
-use drawgate_node::{Link, Unreachable, Uplink, Usage, VerifiedToken};
+use drawgate_node::{Link, Uplink, Usage, VerifiedToken};
+use drawgate_outbound::Dialer;
 use quick_cache::{OptionsBuilder, UnitWeighter};
+use tokio::sync::watch;
 
-use crate::Config;
+use crate::api::Workshop;
+use crate::cache::Cache;
+use crate::edge::tls;
+use crate::lasting::Lasting;
 use crate::snapshot::Snapshot;
+use crate::{Config, Keys, StartError, backend};
 
 const LEASE_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -25,15 +32,33 @@ pub(crate) struct Shared {
     pub quotas: Quotas,
     /// One for each worker.
     pub usage: Vec<Usage>,
+    /// Says that the snapshot has been replaced.
+    pub changes: watch::Receiver<()>,
+    pub tls: tls::Configs,
+    pub cache: Cache,
+    pub in_flight: AtomicUsize,
+    /// The bytes of all the bodies that are held whole.
+    pub buffered: AtomicUsize,
     uplink: Arc<Uplink>,
 }
 
 impl Shared {
-    pub(crate) async fn join(config: Config, link: Link<Up, Down>) -> Result<Self, Unreachable> {
+    pub(crate) async fn join(config: Config, keys: Keys, link: Link<Up, Down>) -> Result<Self, StartError> {
         let snapshot = Arc::new(ArcSwap::from_pointee(Snapshot::default()));
         let (role, served) = (NodeRole::Gateway { environment: config.environment.clone() }, snapshot.clone());
-        let apply = move |update| served.store(Arc::new(served.load().updated(update)));
+        let backends = backend::Parts::new(Dialer::new(config.networks.clone(), config.dns_servers.clone()));
+        let (workshop, (changed, changes)) =
+            (Workshop { key: keys.vault, backends, in_flight: Lasting::default() }, watch::channel(()));
+        let apply = move |update| {
+            served.store(Arc::new(served.load().updated(update, &workshop)));
+            changed.send_replace(());
+        };
         Ok(Self {
+            changes,
+            tls: tls::Configs::new(snapshot.clone(), keys.certificate)?,
+            cache: Cache::new(config.cache_size, config.max_cached_reply).map_err(StartError::Cache)?,
+            in_flight: AtomicUsize::new(0),
+            buffered: AtomicUsize::new(0),
             uplink: Uplink::join(link, config.node.clone(), role, apply).await?,
             tokens: token_cache(config.token_cache),
             quotas: Quotas::new(config.clock.clone()),
@@ -44,10 +69,25 @@ impl Shared {
     }
 
     pub(crate) async fn upkeep(self: Arc<Self>) {
+        let mut reported = Vec::new();
         loop {
             tokio::time::sleep(Duration::from_millis(500)).await;
             self.settle(false).await;
+            let down = self.targets_down();
+            if down != reported && self.uplink.tell(Up::TargetsDown(down.clone())).await.is_ok() {
+                reported = down;
+            }
         }
+    }
+
+    fn targets_down(&self) -> Vec<TargetDown> {
+        let (snapshot, now, mut all) = (self.snapshot.load_full(), self.config.clock.now(), Vec::new());
+        for api in snapshot.monitored.values() {
+            let down = api.backends().flat_map(|backend| backend.down(now));
+            all.extend(down.map(|(url, cause)| TargetDown { api: api.id, url: url.to_string(), cause: cause.into() }));
+        }
+        all.sort_unstable();
+        all
     }
 
     /// Tells control what was used, and hands back leases that are idle or, at the end, all of them.

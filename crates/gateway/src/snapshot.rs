@@ -6,41 +6,75 @@ use drawgate_model::Id;
 use drawgate_model::protocol::Update;
 use drawgate_model::snapshot::{Entry, Key, Topic};
 use drawgate_node::{Map, Mirror};
-use drawgate_router::Table;
+use drawgate_router::{Table, by_host};
 
-use crate::api::Api;
+use crate::api::{Api, Workshop};
+use crate::vault::Vault;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Snapshot {
     /// Rises with each update.
     pub serial: u64,
     pub mirror: Mirror,
+    pub vault: Vault,
     pub table: Table<Api>,
-    apis: Map<Id, Arc<Api>>,
+    pub apis: Map<Id, Arc<Api>>,
+    /// Those with targets whose health matters.
+    pub monitored: Map<Id, Arc<Api>>,
+    /// By host, how many mounts take client certificates.
+    asking: Map<String, usize>,
 }
 
 impl Snapshot {
-    pub(crate) fn updated(&self, update: Update) -> Self {
-        let mut next = Self { serial: self.serial + 1, mirror: self.mirror.updated(&update), ..Self::default() };
-        if !update.complete {
-            (next.table, next.apis) = (self.table.clone(), self.apis.clone());
-        }
-        let touched = update.removed.iter().copied().chain(update.put.iter().map(Entry::key));
+    pub(crate) fn updated(&self, update: Update, workshop: &Workshop) -> Self {
+        let (mirror, vault) = (self.mirror.updated(&update), self.vault.updated(&update, &workshop.key));
+        let mut next = Self {
+            serial: self.serial + 1,
+            mirror,
+            vault,
+            ..if update.complete { Self::default() } else { self.clone() }
+        };
         // Everything leaves before anything enters, because a base path may pass from one API to another.
-        for Key(_, id) in touched.filter(|key| key.0 == Topic::Api) {
-            next.apis.remove(&id).iter().flat_map(|api| &api.bases).for_each(|base| next.table.unmount(base));
-        }
+        update.touched().filter(|key| key.0 == Topic::Api).for_each(|Key(_, id)| next.remove(id));
         for entry in update.put {
             let Entry::Api(entry) = entry else { continue };
             let Some(design) = &entry.deployed else { continue };
-            let api = Api::compile(&entry, design).map(Arc::new).inspect_err(|error| {
+            let api = Api::compile(&entry, design, workshop, &next.vault).map(Arc::new).inspect_err(|error| {
                 tracing::error!(api = %design.name, %error, "a revision does not compile; the one before it stays");
             });
-            if let Some(api) = api.ok().or_else(|| self.apis.get(&entry.id).cloned()) {
-                api.bases.iter().for_each(|base| next.table.mount(base, api.clone()));
-                next.apis.insert(entry.id, api);
-            }
+            api.ok().or_else(|| self.apis.get(&entry.id).cloned()).into_iter().for_each(|api| next.insert(api));
         }
         next
+    }
+
+    fn remove(&mut self, id: Id) {
+        let Some(api) = self.apis.remove(&id) else { return };
+        self.monitored.remove(&id);
+        for (host, base) in &api.mounts {
+            self.table.unmount(host, base);
+            if api.takes_certificates() {
+                self.asking =
+                    self.asking.alter(|count| count.map(|count| count - 1).filter(|count| *count > 0), host.clone());
+            }
+        }
+    }
+
+    fn insert(&mut self, api: Arc<Api>) {
+        for (host, base) in &api.mounts {
+            self.table.mount(host, base, api.clone());
+            if api.takes_certificates() {
+                *self.asking.entry(host.clone()).or_default() += 1;
+            }
+        }
+        if api.backends().any(|backend| backend.is_monitored()) {
+            self.monitored.insert(api.id, api.clone());
+        }
+        self.apis.insert(api.id, api);
+    }
+
+    /// Browsers prompt their users when asked for a certificate, so it is asked for only where an API takes one.
+    pub(crate) fn asks_for_certificate(&self, server_name: Option<&str>) -> bool {
+        self.asking.contains_key("")
+            || server_name.and_then(|name| by_host(name, |host| self.asking.get(host))).is_some()
     }
 }

@@ -1,26 +1,37 @@
 //! A worker: one thread, one runtime, and state that no other thread touches.
+//!
+//! Its supervisor looks over every connection a few times a second. That costs less than a timer for each head and
+//! body, and it also sees the requests that nobody is polling.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use drawgate_node::Usage;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 use tokio::task::{JoinSet, LocalSet};
+use tokio::time::MissedTickBehavior;
 
-use crate::accept::{Accepted, Inbox};
-use crate::backend::Pools;
-use crate::connection;
+use crate::backend::{self, Pools};
+use crate::edge::accept::{Accepted, Inbox};
+use crate::edge::{Order, Peer, connection};
 use crate::request_id::RequestIds;
 use crate::shared::Shared;
 use crate::snapshot::Snapshot;
+
+const TICK: Duration = Duration::from_millis(200);
+/// Every so many ticks, pools are trimmed and credentials are checked for having expired.
+const TICKS_PER_ROUND: u64 = 5;
 
 pub(crate) struct Worker {
     pub shared: Arc<Shared>,
     pub pools: Pools,
     pub request_ids: RequestIds,
+    /// The time of the last tick, which is good enough for noting activity.
+    pub now: Cell<Instant>,
+    pub tick: Duration,
     index: usize,
     /// Behind an `Rc`, so that requests do not write to a count that other cores write to.
     snapshot: RefCell<Rc<Held>>,
@@ -40,46 +51,83 @@ impl Worker {
     pub(crate) fn usage(&self) -> &Usage {
         &self.shared.usage[self.index]
     }
+
+    /// Whether `limit` has surely passed since a time taken from [`Worker::now`].
+    pub(crate) fn is_past(&self, since: Instant, limit: Duration) -> bool {
+        self.now.get().saturating_duration_since(since) >= limit + self.tick
+    }
 }
 
-pub(crate) fn spawn(
-    index: usize,
-    shared: Arc<Shared>,
-    draining: watch::Receiver<bool>,
-) -> io::Result<(Inbox, std::thread::JoinHandle<()>)> {
+pub(crate) fn spawn(index: usize, shared: Arc<Shared>) -> io::Result<(Inbox, std::thread::JoinHandle<()>)> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (send, inbox) = mpsc::channel(1024);
     let thread = std::thread::Builder::new().name(format!("gateway-{index}")).spawn(move || {
-        let snapshot = RefCell::new(Rc::new(Held(shared.snapshot.load_full())));
-        let worker = Worker { shared, pools: Pools::default(), request_ids: RequestIds::new(), index, snapshot };
-        LocalSet::new().block_on(&runtime, run(Rc::new(worker), inbox, draining));
+        let (snapshot, now) = (RefCell::new(Rc::new(Held(shared.snapshot.load_full()))), Cell::new(Instant::now()));
+        let worker = Worker {
+            shared,
+            pools: Pools::default(),
+            request_ids: RequestIds::new(),
+            now,
+            tick: TICK,
+            index,
+            snapshot,
+        };
+        LocalSet::new().block_on(&runtime, run(Rc::new(worker), inbox));
         runtime.shutdown_background();
     })?;
     Ok((Inbox { send, tickets: Arc::default() }, thread))
 }
 
-async fn run(worker: Rc<Worker>, mut inbox: mpsc::Receiver<Accepted>, draining: watch::Receiver<bool>) {
-    let mut connections = JoinSet::new();
-    let mut upkeep = tokio::time::interval(Duration::from_secs(1));
-    loop {
+/// Drains when the inbox closes.
+async fn run(worker: Rc<Worker>, mut inbox: mpsc::Receiver<Accepted>) {
+    if worker.index == 0 {
+        tokio::task::spawn_local(backend::probe_targets(worker.clone()));
+    }
+    let (mut connections, mut peers, mut changes) =
+        (JoinSet::new(), Vec::<Weak<Peer>>::new(), worker.shared.changes.clone());
+    let (mut ticks, mut count, mut draining) = (tokio::time::interval(TICK), 0, None);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    while draining.is_none() || !connections.is_empty() {
         tokio::select! {
-            accepted = inbox.recv() => match accepted {
-                Some(accepted) => drop(connections.spawn_local(connection::serve(worker.clone(), accepted, draining.clone()))),
-                None => break,
+            accepted = inbox.recv(), if draining.is_none() => match accepted {
+                Some(accepted) => {
+                    let peer = Rc::new(Peer::new(worker.clone(), &accepted));
+                    peers.push(Rc::downgrade(&peer));
+                    connections.spawn_local(connection::serve(peer, accepted));
+                }
+                None => {
+                    draining = Some(Instant::now());
+                    peers.iter().filter_map(Weak::upgrade).for_each(|peer| peer.give(Order::Finish));
+                }
             },
             Some(_) = connections.join_next() => {}
-            _ = upkeep.tick() => {
-                worker.pools.trim();
-                // An idle worker should not keep an old snapshot alive.
-                worker.snapshot();
+            Ok(()) = changes.changed() => supervise(&worker, &mut peers, true),
+            _ = ticks.tick() => {
+                count += 1;
+                supervise(&worker, &mut peers, count % TICKS_PER_ROUND == 0);
+                if count % TICKS_PER_ROUND == 0 {
+                    worker.pools.trim();
+                }
+                if draining.is_some_and(|since| since.elapsed() >= worker.shared.config.drain) {
+                    return tracing::warn!(connections = connections.len(), "the drain time is up; closing connections that are still in use");
+                }
             }
         }
     }
-    let finished = async { while connections.join_next().await.is_some() {} };
-    if tokio::time::timeout(worker.shared.config.drain, finished).await.is_err() {
-        tracing::warn!(
-            connections = connections.len(),
-            "the drain time is up; closing connections that are still in use"
-        );
-    }
+}
+
+fn supervise(worker: &Worker, peers: &mut Vec<Weak<Peer>>, check_credentials: bool) {
+    worker.now.set(Instant::now());
+    let (held, now) = (worker.snapshot(), worker.shared.config.clock.now());
+    peers.retain(|peer| {
+        let Some(peer) = peer.upgrade() else { return false };
+        peer.supervise();
+        for flight in peer.flights.borrow().iter().filter_map(Weak::upgrade) {
+            flight.supervise();
+            if check_credentials {
+                flight.check_again(&held.0, now);
+            }
+        }
+        true
+    });
 }

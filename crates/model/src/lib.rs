@@ -14,7 +14,7 @@ mod url;
 
 pub use clock::{Clock, Timestamp};
 pub use id::Id;
-pub use name::{Context, HeaderField, Method, Name, Role, ScopeName, Version, name_key};
+pub use name::{Context, HeaderField, HostPattern, Method, Name, Origin, Role, ScopeName, Version, name_key};
 pub use period::{Period, Window};
 pub use quantity::{Size, Span};
 pub use secret::Secret;

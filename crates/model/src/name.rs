@@ -79,6 +79,37 @@ checked_text!(HeaderField, "The name of an HTTP header.", |text| {
     }
 });
 
+checked_text!(HostPattern, "A host name. A first label of `*` stands for any one label.", |text| {
+    let host = text.trim_end_matches('.').to_ascii_lowercase();
+    let fits = |label: &str| {
+        !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    };
+    if host.len() <= 253 && host.strip_prefix("*.").unwrap_or(&host).split('.').all(fits) {
+        Ok(host)
+    } else {
+        Err("expected a host such as api.example.com or *.example.com, with no scheme or port")
+    }
+});
+
+checked_text!(Origin, "A web origin such as `https://app.example.com` or `https://*.example.com`, or `*`.", |text| {
+    let origin = text.trim_end_matches('/').to_ascii_lowercase();
+    // Browsers leave the usual port out.
+    let usual_port = if origin.starts_with("https:") { ":443" } else { ":80" };
+    let origin = origin.strip_suffix(usual_port).unwrap_or(&origin);
+    let fits = |host: &str| {
+        !host.is_empty() && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:[]".contains(&byte))
+    };
+    if origin == "*"
+        || origin
+            .split_once("://")
+            .is_some_and(|(scheme, host)| fits(scheme) && fits(host.strip_prefix("*.").unwrap_or(host)))
+    {
+        Ok(origin.into())
+    } else {
+        Err("an origin is a scheme, a host and perhaps a port, such as https://app.example.com, or `*`")
+    }
+});
+
 /// What two spellings of one name have in common.
 pub fn name_key(name: &str) -> String {
     name.trim().to_lowercase()

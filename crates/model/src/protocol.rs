@@ -47,6 +47,8 @@ pub enum Up {
     /// The node now serves everything up to here.
     Confirm(Cursor),
     Statistics(Statistics),
+    /// All the targets that a gateway takes to be down. Sent when that changes.
+    TargetsDown(Vec<TargetDown>),
     /// Gets one [`Down::Answer`] with the same number.
     Ask(u64, Question),
 }
@@ -70,6 +72,13 @@ pub struct Update {
     pub removed: Vec<Key>,
 }
 
+impl Update {
+    /// The entries that it removes or replaces.
+    pub fn touched(&self) -> impl Iterator<Item = Key> {
+        self.removed.iter().copied().chain(self.put.iter().map(Entry::key))
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {
@@ -91,6 +100,13 @@ pub enum Answer {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Statistics {
     pub credentials_used: Vec<(Id, Timestamp)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct TargetDown {
+    pub api: Id,
+    pub url: String,
+    pub cause: String,
 }
 
 /// A subscription's count for one period. It names no plan, so changing plans or subscribing again resets nothing.

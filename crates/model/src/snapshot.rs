@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::manifest::{Api, Grant, KeyKind, Plan, Scope, State};
-use crate::{Id, Role, ScopeName, Timestamp};
+use crate::manifest::{Api, Grant, KeyKind, Kind, Plan, Scope, State};
+use crate::{Id, Name, Role, ScopeName, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,11 +17,20 @@ pub enum Topic {
     Revocation,
     Scope,
     SigningKey,
+    Vault,
 }
 
 impl Topic {
-    pub const ALL: &[Self] =
-        &[Self::Api, Self::Application, Self::Owner, Self::Plan, Self::Revocation, Self::Scope, Self::SigningKey];
+    pub const ALL: &[Self] = &[
+        Self::Api,
+        Self::Application,
+        Self::Owner,
+        Self::Plan,
+        Self::Revocation,
+        Self::Scope,
+        Self::SigningKey,
+        Self::Vault,
+    ];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -37,6 +46,7 @@ pub enum Entry {
     Revocation(Revocation),
     Scope(Id, Scope),
     SigningKey(SigningKey),
+    Vault(VaultEntry),
 }
 
 impl Entry {
@@ -49,6 +59,7 @@ impl Entry {
             Self::Revocation(revocation) => Key(Topic::Revocation, revocation.id),
             Self::Scope(id, _) => Key(Topic::Scope, *id),
             Self::SigningKey(key) => Key(Topic::SigningKey, key.id),
+            Self::Vault(entry) => Key(Topic::Vault, entry.id),
         }
     }
 }
@@ -62,6 +73,33 @@ pub struct ApiEntry {
     pub scopes: BTreeSet<ScopeName>,
     /// For a gateway: the revision in its environment, with that environment's backends in place.
     pub deployed: Option<Box<Api>>,
+    /// That revision's OpenAPI description, if requests are validated against it.
+    pub definition: Option<String>,
+}
+
+/// A secret or a certificate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct VaultEntry {
+    pub id: Id,
+    pub kind: Kind,
+    pub name: Name,
+    pub team: Id,
+    pub details: VaultDetails,
+    /// The value or the private key: under the master key when stored, under the gateways' key when sent.
+    pub sealed: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct VaultDetails {
+    pub description: Option<String>,
+    pub certificate: String,
+    pub serve: bool,
+}
+
+/// What an entry's secret is sealed for, so that it opens as no other's.
+pub fn vault_place(kind: Kind, name: &str) -> String {
+    format!("{kind}/{}", crate::name_key(name))
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,7 +112,7 @@ pub struct ApplicationEntry {
     pub clients: Vec<(KeyKind, String)>,
     /// API and plan, sorted by API.
     pub subscriptions: Vec<(Id, Id)>,
-    /// API keys for a gateway, client secrets for a key manager.
+    /// API keys and certificates for a gateway, client secrets for a key manager.
     pub credentials: Vec<Credential>,
 }
 
@@ -88,16 +126,19 @@ impl ApplicationEntry {
 /// A SHA-256 digest.
 pub type Digest = [u8; 32];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CredentialType {
     ClientSecret,
     ApiKey,
+    /// Known by the digest of its DER form.
+    Certificate,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Credential {
     pub id: Id,
+    pub of_type: CredentialType,
     pub digest: Digest,
     pub expires_at: Option<Timestamp>,
     pub reach: Reach,

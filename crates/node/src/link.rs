@@ -93,7 +93,7 @@ impl Uplink {
         }
     }
 
-    async fn tell(&self, message: Up) -> Result<(), Unreachable> {
+    pub async fn tell(&self, message: Up) -> Result<(), Unreachable> {
         self.send.send(message).await.map_err(|_| closed())
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use drawgate_model::manifest::{KeyKind, Plan, Scope};
 use drawgate_model::protocol::{Held, Update};
-use drawgate_model::snapshot::{ApplicationEntry, Credential, Digest, Entry, Key, Reach, Topic};
+use drawgate_model::snapshot::{ApplicationEntry, Credential, CredentialType, Digest, Entry, Key, Reach, Topic};
 use drawgate_model::{Id, Role, ScopeName, Timestamp};
 use drawgate_tokens::{Rejected, Verifier};
 use imbl::shared_ptr::DefaultSharedPtr;
@@ -20,7 +20,8 @@ pub struct Mirror {
     pub verifiers: Map<Id, Arc<Verifier>>,
     applications: Map<Id, Arc<ApplicationEntry>>,
     clients: Map<String, (Id, KeyKind)>,
-    credentials: Map<Digest, Id>,
+    /// With the type, because the digest of a certificate, which is public, must not pass for that of a key.
+    credentials: Map<(CredentialType, Digest), Id>,
     owners: Map<Id, Arc<BTreeSet<Role>>>,
     declared_scopes: Map<Id, Arc<BTreeSet<ScopeName>>>,
     scope_names: Map<Id, ScopeName>,
@@ -36,6 +37,7 @@ pub struct VerifiedToken {
     generation: i64,
     pub application: Id,
     pub id: Box<str>,
+    pub subject: Box<str>,
     pub expires_at: Timestamp,
     pub reach: Reach,
 }
@@ -53,7 +55,7 @@ impl Mirror {
         let mut next = if update.complete { Self::default() } else { self.clone() };
         next.held = update.held;
         // Everything leaves before anything enters, because a name may pass from one entry to another.
-        update.removed.iter().copied().chain(update.put.iter().map(Entry::key)).for_each(|key| next.remove(key));
+        update.touched().for_each(|key| next.remove(key));
         update.put.iter().for_each(|entry| next.put(entry));
         next
     }
@@ -61,6 +63,7 @@ impl Mirror {
     fn remove(&mut self, Key(topic, id): Key) {
         match topic {
             Topic::Api => drop(self.declared_scopes.remove(&id)),
+            Topic::Vault => {}
             Topic::Owner => drop(self.owners.remove(&id)),
             Topic::Plan => drop(self.plans.remove(&id)),
             Topic::SigningKey => drop(self.verifiers.remove(&id)),
@@ -74,7 +77,7 @@ impl Mirror {
                     self.clients.remove(client_id);
                 }
                 for credential in &application.credentials {
-                    self.credentials.remove(&credential.digest);
+                    self.credentials.remove(&(credential.of_type, credential.digest));
                 }
             }
         }
@@ -83,6 +86,8 @@ impl Mirror {
     fn put(&mut self, entry: &Entry) {
         match entry {
             Entry::Api(api) => drop(self.declared_scopes.insert(api.id, Arc::new(api.scopes.clone()))),
+            // Only a gateway has a use for these, and keeps them itself.
+            Entry::Vault(_) => {}
             Entry::Owner(id, roles) => drop(self.owners.insert(*id, Arc::new(roles.clone()))),
             Entry::Plan(id, plan) => drop(self.plans.insert(*id, Arc::new(plan.clone()))),
             Entry::SigningKey(key) => match Verifier::new(key) {
@@ -103,7 +108,8 @@ impl Mirror {
             Entry::Application(application) => {
                 self.clients
                     .extend(application.clients.iter().map(|(kind, client)| (client.clone(), (application.id, *kind))));
-                self.credentials.extend(application.credentials.iter().map(|it| (it.digest, application.id)));
+                self.credentials
+                    .extend(application.credentials.iter().map(|it| ((it.of_type, it.digest), application.id)));
                 self.applications.insert(application.id, Arc::new(application.clone()));
             }
         }
@@ -119,8 +125,13 @@ impl Mirror {
     }
 
     /// The live credential with this digest.
-    pub fn credential(&self, digest: &Digest, now: Timestamp) -> Option<(&ApplicationEntry, &Credential)> {
-        let application = self.applications.get(self.credentials.get(digest)?)?;
+    pub fn credential(
+        &self,
+        of_type: CredentialType,
+        digest: &Digest,
+        now: Timestamp,
+    ) -> Option<(&ApplicationEntry, &Credential)> {
+        let application = self.applications.get(self.credentials.get(&(of_type, *digest))?)?;
         Some((application, application.credentials.iter().find(|it| it.digest == *digest && it.is_live(now))?))
     }
 
@@ -135,6 +146,7 @@ impl Mirror {
             expires_at: Timestamp::from_seconds(claims.exp),
             reach: claims.reach(),
             id: claims.jti.into(),
+            subject: claims.sub.into(),
         })
     }
 

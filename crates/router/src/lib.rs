@@ -13,7 +13,7 @@ mod trie;
 
 pub use operations::{Clash, OPEN, Operations, Protection, Route};
 pub use path::{BadPath, normalize};
-pub use table::{Match, Miss, Mounted, Table, base_key};
+pub use table::{Match, Miss, Mounted, Table, base_key, by_host};
 pub use template::{BadTemplate, Template};
 
 /// The most routes that one API may have.

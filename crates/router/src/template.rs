@@ -27,6 +27,8 @@ pub struct Template {
     pub(crate) segments: Vec<Segment>,
     /// No request carries one. Authors add it to describe one operation in several ways.
     pub(crate) fragment: String,
+    /// Of its parameters, in order.
+    names: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,7 +57,21 @@ impl Template {
         if segments.iter().rev().skip(1).any(|segment| *segment == Segment::Rest) {
             return Err(BadTemplate::Wildcard);
         }
-        Ok(Self { segments, fragment: fragment.into() })
+        let names = text.split('{').skip(1).filter_map(|piece| piece.split('}').next()).map(str::to_owned).collect();
+        Ok(Self { segments, fragment: fragment.into(), names })
+    }
+
+    /// The name of each parameter and its value, still escaped, in a path that matches.
+    pub fn capture(&self, path: &str) -> Vec<(String, String)> {
+        let (path, mut values) = (normalize(path).unwrap_or_default(), Vec::new());
+        for (segment, text) in self.segments.iter().zip(path.split('/').skip(1)) {
+            match segment {
+                Segment::Parameter => values.push(text),
+                Segment::Mixed(mixed) => drop(mixed.split(text, |value| values.push(value))),
+                Segment::Literal(_) | Segment::Rest => {}
+            }
+        }
+        self.names.iter().cloned().zip(values.into_iter().map(str::to_owned)).collect()
     }
 
     pub(crate) fn folded(&self) -> Self {
@@ -66,7 +82,7 @@ impl Template {
             }
             other => other.clone(),
         };
-        Self { segments: self.segments.iter().map(fold_segment).collect(), fragment: String::new() }
+        Self { segments: self.segments.iter().map(fold_segment).collect(), ..self.clone() }
     }
 }
 
@@ -98,12 +114,17 @@ impl Segment {
 }
 
 impl Mixed {
-    /// Every parameter takes at least one byte. Taking the leftmost place for each text keeps this linear.
-    pub(crate) fn matches(&self, segment: &str) -> bool {
-        let [first, between @ .., last] = &self.0[..] else { return false };
-        let inner = segment.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str()));
-        let rest = between.iter().fold(inner, |rest, text| Some(rest?.get(1..)?.split_once(text.as_str())?.1));
-        rest.is_some_and(|rest| !rest.is_empty())
+    /// Hands each parameter's value to `each`, and gives nothing if the segment does not match. Every parameter takes
+    /// at least one byte. Taking the leftmost place for each text keeps this linear.
+    pub(crate) fn split<'s>(&self, segment: &'s str, mut each: impl FnMut(&'s str)) -> Option<()> {
+        let [first, between @ .., last] = &self.0[..] else { return None };
+        let mut rest = segment.strip_prefix(first.as_str())?.strip_suffix(last.as_str())?;
+        for text in between {
+            let end = rest.get(1..)?.find(text.as_str())? + 1;
+            each(&rest[..end]);
+            rest = &rest[end + text.len()..];
+        }
+        (!rest.is_empty()).then(|| each(rest))
     }
 
     pub(crate) fn literal_length(&self) -> usize {

@@ -61,7 +61,7 @@ impl Trie {
             // A trailing slash takes its own route if it has one, and otherwise the route without it.
             return literal.and_then(|child| accept(&child.here)).or_else(|| self.search("", false, accept));
         }
-        let mixed = self.mixed.iter().filter(|(mixed, _)| mixed.matches(segment)).map(|(_, child)| child);
+        let mixed = self.mixed.iter().filter(|(mixed, _)| mixed.split(segment, drop).is_some()).map(|(_, child)| child);
         let parameter = self.parameter.as_deref().filter(|_| !segment.is_empty());
         let mut children = literal.into_iter().chain(mixed).chain(parameter);
         children.find_map(|child| child.search(below, add_slash, accept)).or_else(|| accept(&self.rest))

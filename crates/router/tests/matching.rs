@@ -26,14 +26,14 @@ fn table(apis: &[(&str, &[&str])]) -> Table<Api> {
     let mut table = Table::default();
     for (base, routes) in apis {
         let names = routes.iter().map(|route| route.to_string()).collect();
-        table.mount(base, Arc::new(Api(compile(routes).expect("no clash"), names)));
+        table.mount("", base, Arc::new(Api(compile(routes).expect("no clash"), names)));
     }
     table
 }
 
 fn outcome(table: &Table<Api>, request: &str) -> String {
     let (method, path) = request.split_once(' ').expect("a method and a path");
-    match table.route(method, path) {
+    match table.route("", method, path) {
         Ok(found) => found.api.1[found.route].clone(),
         Err(Miss::BadPath(bad)) => format!("{bad:?}"),
         Err(Miss::NoApi) => "no api".into(),
@@ -168,7 +168,16 @@ fn the_longest_base_owns_a_path() {
     ] {
         assert_eq!(outcome(&table, request), expected, "{request}");
     }
-    assert_eq!(table.route("GET", "/%70ay/eu/a%2fb").ok().map(|found| found.rest), Some("/%70ay/eu".len()));
+    assert_eq!(table.route("", "GET", "/%70ay/eu/a%2fb").ok().map(|found| found.rest), Some("/%70ay/eu".len()));
+}
+
+#[test]
+fn parameters_are_captured_by_name() {
+    let captured =
+        Template::parse("/a/{id}/v{major}.{rest}.json/*").expect("a template").capture("/a/x%2fy/v1.2.3.json/more");
+    let expected =
+        [("id", "x%2Fy"), ("major", "1"), ("rest", "2.3")].map(|(name, value)| (name.to_owned(), value.to_owned()));
+    assert_eq!(captured, expected);
 }
 
 #[test]

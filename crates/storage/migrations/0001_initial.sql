@@ -204,7 +204,7 @@ CREATE TABLE IF NOT EXISTS subscriptions (
 ){options};
 CREATE INDEX IF NOT EXISTS subscriptions_by_api ON subscriptions (api_id);
 
--- Client secrets and API keys.
+-- Client secrets, API keys and client certificates.
 CREATE TABLE IF NOT EXISTS credentials (
     id {id} NOT NULL PRIMARY KEY,
     application_id {id} NOT NULL,
@@ -218,6 +218,7 @@ CREATE TABLE IF NOT EXISTS credentials (
     FOREIGN KEY (application_id) REFERENCES applications (id) ON DELETE CASCADE
 ){options};
 CREATE INDEX IF NOT EXISTS credentials_by_application ON credentials (application_id);
+CREATE INDEX IF NOT EXISTS credentials_by_digest ON credentials (digest);
 
 CREATE TABLE IF NOT EXISTS signing_keys (
     id {id} NOT NULL PRIMARY KEY,
@@ -244,3 +245,26 @@ CREATE TABLE IF NOT EXISTS quota_ledgers (
     ends_at BIGINT NOT NULL
 ){options};
 CREATE INDEX IF NOT EXISTS quota_ledgers_by_end ON quota_ledgers (ends_at);
+
+-- Secrets and certificates.
+CREATE TABLE IF NOT EXISTS vault (
+    id {id} NOT NULL PRIMARY KEY,
+    kind {key} NOT NULL,
+    name {key} NOT NULL,
+    name_key {key} NOT NULL,
+    team_id {id} NOT NULL,
+    details {text} NOT NULL,
+    sealed {text},
+    UNIQUE (kind, name_key),
+    FOREIGN KEY (id) REFERENCES resources (id) ON DELETE CASCADE,
+    FOREIGN KEY (team_id) REFERENCES owners (id)
+){options};
+
+CREATE TABLE IF NOT EXISTS vault_uses (
+    entry_id {id} NOT NULL,
+    api_id {id} NOT NULL,
+    PRIMARY KEY (entry_id, api_id),
+    FOREIGN KEY (entry_id) REFERENCES vault (id),
+    FOREIGN KEY (api_id) REFERENCES apis (id) ON DELETE CASCADE
+){options};
+CREATE INDEX IF NOT EXISTS vault_uses_by_api ON vault_uses (api_id);

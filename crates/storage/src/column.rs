@@ -3,6 +3,7 @@
 use drawgate_model::manifest::{KeyKind, Kind, State};
 use drawgate_model::snapshot::{Algorithm, CredentialType, Digest};
 use drawgate_model::{Id, Name, Role, Timestamp};
+use drawgate_tokens::to_hex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::Row as _;
@@ -134,10 +135,6 @@ fn to_word<T: Serialize>(value: &T) -> Result<String> {
 
 fn from_word<T: DeserializeOwned>(word: String) -> Result<T> {
     serde_json::from_value(word.into()).map_err(damaged)
-}
-
-pub(crate) fn to_hex(digest: &Digest) -> String {
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn from_hex(text: String) -> Result<Digest> {

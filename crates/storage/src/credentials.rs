@@ -1,4 +1,4 @@
-//! Client secrets and API keys. Only digests are stored.
+//! Client secrets, API keys and client certificates. Only digests are stored.
 
 use drawgate_model::snapshot::{CredentialType, Digest, Reach};
 use drawgate_model::{Id, Timestamp};
@@ -26,6 +26,13 @@ pub(crate) const SELECT: &str = "SELECT id, application_id, credential_type, dig
 pub async fn of_application(tx: &mut Tx, application: Id, of_type: CredentialType) -> Result<Vec<Stored>> {
     tx.all(&format!("{SELECT} WHERE application_id = ? AND credential_type = ? ORDER BY id"), &[&application, &of_type])
         .await
+}
+
+pub async fn is_known(tx: &mut Tx, of_type: CredentialType, digest: &Digest) -> Result<bool> {
+    Ok(tx
+        .count("SELECT COUNT(*) FROM credentials WHERE credential_type = ? AND digest = ?", &[&of_type, digest])
+        .await?
+        > 0)
 }
 
 pub async fn insert(tx: &mut Tx, credential: &Stored) -> Result<()> {

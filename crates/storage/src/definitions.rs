@@ -1,6 +1,7 @@
 //! OpenAPI descriptions, stored once under their digest.
 
-use crate::column::to_hex;
+use drawgate_tokens::to_hex;
+
 use crate::{Result, Tx};
 
 pub struct Definition {

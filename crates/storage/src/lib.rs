@@ -20,6 +20,7 @@ pub mod signing_keys;
 pub mod snapshot;
 pub mod subscriptions;
 mod transaction;
+pub mod vault;
 
 pub use database::{Database, Location};
 pub use log::Change;

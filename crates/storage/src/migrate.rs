@@ -1,6 +1,7 @@
 //! Brings the schema up to date. A migration that has been released is never edited; a test holds its checksum.
 
-use crate::column::to_hex;
+use drawgate_tokens::to_hex;
+
 use crate::{Database, Error, Result, Tx};
 
 pub struct Migration {

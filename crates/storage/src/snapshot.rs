@@ -9,7 +9,9 @@ use drawgate_model::{Id, Role, Timestamp};
 
 use crate::column::{FromRow, Json};
 use crate::owners::EFFECTIVE_ROLES;
-use crate::{Database, Result, Tx, applications, catalog, credentials, log, revocations, signing_keys};
+use crate::{
+    Database, Result, Tx, applications, catalog, credentials, definitions, log, revocations, signing_keys, vault,
+};
 
 /// Past this many touched entries, reading whole tables is quicker than reading each.
 const MOST_TOUCHED: usize = 20_000;
@@ -112,6 +114,8 @@ impl Reader<'_> {
             Topic::Revocation => {
                 self.rows(revocations::SELECT, "id").await?.into_iter().map(Entry::Revocation).collect()
             }
+            Topic::Vault if self.signs => Vec::new(),
+            Topic::Vault => self.rows(vault::SELECT, "id").await?.into_iter().map(Entry::Vault).collect(),
             Topic::SigningKey => {
                 let keys: Vec<SigningKey> = self.rows(signing_keys::SELECT, "id").await?;
                 keys.into_iter()
@@ -128,16 +132,20 @@ impl Reader<'_> {
             .into_iter()
             .filter(|(_, state, _)| state.is_served())
             .map(|(id, state, state_since)| {
-                (id, ApiEntry { id, state, state_since, scopes: BTreeSet::new(), deployed: None })
+                (id, ApiEntry { id, state, state_since, scopes: BTreeSet::new(), deployed: None, definition: None })
             })
             .collect();
-        let select =
-            "SELECT d.api_id, d.environment_id, r.design FROM deployments d JOIN revisions r ON r.id = d.revision_id";
-        for (id, environment, Json(mut design)) in self.rows::<(Id, Id, Json<Api>)>(select, "d.api_id").await? {
+        let select = "SELECT d.api_id, d.environment_id, r.design, r.definition_digest FROM deployments d JOIN revisions r ON r.id = d.revision_id";
+        for (id, environment, Json(mut design), digest) in
+            self.rows::<(Id, Id, Json<Api>, Option<String>)>(select, "d.api_id").await?
+        {
             let Some(api) = apis.get_mut(&id) else { continue };
             api.scopes.extend(design.operations().iter().flat_map(|operation| operation.scopes.iter().cloned()));
             if self.environment == Some(environment) {
                 design.settle_in(&environment.to_string());
+                if let Some(digest) = digest.filter(|_| design.validate) {
+                    api.definition = definitions::content(self.tx, &digest).await?;
+                }
                 api.deployed = Some(Box::new(design));
             }
         }
@@ -172,10 +180,16 @@ impl Reader<'_> {
         {
             entries.entry(id).and_modify(|entry| entry.subscriptions.push((api, plan)));
         }
-        let wanted = if self.signs { CredentialType::ClientSecret } else { CredentialType::ApiKey };
+
         let stored: Vec<credentials::Stored> = self.rows(credentials::SELECT, "application_id").await?;
-        for it in stored.into_iter().filter(|it| it.of_type == wanted) {
-            let credential = Credential { id: it.id, digest: it.digest, expires_at: it.expires_at, reach: it.reach };
+        for it in stored.into_iter().filter(|it| (it.of_type == CredentialType::ClientSecret) == self.signs) {
+            let credential = Credential {
+                id: it.id,
+                of_type: it.of_type,
+                digest: it.digest,
+                expires_at: it.expires_at,
+                reach: it.reach,
+            };
             entries.entry(it.application).and_modify(|entry| entry.credentials.push(credential));
         }
         entries.values_mut().for_each(|entry| entry.subscriptions.sort_unstable());

@@ -14,6 +14,10 @@ pub fn basic_credentials(header: &[u8]) -> Option<(String, String)> {
     pair.split_once(':').map(|(name, password)| (name.to_owned(), password.to_owned()))
 }
 
+pub fn basic_header(name: &str, password: &str) -> String {
+    format!("Basic {}", STANDARD.encode(format!("{name}:{password}")))
+}
+
 /// A scheme's letter case does not matter (RFC 9110, 11.1).
 fn after_scheme<'h>(header: &'h [u8], scheme: &[u8]) -> Option<&'h [u8]> {
     let (start, rest) = header.split_at_checked(scheme.len())?;

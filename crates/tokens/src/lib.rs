@@ -8,9 +8,9 @@ mod seal;
 mod signing;
 
 pub use access::{AUDIENCE, Claims, Rejected, sign, verify};
-pub use header::{basic_credentials, bearer_token};
+pub use header::{basic_credentials, basic_header, bearer_token};
 pub use password::{Busy, Passwords};
-pub use random::{digest, digests_match, random_text};
+pub use random::{digest, digests_match, random_text, to_hex};
 pub use seal::SealingKey;
 pub use signing::{Signer, Verifier, generate_key};
 

@@ -28,6 +28,10 @@ pub fn digest(bytes: &[u8]) -> Digest {
     sum
 }
 
+pub fn to_hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 pub fn digests_match(a: &Digest, b: &Digest) -> bool {
     constant_time::verify_slices_are_equal(a, b).is_ok()
 }

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawgate_model::Id;
-use drawgate_model::protocol::{self, Answer, Down, Hello, NodeRole, Question, Statistics, Up};
+use drawgate_model::protocol::{self, Answer, Down, Hello, NodeRole, Question, Statistics, TargetDown, Up};
+use drawgate_model::snapshot::{Entry, vault_place};
 use drawgate_node::{Link, link};
 use drawgate_storage::{Database, credentials, snapshot};
+use drawgate_tokens::SealingKey;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
@@ -22,17 +24,26 @@ pub struct Node {
     pub role: NodeRole,
     /// Nothing until its first snapshot.
     pub confirmed: Option<i64>,
+    pub targets_down: Vec<TargetDown>,
 }
 
 pub struct Hub {
     database: Database,
     nodes: watch::Sender<BTreeMap<Id, Node>>,
     brief_ledgers: leases::BriefLedgers,
+    master_key: Arc<SealingKey>,
+    gateway_key: Arc<SealingKey>,
 }
 
 impl Hub {
-    pub(crate) fn new(database: Database) -> Arc<Self> {
-        Arc::new(Self { database, nodes: watch::Sender::default(), brief_ledgers: leases::BriefLedgers::default() })
+    pub(crate) fn new(database: Database, master_key: Arc<SealingKey>, gateway_key: Arc<SealingKey>) -> Arc<Self> {
+        Arc::new(Self {
+            database,
+            master_key,
+            gateway_key,
+            nodes: watch::Sender::default(),
+            brief_ledgers: leases::BriefLedgers::default(),
+        })
     }
 
     /// A link for a node in this process.
@@ -66,7 +77,10 @@ impl Hub {
         let id = Id::generate();
         let confirmed = hello.resume.map(|held| held.cursor.change);
         self.nodes.send_modify(|nodes| {
-            drop(nodes.insert(id, Node { name: hello.name.clone(), role: hello.role.clone(), confirmed }))
+            drop(nodes.insert(
+                id,
+                Node { name: hello.name.clone(), role: hello.role.clone(), confirmed, targets_down: Vec::new() },
+            ))
         });
         tokio::select! {
             () = self.feed(hello, &send) => {}
@@ -83,7 +97,8 @@ impl Hub {
             let was_failing = std::mem::replace(&mut failing, update.is_err());
             match update {
                 Ok(None) => {}
-                Ok(Some(update)) => {
+                Ok(Some(mut update)) => {
+                    update.put.iter_mut().for_each(|entry| self.wrap_for_gateways(entry));
                     held = Some(update.held);
                     if send.send(Down::Update(update)).await.is_err() {
                         return;
@@ -101,6 +116,16 @@ impl Hub {
         }
     }
 
+    fn wrap_for_gateways(&self, entry: &mut Entry) {
+        let Entry::Vault(entry) = entry else { return };
+        let place = vault_place(entry.kind, &entry.name);
+        let wrapped =
+            entry.sealed.take().map(|sealed| self.gateway_key.seal(&place, &self.master_key.open(&place, &sealed)?));
+        entry.sealed = wrapped.and_then(|wrapped| {
+            wrapped.inspect_err(|error| tracing::error!(place, %error, "a secret cannot be used")).ok()
+        });
+    }
+
     async fn listen(self: &Arc<Self>, id: Id, mut receive: mpsc::Receiver<Up>, send: &mpsc::Sender<Down>) {
         let mut answers = JoinSet::new();
         while let Some(message) = receive.recv().await {
@@ -110,6 +135,9 @@ impl Hub {
                 Up::Hello(_) => return,
                 Up::Confirm(cursor) => self.nodes.send_modify(|nodes| {
                     nodes.entry(id).and_modify(|node| node.confirmed = Some(cursor.change));
+                }),
+                Up::TargetsDown(targets) => self.nodes.send_modify(|nodes| {
+                    nodes.entry(id).and_modify(|node| node.targets_down = targets);
                 }),
                 Up::Statistics(statistics) => drop(answers.spawn(async move {
                     if let Err(error) = hub.record(statistics).await {

@@ -63,7 +63,7 @@ pub(crate) fn with_names(mut design: Api, environments: &[(Id, Environment)]) ->
 pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition: Option<Definition>) -> Result<()> {
     let (caller, now) = (edit.caller, edit.change.now);
     let before = apis::get(&mut edit.change, id).await?;
-    let team = team_for(edit, api.team.take(), before.as_ref()).await?;
+    let team = team_for(edit, api.team.take(), before.as_ref().map(|before| before.team)).await?;
     let plans = plan_ids(&mut edit.change, &std::mem::take(&mut api.plans)).await?;
     let (to_deploy, held_back) = key_environments_by_id(&mut edit.change, &mut api).await?;
     edit.unseen_writes |= before.as_ref().is_some_and(|before| before.held_back != held_back);
@@ -76,6 +76,9 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition:
     {
         // The same operations: their order means nothing, and the stored description still describes them.
         (api.operations, digest) = (Some(reordered), digest.or_else(|| before.definition.clone()));
+    }
+    if api.validate && digest.is_none() {
+        return Err(Error::invalid("validate", "there is no `openapi` to validate against"));
     }
     let draft = Draft {
         id,
@@ -115,11 +118,11 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition:
     deployments::deploy_draft(edit, &draft, &to_deploy).await
 }
 
-async fn team_for(edit: &mut Edit<'_>, named: Option<Name>, before: Option<&Draft>) -> Result<Id> {
+pub(super) async fn team_for(edit: &mut Edit<'_>, named: Option<Name>, before: Option<Id>) -> Result<Id> {
     let caller = edit.caller;
     let Some(name) = named else {
         return Ok(match (before, &caller.teams[..]) {
-            (Some(before), _) => before.team,
+            (Some(before), _) => before,
             (None, [(only, _)]) => *only,
             (None, _) => caller.default_team,
         });

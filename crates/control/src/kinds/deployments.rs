@@ -3,10 +3,11 @@
 use drawgate_model::manifest::Environment;
 use drawgate_model::snapshot::Topic;
 use drawgate_model::{Id, Role};
-use drawgate_router::base_key;
+use drawgate_router::{base_key, by_host};
 use drawgate_storage::apis::{self, Draft};
 use drawgate_storage::revisions::{self, Mount, Revision};
-use drawgate_storage::{Tx, catalog};
+use drawgate_storage::{Tx, catalog, definitions};
+use drawgate_validation::Validator;
 
 use crate::edit::Edit;
 use crate::error::Code;
@@ -63,8 +64,19 @@ pub(crate) async fn deploy_draft(edit: &mut Edit<'_>, draft: &Draft, environment
 
 pub(crate) async fn deploy(edit: &mut Edit<'_>, draft: &Draft, revision: &Revision, environment: Id) -> Result<()> {
     begin_change(edit, draft)?;
-    let mount = |base: &String| Mount { api: draft.id, environment, host: String::new(), base: base_key(base) };
-    let mounts: Vec<_> = revision.design.bases().iter().map(mount).collect();
+    let mut design = revision.design.clone();
+    design.settle_in(&environment.to_string());
+    let mount = |(host, base): (String, String)| Mount { api: draft.id, environment, host, base: base_key(&base) };
+    let mounts: Vec<_> = design.mounts().into_iter().map(mount).collect();
+    if let Some(digest) = revision.definition.as_ref().filter(|_| design.validate) {
+        let description = definitions::content(&mut edit.change, digest).await?.unwrap_or_default();
+        let compile = move || {
+            Validator::compile(&description, design.operations())
+                .map(drop)
+                .map_err(|why| Error::invalid("validate", why))
+        };
+        crate::off_thread(compile).await?;
+    }
     let (held, now) = (revisions::mounts_of(&mut edit.change, draft.id).await?, edit.change.now);
     revisions::deploy(&mut edit.change, revision, environment, &mounts, now).await?;
     edit.new_mounts.extend(mounts.into_iter().filter(|mount| !held.contains(mount)));
@@ -106,6 +118,13 @@ pub(crate) async fn check(edit: &mut Edit<'_>, id: Id) -> Result<()> {
     Ok(())
 }
 
+fn share_a_host(one: &str, other: &str) -> bool {
+    let covers = |pattern: &str, host: &str| {
+        pattern.is_empty() || by_host(host, |name| (name == pattern).then_some(())).is_some()
+    };
+    covers(one, other) || covers(other, one)
+}
+
 async fn check_mount(edit: &mut Edit<'_>, mount: &Mount) -> Result<()> {
     let tx = &mut *edit.change;
     let mut others = revisions::mounts_at(tx, mount.environment, &mount.base).await?;
@@ -116,10 +135,10 @@ async fn check_mount(edit: &mut Edit<'_>, mount: &Mount) -> Result<()> {
         }
         others.extend(revisions::mounts_below(tx, mount.environment, &mount.base).await?);
     }
-    for other in others.iter().filter(|other| other.api != mount.api) {
+    for other in others.iter().filter(|other| other.api != mount.api && share_a_host(&other.host, &mount.host)) {
         let holder = super::apis::draft(tx, other.api).await?;
         let known = edit.caller.manages_apis_of(holder.team);
-        if other.base == mount.base || !known {
+        if (&other.host, &other.base) == (&mount.host, &mount.base) || !known {
             let holder = if known {
                 format!("{} {}", holder.design.name, holder.design.version)
             } else {

@@ -5,6 +5,7 @@ pub(crate) mod applications;
 mod catalog;
 pub(crate) mod deployments;
 mod owners;
+pub(crate) mod vault;
 
 use drawgate_model::Id;
 use drawgate_model::manifest::{Environment, Kind, Manifest, Plan, Scope};
@@ -26,6 +27,7 @@ pub(crate) async fn load(tx: &mut Tx, id: Id) -> Result<Option<Resource>> {
         Kind::Plan => catalog::load(tx, id, Manifest::Plan).await?,
         Kind::Scope => catalog::load(tx, id, Manifest::Scope).await?,
         Kind::User | Kind::ServiceAccount | Kind::Team => owners::load(tx, id).await?,
+        Kind::Secret | Kind::Certificate => vault::load(tx, id).await?,
         Kind::Api => apis::load(tx, id).await?,
         Kind::Application => applications::load(tx, id).await?,
     };
@@ -62,6 +64,7 @@ pub(crate) async fn named(tx: &mut Tx, kind: Kind, name: &str) -> Result<Vec<Id>
         Kind::Plan => storage::catalog::find::<Plan>(tx, name).await?,
         Kind::Scope => storage::catalog::find::<Scope>(tx, name).await?,
         Kind::User | Kind::ServiceAccount | Kind::Team => storage::owners::find(tx, name).await?.map(|owner| owner.id),
+        Kind::Secret | Kind::Certificate => storage::vault::find(tx, kind, name).await?.map(|entry| entry.id),
         Kind::Api => return Ok(storage::apis::versions(tx, name).await?),
         Kind::Application => return Ok(storage::applications::named(tx, name).await?),
     };
@@ -69,7 +72,7 @@ pub(crate) async fn named(tx: &mut Tx, kind: Kind, name: &str) -> Result<Vec<Id>
 }
 
 pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>, prepared: Prepared) -> Result<()> {
-    let Prepared { manifest, definition, password_hash, .. } = prepared;
+    let Prepared { manifest, definition, hidden, .. } = prepared;
     if let Some(before) =
         before.filter(|before| is_built_in(&before.manifest) && before.manifest.name() != manifest.name())
     {
@@ -80,10 +83,14 @@ pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>
         Manifest::Environment(it) => Ok(storage::catalog::put(tx, id, &it.name, &it).await?),
         Manifest::Plan(it) => Ok(storage::catalog::put(tx, id, &it.name, &it).await?),
         Manifest::Scope(it) => Ok(storage::catalog::put(tx, id, &it.name, &it).await?),
-        Manifest::User(user) => owners::write_user(edit, id, user, password_hash).await,
+        Manifest::User(user) => owners::write_user(edit, id, user, hidden).await,
         Manifest::ServiceAccount(account) => owners::write_service_account(edit, id, account).await,
         Manifest::Team(team) => owners::write_team(edit, id, team).await,
-        Manifest::Api(api) => apis::write(edit, id, api, definition).await,
+        Manifest::Secret(_) | Manifest::Certificate(_) => vault::write(edit, id, manifest, hidden).await,
+        Manifest::Api(api) => {
+            apis::write(edit, id, api, definition).await?;
+            vault::record_uses(edit, id).await
+        }
         Manifest::Application(application) => applications::write(edit, id, before, application).await,
     }
 }
@@ -99,6 +106,7 @@ pub(crate) async fn release(edit: &mut Edit<'_>, resource: &Resource) -> Result<
         Kind::Environment => catalog::release_environment(&mut edit.change, resource).await,
         Kind::Plan => catalog::release_plan(&mut edit.change, resource).await,
         Kind::User | Kind::ServiceAccount | Kind::Team => owners::release(edit, resource).await,
+        Kind::Secret | Kind::Certificate => vault::release(edit, resource).await,
         Kind::Api => apis::release(edit, resource).await,
         Kind::Scope | Kind::Application => Ok(()),
     }
@@ -124,6 +132,7 @@ pub(crate) fn topic(kind: Kind) -> Topic {
         Kind::Environment | Kind::User | Kind::ServiceAccount | Kind::Team => Topic::Owner,
         Kind::Plan => Topic::Plan,
         Kind::Scope => Topic::Scope,
+        Kind::Secret | Kind::Certificate => Topic::Vault,
         Kind::Api => Topic::Api,
         Kind::Application => Topic::Application,
     }

@@ -87,8 +87,16 @@ async fn touch_members(edit: &mut Edit<'_>, team: Id) -> Result<()> {
 }
 
 pub(super) async fn release(edit: &mut Edit<'_>, owner: &Resource) -> Result<()> {
+    let secrets = drawgate_storage::vault::count_of_team(&mut edit.change, owner.id()).await?;
     let (apis, applications) = owners::holdings(&mut edit.change, owner.id()).await?;
-    unless_used(owner, &[(apis, "APIs that it owns"), (applications, "applications that it owns")])?;
+    unless_used(
+        owner,
+        &[
+            (apis, "APIs that it owns"),
+            (applications, "applications that it owns"),
+            (secrets, "secrets and certificates that it owns"),
+        ],
+    )?;
     edit.owners_written = true;
     touch_members(edit, owner.id()).await
 }

@@ -88,4 +88,6 @@ macro_rules! credentials {
 credentials! {
     ClientSecret "/applications/{id}/secrets" "/applications/{id}/secrets/{credential}" list_secrets create_secret revoke_secret;
     ApiKey "/applications/{id}/api-keys" "/applications/{id}/api-keys/{credential}" list_api_keys create_api_key revoke_api_key;
+    Certificate "/applications/{id}/certificates" "/applications/{id}/certificates/{credential}"
+        list_client_certificates add_client_certificate revoke_client_certificate;
 }

@@ -7,7 +7,7 @@ use axum::http::header::ETAG;
 use axum::response::{IntoResponse, Response};
 use drawgate_model::Id;
 use drawgate_model::manifest::{
-    Api, Application, Environment, Kind, Manifest, Plan, Scope, ServiceAccount, Team, User,
+    Api, Application, Certificate, Environment, Kind, Manifest, Plan, Scope, Secret, ServiceAccount, Team, User,
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -94,6 +94,9 @@ resources! {
         list_applications create_application get_application replace_application delete_application;
     Environment "Environments" "/environments" "/environments/{id}"
         list_environments create_environment get_environment replace_environment delete_environment;
+    Certificate "Certificates" "/certificates" "/certificates/{id}"
+        list_certificates create_certificate get_certificate replace_certificate delete_certificate;
+    Secret "Secrets" "/secrets" "/secrets/{id}" list_named_secrets create_named_secret get_named_secret replace_named_secret delete_named_secret;
     Plan "Plans" "/plans" "/plans/{id}" list_plans create_plan get_plan replace_plan delete_plan;
     Scope "Scopes" "/scopes" "/scopes/{id}" list_scopes create_scope get_scope replace_scope delete_scope;
     ServiceAccount "Service accounts" "/service-accounts" "/service-accounts/{id}"

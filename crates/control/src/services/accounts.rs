@@ -11,8 +11,8 @@ use drawgate_model::{Id, Name, Role, Secret, Span, Timestamp};
 use drawgate_storage::log::Actor;
 use drawgate_storage::management_tokens::{self, Token};
 use drawgate_storage::owners::{self, Owner};
-use drawgate_storage::{Change, Tx};
-use drawgate_tokens::{digest, random_text};
+use drawgate_storage::{Change, Database, Tx};
+use drawgate_tokens::{Passwords, digest, random_text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -92,13 +92,6 @@ impl Control {
         Caller::load(&mut self.database.read().await?, user, None).await
     }
 
-    /// For code that runs with the database in hand, and so needs no credentials.
-    pub async fn caller_on_this_machine(&self, name: &str) -> Result<Caller> {
-        let mut tx = self.database.read().await?;
-        let user = owners::find(&mut tx, name).await?.filter(|owner| owner.kind == Kind::User);
-        Caller::load(&mut tx, user.ok_or_else(|| Error::unknown("", "user", name, []))?, None).await
-    }
-
     async fn user_with(&self, name: &str, password: Secret) -> Result<Owner> {
         let user = owners::find(&mut self.database.read().await?, name).await?;
         let right = self.passwords.verify(password, user.as_ref().and_then(|user| user.password_hash.clone())).await?;
@@ -138,13 +131,6 @@ impl Control {
         store_password(self.change_as(&user).await?, caller, hash, "change-password").await
     }
 
-    /// Recovery for whoever has the database. It needs no password, and is audited.
-    pub async fn reset_password(&self, name: &str, password: Secret) -> Result<()> {
-        check_password(&password)?;
-        let (user, hash) = (self.caller_on_this_machine(name).await?, self.passwords.hash(password).await?);
-        store_password(self.database.change(Actor::unnamed("command line")).await?, &user, hash, "reset-password").await
-    }
-
     pub(crate) async fn create_token(&self, caller: &Caller, account: Id, new: NewToken) -> Result<ShownToken> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let (resource, now) = (edit.open(Kind::ServiceAccount, account, None).await?, edit.change.now);
@@ -179,11 +165,18 @@ impl Control {
     }
 }
 
+/// Recovery for whoever has the database. It needs no password and no master key, and is audited.
+pub async fn reset_password(database: &Database, name: &str, password: Secret) -> Result<()> {
+    check_password(&password)?;
+    let (user, hash) = (Caller::on_this_machine(database, name).await?, Passwords::default().hash(password).await?);
+    store_password(database.change(Actor::unnamed("command line")).await?, &user, hash, "reset-password").await
+}
+
 async fn store_password(change: Change, user: &Caller, hash: String, action: &str) -> Result<()> {
     let mut edit = Edit::within(change, user, Manner::Replace);
     let before = kinds::visible(&mut edit.change, user, Kind::User, user.id).await?;
     let manifest: Manifest = before.manifest.clone();
-    kinds::write(&mut edit, user.id, Some(&before), Prepared { password_hash: Some(hash), ..Prepared::new(manifest)? })
+    kinds::write(&mut edit, user.id, Some(&before), Prepared { hidden: Some(hash), ..Prepared::new(manifest)? })
         .await?;
     edit.record(user.id, Some(&before), action).await?;
     edit.commit().await

@@ -54,7 +54,11 @@ impl Control {
         }
         let mut batch = Vec::with_capacity(manifests.len());
         for (index, manifest) in manifests.into_iter().enumerate() {
-            batch.push((index, self.prepare(caller, manifest).await.map_err(|error| error.in_document(Some(index)))?));
+            let mut prepared = self.prepare(caller, manifest).await.map_err(|error| error.in_document(Some(index)))?;
+            // As manifests of their own, so that they show in the difference and are pruned with their API.
+            batch.extend(
+                std::mem::take(&mut prepared.secrets).into_iter().chain([prepared]).map(|prepared| (index, prepared)),
+            );
         }
         batch.sort_by_key(|(_, prepared)| prepared.manifest.kind());
 

@@ -1,13 +1,14 @@
-//! An application's client secrets and API keys. Each is shown once, when it is made.
+//! An application's client secrets, API keys and client certificates. A secret is shown once, when it is made.
 
 use std::collections::BTreeSet;
 
 use drawgate_model::manifest::{Environment, KeyKind, Kind};
-use drawgate_model::snapshot::{CredentialType, Reach};
+use drawgate_model::snapshot::{CredentialType, Digest, Reach};
 use drawgate_model::{Id, Name, ScopeName, Secret, Span, Timestamp};
+use drawgate_outbound::CertificateFacts;
 use drawgate_storage::credentials::{self, Stored};
 use drawgate_storage::{Tx, catalog, revocations, snapshot};
-use drawgate_tokens::{digest, random_text};
+use drawgate_tokens::{digest, random_text, to_hex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
@@ -27,7 +28,10 @@ pub struct NewCredential {
     pub sandbox: bool,
     /// With none, it is good in every environment.
     pub environments: Vec<Name>,
-    /// For an API key. A client secret's scopes are asked for with each token.
+    /// The PEM of a client certificate, when that is what is added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<String>,
+    /// For an API key or a certificate. A client secret's scopes are asked for with each token.
     pub scopes: BTreeSet<ScopeName>,
     pub expires_in: Option<Span>,
 }
@@ -53,7 +57,7 @@ pub struct ShownCredential {
     /// Only when it is made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api_key: Option<Secret>,
-    /// Its last four characters.
+    /// Its last four characters, or a certificate's SHA-256 fingerprint.
     pub hint: String,
     pub key_type: KeyKind,
     /// An environment that has been deleted is shown by its id.
@@ -76,10 +80,13 @@ impl Control {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let (application, now) = (edit.open(Kind::Application, id, None).await?, edit.change.now);
         make_room(&mut edit.change, id, of_type, now).await?;
-        let expires_at = new.expires_in.map(|span| now + span.0);
+        let Material { secret, digest, hint, ends } = Material::new(of_type, new.certificate.as_deref(), now)?;
+        if credentials::is_known(&mut edit.change, of_type, &digest).await? {
+            return Err(Code::Conflict.because("an application has this certificate already").in_field("certificate"));
+        }
+        let expires_at = new.expires_in.map(|span| now + span.0).into_iter().chain(ends).min();
         let reach = reach(&mut edit.change, id, of_type, new).await?;
-        let secret = random_text(if of_type == CredentialType::ApiKey { "dgk_" } else { "dgs_" }, 43)?;
-        let (digest, hint) = (digest(secret.as_bytes()), secret[secret.len() - 4..].to_owned());
+
         let stored = Stored {
             id: Id::generate(),
             application: id,
@@ -96,8 +103,7 @@ impl Control {
             FieldChange { field: field(&stored), before: Value::Null, after: serde_json::to_value(&stored.reach)? };
         edit.announce(&application, "create-credential", &[change]).await?;
         let mut shown = show(stored, &application, &catalog::all(&mut edit.change).await?);
-        *(if of_type == CredentialType::ApiKey { &mut shown.api_key } else { &mut shown.client_secret }) =
-            Some(Secret::new(secret));
+        *(if of_type == CredentialType::ApiKey { &mut shown.api_key } else { &mut shown.client_secret }) = secret;
         edit.commit().await.map(|()| shown)
     }
 
@@ -150,6 +156,43 @@ impl Control {
     }
 }
 
+/// What a credential is made of.
+struct Material {
+    secret: Option<Secret>,
+    digest: Digest,
+    hint: String,
+    ends: Option<Timestamp>,
+}
+
+impl Material {
+    fn new(of_type: CredentialType, certificate: Option<&str>, now: Timestamp) -> Result<Self> {
+        let prefix = match (of_type, certificate) {
+            (CredentialType::ClientSecret, None) => "dgs_",
+            (CredentialType::ApiKey, None) => "dgk_",
+            (CredentialType::Certificate, Some(pem)) => {
+                let facts = CertificateFacts::read(pem.as_bytes())
+                    .map_err(|bad| Error::invalid("certificate", bad.to_string()))?;
+                if !(facts.starts_at..facts.expires_at).contains(&now) {
+                    return Err(Error::invalid(
+                        "certificate",
+                        format!("it is valid only from {} to {}", facts.starts_at, facts.expires_at),
+                    ));
+                }
+                let digest = digest(&facts.der);
+                return Ok(Self { secret: None, digest, hint: to_hex(&digest), ends: Some(facts.expires_at) });
+            }
+            _ => return Err(Error::invalid("certificate", "is needed to add a certificate, and for nothing else")),
+        };
+        let secret = random_text(prefix, 43)?;
+        Ok(Self {
+            digest: digest(secret.as_bytes()),
+            hint: secret[secret.len() - 4..].into(),
+            secret: Some(Secret::new(secret)),
+            ends: None,
+        })
+    }
+}
+
 /// Expired credentials stay listed until the next one is made.
 async fn make_room(tx: &mut Tx, application: Id, of_type: CredentialType, now: Timestamp) -> Result<()> {
     let all = credentials::of_application(tx, application, of_type).await?;
@@ -195,7 +238,12 @@ async fn reach(tx: &mut Tx, application: Id, of_type: CredentialType, new: NewCr
 }
 
 fn field(credential: &Stored) -> String {
-    format!("{}[{}]", if credential.of_type == CredentialType::ApiKey { "api_keys" } else { "secrets" }, credential.id)
+    let list = match credential.of_type {
+        CredentialType::ClientSecret => "secrets",
+        CredentialType::ApiKey => "api_keys",
+        CredentialType::Certificate => "certificates",
+    };
+    format!("{list}[{}]", credential.id)
 }
 
 fn show(stored: Stored, application: &Resource, environments: &[(Id, Environment)]) -> ShownCredential {

@@ -33,6 +33,9 @@ pub struct Import {
     pub team: Option<Name>,
     #[serde(default)]
     pub publish: bool,
+    /// Refuse requests that do not fit the description.
+    #[serde(default)]
+    pub validate: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -65,17 +68,18 @@ impl Control {
         };
         api.context = import.context.unwrap_or(api.context);
         api.auth = import.auth.unwrap_or(api.auth);
+        api.validate |= import.validate;
         api.plans = import.plans.unwrap_or(api.plans);
         api.team = import.team.or(api.team);
         api.state = import.publish.then_some(State::Published);
         api.backend = match (import.backend, api.backend) {
             (Some(url), Some(backend)) => Some(backend.moved_to(url)),
-            (Some(url), None) => Some(Backend::at(url)),
+            (Some(url), None) => Some(Backend::default().moved_to(url)),
             (None, Some(backend)) => Some(backend),
             (None, None) => description
                 .server
                 .as_ref()
-                .map(|url| url.parse().map(Backend::at))
+                .map(|url| url.parse().map(|url| Backend::default().moved_to(url)))
                 .transpose()
                 .map_err(|why| Error::invalid("openapi.servers", why))?,
         };

@@ -1,8 +1,8 @@
 //! The installation as a whole: its nodes and its audit trail.
 
-use drawgate_model::protocol::NodeRole;
+use drawgate_model::protocol::{NodeRole, TargetDown};
 use drawgate_model::{Id, Name, Role, Timestamp};
-use drawgate_storage::{audit, log};
+use drawgate_storage::{apis, audit, log};
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -26,6 +26,8 @@ pub struct NodeStatus {
     pub environment: Option<Name>,
     /// The newest change that it serves.
     pub confirmed: Option<i64>,
+    /// The backend targets that it takes to be down, of the APIs that the caller may see.
+    pub targets_down: Vec<TargetDown>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -44,20 +46,21 @@ pub struct AuditEntry {
 impl Control {
     pub(crate) async fn status(&self, caller: &Caller) -> Result<Status> {
         caller.require(Role::PUBLISHER, "see the nodes")?;
-        let head = log::head(&mut self.database.read().await?).await?;
-        let nodes = self.hub.nodes().into_iter().map(|node| {
+        let (mut tx, mut nodes) = (self.database.read().await?, Vec::new());
+        let head = log::head(&mut tx).await?;
+        for node in self.hub.nodes() {
+            let mut targets_down = Vec::new();
+            for target in node.targets_down {
+                let api = apis::team_and_state(&mut tx, target.api).await?;
+                targets_down.extend(api.filter(|(team, _)| caller.manages_apis_of(*team)).map(|_| target));
+            }
             let (role, environment) = match node.role {
                 NodeRole::Gateway { environment } => ("gateway", Some(environment)),
                 NodeRole::Keys => ("keys", None),
             };
-            NodeStatus { name: node.name, role, environment, confirmed: node.confirmed }
-        });
-        Ok(Status {
-            version: env!("CARGO_PKG_VERSION"),
-            epoch: head.epoch,
-            change: head.last_change,
-            nodes: nodes.collect(),
-        })
+            nodes.push(NodeStatus { name: node.name, role, environment, confirmed: node.confirmed, targets_down });
+        }
+        Ok(Status { version: env!("CARGO_PKG_VERSION"), epoch: head.epoch, change: head.last_change, nodes })
     }
 
     /// Newest first.

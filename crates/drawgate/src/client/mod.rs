@@ -7,13 +7,12 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use base64::Engine;
 use bytes::Bytes;
 use drawgate_control::UNCONFIRMED_HEADER;
 use drawgate_document::did_you_mean;
 use drawgate_model::manifest::Kind;
 use drawgate_model::{HttpUrl, Span, name_key};
-use drawgate_outbound::{client_config, connect, fetch};
+use drawgate_outbound::{connect, fetch};
 use http::{Method, Request, Response};
 use serde::Serialize;
 use serde_json::Value;
@@ -52,10 +51,7 @@ impl Client {
         let authorization =
             match (variable("DRAWGATE_TOKEN"), variable("DRAWGATE_USER").zip(variable("DRAWGATE_PASSWORD"))) {
                 (Some(token), _) => Some(format!("Bearer {}", token.trim())),
-                (None, Some((user, password))) => Some(format!(
-                    "Basic {}",
-                    base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"))
-                )),
+                (None, Some((user, password))) => Some(drawgate_tokens::basic_header(&user, &password)),
                 // The saved login may be someone else's.
                 (None, None) if variable("DRAWGATE_USER").is_some_and(|user| !logins.is_of(&url, &user)) => None,
                 (None, None) => logins.authorization_for(&url),
@@ -71,13 +67,10 @@ impl Client {
             request = request.header("authorization", authorization);
         }
         let request = request.body(Bytes::from(body)).place("cannot make the request")?;
-        let tls = match &self.ca {
-            Some(path) => Some(client_config(Some(files::read_text(path)?.as_bytes())).place(path.display())?),
-            None => None,
-        };
+        let ca = self.ca.as_deref().map(files::read_text).transpose()?;
         let unreachable =
             format!("cannot reach Drawgate at {} (start it with `drawgate serve`, or set DRAWGATE_URL)", self.url);
-        let io = tokio::time::timeout(CONNECT_TIMEOUT, connect(&self.url, tls))
+        let io = tokio::time::timeout(CONNECT_TIMEOUT, connect(&self.url, ca.as_deref().map(str::as_bytes)))
             .await
             .place(&unreachable)?
             .place(&unreachable)?;
@@ -198,6 +191,8 @@ pub fn collection(kind: Kind) -> &'static str {
         Kind::Api => "/apis",
         Kind::Application => "/applications",
         Kind::Environment => "/environments",
+        Kind::Certificate => "/certificates",
+        Kind::Secret => "/secrets",
         Kind::Plan => "/plans",
         Kind::Scope => "/scopes",
         Kind::ServiceAccount => "/service-accounts",

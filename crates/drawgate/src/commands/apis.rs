@@ -64,7 +64,7 @@ async fn release(client: &Client, api: &ApiName, step: &str, body: &impl Seriali
 }
 
 async fn import(client: &Client, arguments: arguments::Import) -> Result<Output> {
-    let arguments::Import { file, name, version, context, backend, auth, plans, team, publish } = arguments;
+    let arguments::Import { file, name, version, context, backend, auth, plans, team, validate, publish } = arguments;
     let openapi = drawgate_openapi::bundle(&file, &|part| files::read_part(&file, part))?;
     let import = Import {
         openapi,
@@ -76,6 +76,7 @@ async fn import(client: &Client, arguments: arguments::Import) -> Result<Output>
         plans,
         team,
         publish,
+        validate,
     };
     let json = client.post("/apis/import", &import).await.map_err(|failure| {
         let field = failure.problem.as_ref().and_then(|problem| problem["field"].as_str()).unwrap_or_default();

@@ -37,6 +37,7 @@ pub async fn run(client: &Client, command: AppCommand) -> Result<Output> {
         }
         AppCommand::Secret(command) => credentials(client, command, "secrets", "client secret").await,
         AppCommand::ApiKey(command) => credentials(client, command, "api-keys", "API key").await,
+        AppCommand::Certificate(command) => credentials(client, command, "certificates", "certificate").await,
     }
 }
 
@@ -51,18 +52,26 @@ async fn credentials(client: &Client, command: CredentialCommand, part: &str, wh
     let route = route(client, app, part).await?;
     let is_sandbox = |credential: &Value| credential["key_type"] == "sandbox";
     match command {
-        CredentialCommand::Create { sandbox, environments, scopes, expires_in, .. } => {
-            let new = NewCredential { sandbox, environments, scopes: scopes.into_iter().collect(), expires_in };
+        CredentialCommand::Create { sandbox, environments, scopes, expires_in, file, .. } => {
+            let certificate = file.as_deref().map(crate::files::read_text).transpose()?;
+            // Only the certificate is wanted, and a key that shares its file must not leave this machine.
+            if certificate.as_ref().is_some_and(|pem| pem.contains("PRIVATE KEY")) {
+                return Err(Failure::new("the file holds a private key; give the certificate alone"));
+            }
+            let reminder =
+                if file.is_some() { String::new() } else { format!("\nKeep the {what} now; it is not shown again.") };
+            let new =
+                NewCredential { sandbox, environments, scopes: scopes.into_iter().collect(), expires_in, certificate };
             let output = details(
                 client.post(&route, &new).await?,
                 &["id", "client_id", "client_secret", "api_key", "key_type", "expires_at"],
             );
-            Ok(Output { text: format!("{}\nKeep the {what} now; it is not shown again.", output.text), ..output })
+            Ok(Output { text: output.text + &reminder, ..output })
         }
         CredentialCommand::List { sandbox, .. } => {
             let listed = client.list(&route, &[]).await?.into_iter().filter(|it| !sandbox || is_sandbox(it)).collect();
             let times = [("CREATED", "/created_at"), ("EXPIRES", "/expires_at"), ("LAST USED", "/last_used_at")];
-            Ok(Output::table(listed, &[[("ID", "/id"), ("ENDS IN", "/hint"), ("TYPE", "/key_type")], times].concat()))
+            Ok(Output::table(listed, &[[("ID", "/id"), ("HINT", "/hint"), ("TYPE", "/key_type")], times].concat()))
         }
         CredentialCommand::Revoke { id, sandbox, grace, revoke_tokens, .. } => {
             let candidates: Vec<_> =

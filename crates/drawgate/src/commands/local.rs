@@ -1,6 +1,5 @@
 //! The commands that work on the database itself.
 
-use drawgate_control::Control;
 use drawgate_storage::migrate;
 use serde_json::json;
 
@@ -18,12 +17,7 @@ pub async fn reset_password(user: &str, place: &Installation, from_stdin: bool) 
         return Err(Failure::new("the database's schema is not up to date; run `drawgate migrate` first"));
     }
     let password = if from_stdin { ask_secret("New password")? } else { random_password()? };
-    let config = drawgate_control::Config {
-        max_body: settings.max_body,
-        session_lifetime: settings.session_lifetime,
-        gateway_url: None,
-    };
-    Control::new(config, database.clone()).reset_password(user, password.clone()).await?;
+    drawgate_control::services::accounts::reset_password(&database, user, password.clone()).await?;
     database.close().await;
     Ok(match from_stdin {
         true => Output::new(json!({"user": user}), format!("The password of {user} is changed.")),

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::client::{Client, Found, collection, label};
 use crate::failure::{Failure, Result};
-use crate::output::Output;
+use crate::output::{Output, plain};
 
 pub async fn list(client: &Client, kind: Kind) -> Result<Output> {
     let more: &[_] = match kind {
@@ -15,6 +15,10 @@ pub async fn list(client: &Client, kind: Kind) -> Result<Output> {
         Kind::Application => &[("OWNER", "/owner"), ("CLIENT ID", "/meta/client_id")],
         Kind::Plan => &[("LIMITS", "/limits")],
         Kind::Scope | Kind::User | Kind::ServiceAccount => &[("ROLES", "/roles")],
+        Kind::Secret => &[("TEAM", "/team")],
+        Kind::Certificate => {
+            &[("TEAM", "/team"), ("NAMES", "/meta/names"), ("SERVED", "/serve"), ("EXPIRES", "/meta/expires_at")]
+        }
         Kind::Team => &[("MEMBERS", "/members")],
         Kind::Environment => &[("DESCRIPTION", "/description")],
     };
@@ -51,7 +55,17 @@ pub async fn status(client: &Client) -> Result<Output> {
         nodes,
         &[("NODE", "/name"), ("ROLE", "/role"), ("ENVIRONMENT", "/environment"), ("SERVES CHANGE", "/confirmed")],
     );
-    let text = format!("The newest change is {}.\n{}", json["change"], table.text);
+    let mut text = format!("The newest change is {}.\n{}", json["change"], table.text);
+    for node in json["nodes"].as_array().into_iter().flatten() {
+        for down in node["targets_down"].as_array().into_iter().flatten() {
+            text += &format!(
+                "\n{} takes {} to be down: {}.",
+                plain(&node["name"]),
+                plain(&down["url"]),
+                plain(&down["cause"])
+            );
+        }
+    }
     Ok(Output::new(json, text))
 }
 

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, Method, Request, Uri};
 use axum::{Json, Router};
 use drawgate_control::services::apply::Options;
 use drawgate_control::services::credentials::NewCredential;
-use drawgate_control::{ADMIN, Control};
+use drawgate_control::{Caller, Control};
 use drawgate_document::parse_all;
 use drawgate_model::manifest::{Kind, Manifest};
 use drawgate_model::snapshot::CredentialType;
@@ -23,7 +23,8 @@ use crate::failure::{Failure, Place, Result};
 
 /// Gives the text that tells the user how to call it.
 pub async fn start(
-    control: &Arc<Control>,
+    control: &Control,
+    admin: &Caller,
     oauth: Router,
     gateway: &str,
     background: &mut JoinSet<()>,
@@ -31,20 +32,20 @@ pub async fn start(
     let socket = TcpListener::bind("127.0.0.1:0").await?;
     let backend = format!("http://{}", socket.local_addr()?);
     background.spawn(super::web::accept(socket, None, Router::new().fallback(echo), Arc::default()));
-    let token = publish(control, oauth, &backend).await.place("--demo")?;
+    let token = publish(control, admin, oauth, &backend).await.place("--demo")?;
     let insecure = if gateway.starts_with("https") { " -k" } else { "" };
     Ok(format!(
         "\nThe demo's echo backend is at {backend}. Call it through the gateway:\n\ncurl{insecure} -H 'Authorization: Bearer {token}' {gateway}/demo/1.0.0/hello\n"
     ))
 }
 
-async fn publish(control: &Control, oauth: Router, backend: &str) -> Result<String> {
+async fn publish(control: &Control, admin: &Caller, oauth: Router, backend: &str) -> Result<String> {
     let documents = parse_all(include_str!("demo.yaml").replace("BACKEND", backend).as_bytes())?;
     let manifests =
         documents.into_iter().map(|node| Manifest::read(node, None)).collect::<std::result::Result<_, _>>()?;
-    let admin = control.caller_on_this_machine(ADMIN).await?;
+
     let applied = control
-        .apply(&admin, manifests, Options { source: Some(Name::built_in("demo")), force: true, ..Options::default() })
+        .apply(admin, manifests, Options { source: Some(Name::built_in("demo")), force: true, ..Options::default() })
         .await?;
     let application = applied
         .resources
@@ -53,7 +54,7 @@ async fn publish(control: &Control, oauth: Router, backend: &str) -> Result<Stri
         .ok_or_else(|| Failure::new("no application"))?;
     // The secret is needed only for the next few lines.
     let new = NewCredential { expires_in: Some(Span::seconds(30)), ..NewCredential::default() };
-    let secret = control.create_credential(&admin, application.id, CredentialType::ClientSecret, new).await?;
+    let secret = control.create_credential(admin, application.id, CredentialType::ClientSecret, new).await?;
     control.confirm_all(Duration::from_secs(20)).await;
 
     let (id, secret) = secret.client_id.zip(secret.client_secret).ok_or_else(|| Failure::new("no client secret"))?;

@@ -98,6 +98,10 @@ impl Listeners {
         Ok(PublicUrls { gateway, control, keys })
     }
 
+    pub fn addresses(&self) -> Vec<SocketAddr> {
+        self.0.iter().map(|bound| bound.address).collect()
+    }
+
     pub fn banner(&self) -> String {
         let lines: String =
             self.0.iter().map(|bound| format!("  {:14} {}\n", bound.key, bound.url_at(bound.address))).collect();

@@ -10,10 +10,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use drawgate_control::Control;
-use drawgate_gateway::{Gateway, Listener};
+use drawgate_control::{ADMIN, Caller, Control};
+use drawgate_gateway::{Gateway, Keys, Listener, ListenerKind};
 use drawgate_keys::KeyManager;
 use drawgate_model::HttpUrl;
+use drawgate_tokens::SealingKey;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
@@ -24,6 +25,7 @@ use crate::settings::Settings;
 use crate::{logging, output};
 use data::DataDirectory;
 use listeners::Listeners;
+use tls::FileCertificate;
 use web::{Probes, Web};
 
 pub async fn run(arguments: Serve) -> Result<()> {
@@ -33,19 +35,25 @@ pub async fn run(arguments: Serve) -> Result<()> {
             "--roles: this release needs `control` in every process, and --demo needs all three roles",
         ));
     }
-    let settings = Settings::load(&arguments.place)?;
+    let descriptors = allow_many_connections();
+    let mut settings = Settings::load(&arguments.place)?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
-    allow_many_connections();
+    // Each call may need two descriptors, and running out of them would fail calls rather than shed them.
+    settings.gateway.max_connections = settings.gateway.max_connections.min((descriptors / 5).saturating_mul(2));
 
     // Whatever can be refused is refused before anything is created.
     let data = DataDirectory::at(&arguments.place.data);
     let held = data.lock_if_present()?;
     let mut listeners = Listeners::bind(&settings, &arguments.roles)?;
     let urls = listeners.public_urls(&settings)?;
-    let configured_tls = settings.tls.as_ref().map(|(certificate, key)| tls::load(certificate, key)).transpose()?;
+    let configured_tls = settings.tls.as_ref().map(|paths| FileCertificate::load(paths.clone())).transpose()?;
     let (_lock, database, master) = data.set_up(held, &settings).await?;
-    let tls = configured_tls.map_or_else(|| tls::local(&arguments.place.data), Ok)?;
+    let certificate = configured_tls.map_or_else(|| FileCertificate::local(&arguments.place.data), Ok)?;
+    let (master, gateway_key) = (Arc::new(master), Arc::new(SealingKey::parse(&SealingKey::generate()?)?));
+    if !settings.allow_own_listeners {
+        settings.gateway.networks.own_listeners = listeners.addresses();
+    }
     let _logging = logging::start(settings.log_level, settings.log_format)?;
 
     let gateway_url = urls.gateway.as_ref().map(|url: &HttpUrl| url.join(""));
@@ -53,10 +61,14 @@ pub async fn run(arguments: Serve) -> Result<()> {
         max_body: settings.max_body,
         session_lifetime: settings.session_lifetime,
         gateway_url: gateway_url.clone(),
+        networks: settings.gateway.networks.clone(),
+        master_key: master.clone(),
+        gateway_key: gateway_key.clone(),
     };
     let control = Control::new(config, database.clone());
     let (mut background, mut probes) = (JoinSet::new(), Probes::default());
     background.spawn(control.clone().upkeep());
+    background.spawn(certificate.clone().follow_files());
     let mut oauth = Router::new();
     if has(Role::Keys) {
         let config = drawgate_keys::Config {
@@ -67,27 +79,35 @@ pub async fn run(arguments: Serve) -> Result<()> {
             lifetime: settings.token_lifetime,
             max_revocations: settings.max_revocations,
         };
-        let keys = KeyManager::start(config, database.clone(), Arc::new(master), control.hub.attach()).await?;
+        let keys = KeyManager::start(config, database.clone(), master, control.hub.attach()).await?;
         oauth = keys.routes();
         background.spawn(keys.clone().upkeep());
         probes.add(move || keys.readiness());
     }
     let mut banner = listeners.banner();
     let gateway = if has(Role::Gateway) {
-        let sockets = listeners
-            .take("gateway")
-            .into_iter()
-            .map(|(socket, secure)| Listener { socket, tls: secure.then(|| tls.clone()) });
-        Some(Gateway::start(settings.gateway, sockets.collect(), control.hub.attach()).await?)
+        let sockets = listeners.take("gateway").into_iter().map(|(socket, tls)| Listener {
+            socket,
+            kind: ListenerKind { tls, keeps_case: settings.keep_header_case[usize::from(tls)] },
+        });
+        let keys = Keys { certificate: certificate.clone(), vault: gateway_key };
+        Some(Gateway::start(settings.gateway, keys, sockets.collect(), control.hub.attach()).await?)
     } else {
         None
     };
     gateway.iter().for_each(|gateway| probes.add(gateway.readiness()));
     if arguments.demo {
         let url = gateway_url.ok_or_else(|| Failure::new("--demo needs a gateway listener"))?;
-        banner += &demo::start(&control, oauth.clone(), &url, &mut background).await?;
+        banner += &demo::start(
+            &control,
+            &Caller::on_this_machine(&database, ADMIN).await?,
+            oauth.clone(),
+            &url,
+            &mut background,
+        )
+        .await?;
     }
-    let web = Web::start(listeners, &tls, control.routes(), oauth, probes)?;
+    let web = Web::start(listeners, &certificate.server_config()?, control.routes(), oauth, probes)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "ready");
     output::print(&banner)?;
 
@@ -110,8 +130,9 @@ pub async fn run(arguments: Serve) -> Result<()> {
     Ok(())
 }
 
-/// The usual soft limit of 1024 descriptors is too few for a gateway.
-fn allow_many_connections() {
+/// The usual soft limit of 1024 descriptors is too few for a gateway. Gives the new limit.
+fn allow_many_connections() -> usize {
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).ok();
+    getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize)
 }

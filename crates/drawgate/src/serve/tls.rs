@@ -1,41 +1,93 @@
-//! The certificate of the TLS listeners.
+//! The certificate of the TLS listeners, which follows its files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use drawgate_outbound::{provider, read_certificates, read_private_key};
+use arc_swap::ArcSwap;
+use drawgate_outbound::{certified_key, provider};
 use rcgen::{CertificateParams, DnType, KeyPair};
 use rustls::ServerConfig;
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
 
 use crate::failure::{Place, Result};
 use crate::files;
 
-pub fn load(certificate: &Path, key: &Path) -> Result<Arc<ServerConfig>> {
-    let chain = read_certificates(files::read_text(certificate)?.as_bytes()).place(certificate.display())?;
-    let private = read_private_key(files::read_text(key)?.as_bytes()).place(key.display())?;
-    let builder =
-        ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?.with_no_client_auth();
-    let mut config = builder.with_single_cert(chain, private).place(format_args!(
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub struct FileCertificate {
+    /// The chain's and the key's.
+    paths: [PathBuf; 2],
+    current: ArcSwap<CertifiedKey>,
+}
+
+impl FileCertificate {
+    pub fn load(paths: [PathBuf; 2]) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { current: ArcSwap::new(read(&paths)?), paths }))
+    }
+
+    /// A self-signed certificate for this machine, made at the first start.
+    pub fn local(data: &Path) -> Result<Arc<Self>> {
+        let folder = data.join("tls");
+        let (certificate, key) = (folder.join("cert.pem"), folder.join("key.pem"));
+        if !certificate.exists() {
+            let mut parameters = CertificateParams::new(["localhost", "127.0.0.1", "::1"].map(String::from))?;
+            parameters.distinguished_name.push(DnType::CommonName, "Drawgate on localhost");
+            let pair = KeyPair::generate()?;
+            files::create_private_folder(&folder)?;
+            // The key first: a certificate on disk means that both are.
+            files::write_private(&key, pair.serialize_pem().as_bytes())?;
+            files::write_private(&certificate, parameters.self_signed(&pair)?.pem().as_bytes())?;
+        }
+        Self::load([certificate, key])
+    }
+
+    /// Runs until dropped. A pair that is broken, or only half replaced, leaves the one before in use.
+    pub async fn follow_files(self: Arc<Self>) {
+        let mut seen = None;
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            let contents = Some(self.paths.each_ref().map(|path| files::read(path).ok()));
+            if seen == contents {
+                continue;
+            }
+            seen = contents;
+            match read(&self.paths) {
+                Ok(renewed) if renewed.cert == self.current.load().cert => {}
+                Ok(renewed) => {
+                    self.current.store(renewed);
+                    tracing::info!(file = %self.paths[0].display(), "the TLS certificate was reloaded");
+                }
+                Err(failure) => tracing::error!(
+                    error = failure.message,
+                    "the TLS certificate's files cannot be used; the one before stays"
+                ),
+            }
+        }
+    }
+
+    /// For the listeners other than the gateway's.
+    pub fn server_config(self: &Arc<Self>) -> Result<Arc<ServerConfig>> {
+        let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+        let mut config = builder.with_no_client_auth().with_cert_resolver(self.clone());
+        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        Ok(Arc::new(config))
+    }
+}
+
+impl ResolvesServerCert for FileCertificate {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.current.load_full())
+    }
+}
+
+fn read([certificate, key]: &[PathBuf; 2]) -> Result<Arc<CertifiedKey>> {
+    let (chain, private) = (files::read_text(certificate)?, files::read_text(key)?);
+    certified_key(chain.as_bytes(), private.as_bytes()).place(format_args!(
         "{} with {}",
         certificate.display(),
         key.display()
-    ))?;
-    config.alpn_protocols = vec![b"http/1.1".to_vec()];
-    Ok(Arc::new(config))
-}
-
-/// A self-signed certificate for this machine, made at the first start.
-pub fn local(data: &Path) -> Result<Arc<ServerConfig>> {
-    let folder = data.join("tls");
-    let (certificate, key) = (folder.join("cert.pem"), folder.join("key.pem"));
-    if !certificate.exists() {
-        let mut parameters = CertificateParams::new(["localhost", "127.0.0.1", "::1"].map(String::from))?;
-        parameters.distinguished_name.push(DnType::CommonName, "Drawgate on localhost");
-        let pair = KeyPair::generate()?;
-        files::create_private_folder(&folder)?;
-        // The key first: a certificate on disk means that both are.
-        files::write_private(&key, pair.serialize_pem().as_bytes())?;
-        files::write_private(&certificate, parameters.self_signed(&pair)?.pem().as_bytes())?;
-    }
-    load(&certificate, &key)
+    ))
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 use drawgate_document::{Node, Position, Value, excerpt};
 use drawgate_model::snapshot::Algorithm;
 use drawgate_model::{Clock, HttpUrl, Secret, Size, Span};
+use drawgate_outbound::NetworkRules;
 use drawgate_tokens::SealingKey;
 use ipnet::IpNet;
 use serde::de::DeserializeOwned;
@@ -29,13 +30,16 @@ pub struct Settings {
     /// Those that are on, by their setting's name.
     pub listeners: Vec<(&'static str, SocketAddr)>,
     pub gateway: drawgate_gateway::Config,
+    /// On the plain listener, and on the one with TLS.
+    pub keep_header_case: [bool; 2],
+    pub allow_own_listeners: bool,
     pub gateway_url: Option<HttpUrl>,
     pub control_url: Option<HttpUrl>,
     pub keys_url: Option<HttpUrl>,
     pub max_body: usize,
     pub session_lifetime: Duration,
     /// The certificate's file and the key's.
-    pub tls: Option<(PathBuf, PathBuf)>,
+    pub tls: Option<[PathBuf; 2]>,
     pub database_url: Option<Secret>,
     pub master_key: Option<Secret>,
     pub algorithm: Algorithm,
@@ -64,6 +68,8 @@ impl Settings {
         Ok(Self {
             listeners,
             gateway: gateway(&sources, &name, drain)?,
+            keep_header_case: sources.read("gateway.keep_header_case", chosen_listeners)?.unwrap_or_default(),
+            allow_own_listeners: sources.require("backends.allow_own_listeners", read_word)?,
             gateway_url: sources.optional("gateway.url")?,
             control_url: sources.optional("control.url")?,
             keys_url: sources.optional("keys.url")?,
@@ -73,7 +79,7 @@ impl Settings {
                 (Some(_), None) | (None, Some(_)) => {
                     return Err(Failure::new("tls.certificate and tls.key must be set together"));
                 }
-                (certificate, key) => certificate.zip(key),
+                (certificate, key) => certificate.zip(key).map(Into::into),
             },
             database_url: sources.optional::<String>("database.url")?.map(Secret::new),
             master_key: sources
@@ -98,6 +104,20 @@ fn gateway(sources: &Sources, name: &str, drain: Duration) -> Result<drawgate_ga
         workers: sources.read("gateway.workers", count(1..=1024))?.unwrap_or(cores),
         trusted_proxies: sources.read("gateway.trusted_proxies", networks)?.unwrap_or_default(),
         token_cache: sources.require("validation.gateway_cache", count(0..=100_000_000))?,
+        networks: NetworkRules {
+            allow: sources.read("backends.allow", networks)?.unwrap_or_default(),
+            deny: sources.read("backends.deny", networks)?.unwrap_or_default(),
+            own_listeners: Vec::new(),
+        },
+        dns_servers: sources.read("backends.dns_servers", dns_servers)?.unwrap_or_default(),
+        max_connections: sources.require("gateway.max_connections", count(1..=100_000_000))?,
+        max_in_flight: sources.require("gateway.max_in_flight", count(1..=100_000_000))?,
+        max_head: sources.require("gateway.max_head", size(1 << 10..=1 << 20))?,
+        max_buffered_body: sources.require("gateway.max_buffered_body", size(1..=1 << 30))?,
+        max_buffered_total: sources.require("gateway.max_buffered_total", size(1..=1 << 40))?,
+        cache_size: sources.require("gateway.cache_size", size(0..=1 << 40))?,
+        max_cached_reply: sources.require("gateway.max_cached_reply", size(0..=1 << 30))?,
+        idle_timeout: timeout("gateway.idle_timeout")?,
         head_timeout: timeout("gateway.head_timeout")?,
         body_timeout: timeout("gateway.body_timeout")?,
         drain,
@@ -123,10 +143,28 @@ fn listener(text: &str) -> Parsed<Option<SocketAddr>> {
     })
 }
 
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split([',', ' ', '\n']).filter(|item| !item.is_empty() && *item != "none")
+}
+
+fn chosen_listeners(text: &str) -> Parsed<[bool; 2]> {
+    items(text).try_fold([false; 2], |[http, https], item| match item.to_ascii_lowercase().as_str() {
+        "http" => Ok([true, https]),
+        "https" => Ok([http, true]),
+        "true" => Ok([true; 2]),
+        "false" => Ok([http, https]),
+        _ => Err(format!("`{}` is neither `http` nor `https`", excerpt(item))),
+    })
+}
+
+fn dns_servers(text: &str) -> Parsed<Vec<SocketAddr>> {
+    let server = |text: &str| text.parse().or_else(|_| text.parse::<IpAddr>().map(|ip| SocketAddr::from((ip, 53))));
+    items(text).map(|text| server(text).map_err(|_| format!("`{}` is not an address", excerpt(text)))).collect()
+}
+
 fn networks(text: &str) -> Parsed<Vec<IpNet>> {
     let network = |text: &str| text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-    let named = text.split([',', ' ', '\n']).filter(|text| !text.is_empty() && *text != "none");
-    named
+    items(text)
         .map(|text| {
             network(text)
                 .map_err(|_| format!("`{}` is neither an address nor a network such as 10.0.0.0/8", excerpt(text)))

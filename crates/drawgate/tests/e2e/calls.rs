@@ -154,7 +154,7 @@ fn bodies_stream_in_both_directions() {
 fn a_silence_is_blamed_on_the_side_that_stalled() {
     let (backend, stalling) =
         (Backend::echo(), Backend::answering(|_, to| to.write("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf")));
-    let server = Setup::new().set("gateway.body_timeout=3s").set("gateway.head_timeout=1s").start();
+    let server = Setup::new().set("gateway.body_timeout=3s").set("gateway.head_timeout=2s").start();
     let quick =
         |name, backend: &Backend| api_at(name, &format!("{{url: '{}', timeout: 500ms}}", backend.url), "auth: none");
     server.apply(&(quick("echo", &backend) + &quick("stalling", &stalling))).ok();

@@ -36,13 +36,14 @@ fn journey(setup: Setup) {
     let (backend, server) = (Backend::echo(), setup.start());
     let more = "---\n- {kind: Environment, name: staging}\n- {kind: Scope, name: audit, roles: [admin]}\n\
         - {kind: ServiceAccount, name: robot, roles: [creator, subscriber]}\n- {kind: Team, name: \u{1f680}, members: [robot, ada], roles: [x]}\n";
-    let manifests = [metered(&backend, 20), user("ada", "subscriber"), more.into()].concat();
+    let signed = open_api("signed", &backend, "auth: {header: {name: X-Key, value: sealed}}");
+    let manifests = [metered(&backend, 20), user("ada", "subscriber"), more.into(), signed].concat();
     server.apply_with("--source git", &manifests).ok();
     assert_has(&server.apply_with("--source git", &manifests).ok(), &["No changes"]);
     let robot = server.json("token create robot")["token"].as_str().unwrap().to_owned();
     server.setup.write("pets.yaml", "{openapi: 3.0.0, info: {title: pets, version: 1}, paths: {/pets: {get: {}}}}");
     server.run_as(&robot, &format!("api import pets.yaml --backend {}", backend.url), "").ok();
-    assert_eq!(server.run_as(&robot, "api list --json", "").json()[1]["team"], "\u{1f680}");
+    assert_eq!(server.run_as(&robot, "api list --json", "").json()[2]["team"], "\u{1f680}");
     assert_eq!(server.run_as(&robot, "app list --json", "").json(), json!([]));
     assert_has(&server.run("api catalog").ok(), &["echo"]);
 
@@ -68,9 +69,11 @@ fn journey(setup: Setup) {
     let server = server.stop().start();
     assert_eq!((server.run("export").ok(), passed(&server, &token, 30)), (export, 15));
     assert_eq!(server.call("GET /echo/1").bearer(&revoked).verdict(), "401 invalid-credentials");
+    server.call("GET /signed/1").send();
+    assert_eq!(backend.last().header("x-key"), Some("sealed"));
     server.run("app secret revoke shop --revoke-tokens").ok();
     server.run("delete api pets 1").ok();
-    assert_has(&server.apply_with("--source git --prune --force", "{kind: Scope, name: audit}").ok(), &["8 deleted"]);
+    assert_has(&server.apply_with("--source git --prune --force", "{kind: Scope, name: audit}").ok(), &["10 deleted"]);
     assert_eq!(server.call("GET /echo/1").verdict(), "404 no-such-api");
     assert_eq!(server.json("audit")[0]["action"], "delete");
     server.run("logout").ok();

@@ -19,17 +19,9 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
         .collect()
 }
 
-fn has_curl() -> bool {
-    let found = drawgate_testbed::find_program("curl").is_some();
-    if !found {
-        drawgate_testbed::skip("the docs' commands", "sudo apt-get install curl");
-    }
-    found
-}
-
 #[test]
 fn the_readmes_demo_prints_a_password_and_a_call_that_works() {
-    if !has_curl() {
+    if !has("curl", "curl") {
         return;
     }
     let commands = blocks("README.md", "sh").remove(0);
@@ -49,7 +41,7 @@ fn the_readmes_demo_prints_a_password_and_a_call_that_works() {
 
 #[test]
 fn getting_started_works_from_top_to_bottom() {
-    if !has_curl() {
+    if !has("curl", "curl") {
         return;
     }
     let (backend, server) = (Backend::echo(), Server::start());
@@ -72,9 +64,19 @@ fn getting_started_works_from_top_to_bottom() {
 #[test]
 fn the_manifests_in_the_reference_apply() {
     let server = Server::start();
-    let manifests = blocks("docs/manifests.md", "yaml").join("---\n");
+    let manifests =
+        [blocks("docs/manifests.md", "yaml"), blocks("docs/backends.md", "yaml"), blocks("docs/edge.md", "yaml")]
+            .concat()
+            .join("---\n");
+    let (certificate, key) = self_signed("api.example.com");
+    for (name, content) in [("cert.pem", &certificate), ("key.pem", &key), ("ca.pem", &certificate)] {
+        server.setup.write(name, content);
+    }
     let apply = Ran::of(
-        server.command("apply -").env("DRAWGATE_TOKEN", &server.admin).env("ADA_PASSWORD", PASSWORD),
+        server
+            .command("apply -")
+            .env("DRAWGATE_TOKEN", &server.admin)
+            .envs([("ADA_PASSWORD", PASSWORD), ("ORDERS_SECRET", "s")]),
         manifests.as_bytes(),
     )
     .ok();

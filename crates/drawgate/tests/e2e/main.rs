@@ -3,11 +3,20 @@
 
 mod accounts;
 mod apply;
+mod backends;
+mod balancing;
+mod cache;
 mod calls;
+mod change;
+mod cors;
 mod databases;
 mod docs;
 mod durability;
+mod edge;
+mod fidelity;
 mod import;
+mod overload;
+mod protocols;
 mod quotas;
 mod releases;
 mod rest;
@@ -15,3 +24,4 @@ mod routing;
 mod startup;
 mod support;
 mod tokens;
+mod validation;

@@ -20,11 +20,18 @@ fn routes(server: &Server) -> Vec<String> {
 #[test]
 fn every_route_needs_credentials_and_keeps_others_resources_from_an_outsider() {
     let backend = Backend::echo();
-    let resources = "---\n- {kind: Team, name: theirs}\n- {kind: ServiceAccount, name: robot}\n- {kind: Scope, name: s}\n- {kind: Environment, name: e}";
+    let resources = "---\n- {kind: Team, name: theirs}\n- {kind: ServiceAccount, name: robot}\n- {kind: Scope, name: s}\n- {kind: Environment, name: e}\n\
+        - {kind: Secret, name: s, value: v, team: theirs}\n- {kind: Certificate, name: c, certificate: {file: c.pem}, team: theirs}";
+    let setup = Setup::new();
+    setup.write("c.pem", self_signed("c").0);
     let outsider = user("outsider", "creator, publisher, subscriber");
-    let server = Server::with(
-        &[api("echo", &backend, "team: theirs"), application("shop", &["echo"]), outsider, resources.into()].concat(),
-    );
+    let server = setup.start();
+    server
+        .apply(
+            &[api("echo", &backend, "team: theirs"), application("shop", &["echo"]), outsider, resources.into()]
+                .concat(),
+        )
+        .ok();
     let (token, trail) = (server.sign_in("outsider"), server.json("audit"));
     let routes = routes(&server);
     assert!(routes.len() > 60);

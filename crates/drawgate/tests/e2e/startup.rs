@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
-use std::sync::{Arc, Barrier};
+
 use std::time::Duration;
 
 use serde_json::Value;
@@ -145,12 +145,8 @@ fn oauth_and_the_probes_can_have_listeners_of_their_own() {
 
 #[test]
 fn sigterm_lets_a_call_under_way_finish() {
-    let gate = Arc::new(Barrier::new(2));
-    let held = gate.clone();
-    let backend = Backend::answering(move |_, connection| {
-        held.wait();
-        connection.write("HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ndone")
-    });
+    let gate = Gate::default();
+    let backend = gate.backend("done");
     let mut server = Server::with(&api("slow", &backend, "auth: none"));
     let (mut idle, mut busy) = (server.connect(), server.call("GET /slow/1").start());
     idle.send(&server.call("GET /nothing"));
@@ -159,7 +155,7 @@ fn sigterm_lets_a_call_under_way_finish() {
     assert!(idle.is_closed());
     assert_eq!(server.control("GET /readyz").verdict(), "503");
     eventually("the listener closes", || Connection::try_open(server.port("gateway.http")).is_err());
-    gate.wait();
+    gate.set(true);
     assert_eq!(busy.read().unwrap().text(), "done");
     assert!(server.process.wait(Duration::from_secs(20)).unwrap().success());
 }

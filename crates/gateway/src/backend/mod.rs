@@ -1,127 +1,113 @@
-//! Sends a request to a backend. Everything that knows about sockets and pools is behind [`Backend::send`].
+//! Backends. Everything that knows about their sockets and pools is behind [`Backend::send`].
 
+mod balance;
+mod login;
 mod pool;
+mod probe;
+mod send;
+mod target;
 
-use std::cell::Cell;
-use std::pin::pin;
-use std::rc::Rc;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drawgate_model::{HttpUrl, manifest};
-use http::header::{HOST, TRANSFER_ENCODING};
-use http::{HeaderValue, Request, Response, Uri, Version};
-use hyper::body::{Body, Incoming};
-use tokio::time::Instant;
+use drawgate_model::manifest::{self, Health, Protocol};
+use drawgate_model::{HttpUrl, Timestamp};
+use drawgate_outbound::Dialer;
+use http::Response;
+use hyper::body::Incoming;
+use rustls::ClientConfig;
 
+use balance::{Balancer, RetryBudget};
+use login::Login;
 pub(crate) use pool::{Checkout, Pools};
+pub(crate) use probe::probe_targets;
+use target::{Target, TargetState};
 
 use crate::api::CompileError;
-use crate::body::{Progress, Reply, Upload, Watched};
-use crate::refusal::Refusal;
-use crate::worker::Worker;
+use crate::lasting::Lasting;
+use crate::vault::Vault;
+
+const USUAL_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What backends are built from, and what of them outlives a redeploy.
+pub(crate) struct Parts {
+    dialer: Dialer,
+    tls: Lasting<ClientConfig>,
+    targets: Lasting<TargetState>,
+    budgets: Lasting<RetryBudget>,
+    tokens: Lasting<login::Cached>,
+}
+
+impl Parts {
+    pub(crate) fn new(dialer: Dialer) -> Self {
+        Self {
+            dialer,
+            tls: Lasting::default(),
+            targets: Lasting::default(),
+            budgets: Lasting::default(),
+            tokens: Lasting::default(),
+        }
+    }
+}
 
 pub(crate) struct Backend {
-    url: HttpUrl,
-    /// Names the pool, so APIs on one server share connections and a redeploy keeps them.
-    origin: Arc<str>,
-    host: HeaderValue,
-    timeout: Duration,
+    pub timeout: Duration,
+    pub idle_timeout: Option<Duration>,
+    targets: Vec<Target>,
+    balancer: Balancer,
+    protocol: Protocol,
+    connect_timeout: Duration,
+    retries: u8,
+    retry_on: BTreeSet<u16>,
+    budget: Arc<RetryBudget>,
+    health: Health,
+    login: Option<Box<Login>>,
+    preserve_host: bool,
+}
+
+pub(crate) struct Answer<'b> {
+    pub response: Response<Incoming>,
+    pub checkout: Checkout,
+    /// Of the target that gave it.
+    pub url: &'b HttpUrl,
 }
 
 impl Backend {
-    pub(crate) fn compile(backend: &manifest::Backend) -> Result<Self, CompileError> {
-        let url = backend.url.clone();
-        Ok(Self { origin: url.origin().into(), host: url.authority.parse()?, timeout: backend.timeout.0, url })
-    }
-
-    /// `rest` is the caller's path below the API's base.
-    pub(crate) async fn send(
-        &self,
-        worker: &Rc<Worker>,
-        request: Request<Incoming>,
-        rest: &str,
-        query: Option<&str>,
-    ) -> Result<Response<Reply>, Refusal> {
-        let (mut head, body) = request.into_parts();
-        (head.uri, head.version) = (self.uri(rest, query)?, Version::HTTP_11);
-        head.headers.insert(HOST, self.host.clone());
-        if body.size_hint().exact().is_none() {
-            head.headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
-        }
-        let start = Instant::now();
-        let progress = (!body.is_end_stream()).then(|| Rc::new(Cell::new(Progress::Delivered(start))));
-        let upload =
-            Upload(progress.clone().map(|progress| (Watched::new(body, worker.shared.config.body_timeout), progress)));
-        let progress = || progress.as_ref().map_or(Progress::Delivered(start), |progress| progress.get());
-
-        let mut exchange = pin!(self.exchange(worker, Request::from_parts(head, upload)));
-        let mut deadline = start + self.timeout;
-        let outcome = loop {
-            if let Ok(outcome) = tokio::time::timeout_at(deadline, &mut exchange).await {
-                break outcome;
-            }
-            // A long upload is not the backend's delay: its time runs from the last byte it was given.
-            deadline = match progress() {
-                Progress::Delivered(last) if last + self.timeout <= deadline => {
-                    break Err(Refusal::BackendTimeout(format!(
-                        "{}: no answer within {:?}",
-                        self.origin, self.timeout
-                    )));
-                }
-                Progress::Delivered(last) => last + self.timeout,
-                Progress::AwaitingCaller | Progress::CallerFailed => deadline + self.timeout,
-            };
-        };
-        outcome.map_err(|refusal| match progress() {
-            Progress::CallerFailed => Refusal::InvalidRequest("the request's body broke off or stalled".into()),
-            _ => refusal,
+    /// `name` is the same for the same backend in every revision.
+    pub(crate) fn compile(
+        written: &manifest::Backend,
+        name: &str,
+        parts: &Parts,
+        vault: &Vault,
+    ) -> Result<Self, CompileError> {
+        let listed = written.all_targets();
+        let targets = listed.iter().map(|target| Target::compile(target, &written.tls, name, parts, vault));
+        Ok(Self {
+            timeout: written.timeout.0,
+            idle_timeout: written.idle_timeout.map(|span| span.0),
+            targets: targets.collect::<Result<_, _>>()?,
+            balancer: Balancer::new(written.balance, &listed),
+            protocol: written.protocol,
+            connect_timeout: written
+                .connect_timeout
+                .map_or(USUAL_CONNECT_TIMEOUT.min(written.timeout.0), |span| span.0),
+            retries: written.retries.unwrap_or(1),
+            retry_on: written.retry_on.clone(),
+            budget: parts.budgets.get(name.into()),
+            health: written.health.clone(),
+            login: Login::compile(written, name, parts, vault)?.map(Box::new),
+            preserve_host: written.preserve_host,
         })
     }
 
-    async fn exchange(&self, worker: &Rc<Worker>, mut request: Request<Upload>) -> Result<Response<Reply>, Refusal> {
-        let pool = worker.pools.of(&self.origin);
-        let mut reuse = true;
-        loop {
-            let idle = if reuse { pool.take() } else { None };
-            let reused = idle.is_some();
-            let mut connection = match idle {
-                Some(connection) => connection,
-                None => Box::pin(pool.open(&self.url))
-                    .await
-                    .map_err(|why| Refusal::BackendUnreachable(format!("{}: {why}", self.origin)))?,
-            };
-            // The backend may close an idle connection just as we use it. Only what is safe twice is sent again.
-            let spare = (reused && request.method().is_idempotent() && request.body().is_end_stream())
-                .then(|| copy_of(&request));
-            let mut failure = match connection.sender.try_send_request(request).await {
-                Ok(response) => {
-                    return Ok(response.map(|body| Reply::streamed(Watched::new(body, self.timeout), connection)));
-                }
-                Err(failure) => failure,
-            };
-            let (unsent, error) = (failure.take_message().filter(|_| reused), failure.into_error());
-            request = unsent
-                .or(spare.filter(|_| !error.is_parse()))
-                .ok_or_else(|| Refusal::BackendInvalid(format!("{}: {error}", self.origin)))?;
-            reuse = false;
-        }
+    /// With one target and no probe there is nothing to choose and nothing to report.
+    pub(crate) fn is_monitored(&self) -> bool {
+        self.targets.len() > 1 || self.health.path.is_some()
     }
 
-    fn uri(&self, rest: &str, query: Option<&str>) -> Result<Uri, Refusal> {
-        let prefix = match (self.url.path.as_str(), rest) {
-            ("", "") => "/",
-            (path, "") => path,
-            (path, _) => path.trim_end_matches('/'),
-        };
-        let text = [prefix, rest, if query.is_some() { "?" } else { "" }, query.unwrap_or_default()].concat();
-        Uri::try_from(text).map_err(|_| Refusal::InvalidRequest("the path and query are too long".into()))
+    /// Each target that is down, and why.
+    pub(crate) fn down(&self, now: Timestamp) -> impl Iterator<Item = (&HttpUrl, &'static str)> {
+        self.targets.iter().filter_map(move |target| Some((&target.url, target.state.why_down(&self.health, now)?)))
     }
-}
-
-fn copy_of(request: &Request<Upload>) -> Request<Upload> {
-    let mut copy = Request::new(Upload::default());
-    (*copy.method_mut(), *copy.uri_mut(), *copy.headers_mut()) =
-        (request.method().clone(), request.uri().clone(), request.headers().clone());
-    copy
 }

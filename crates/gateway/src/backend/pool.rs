@@ -1,82 +1,251 @@
-//! A worker's idle connections to backends. A pool has no size to set: the newest connection is used first, so
-//! those that recent concurrency did not need grow old and are closed.
+//! A worker's connections to backends. A pool has no size to set: the newest idle connection is used first, so those
+//! that recent concurrency did not need grow old and are closed.
 
-use std::cell::RefCell;
-use std::error::Error;
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::net::IpAddr;
+use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drawgate_model::HttpUrl;
+use drawgate_outbound::{ConnectError, Destination};
 use foldhash::HashMap;
-use hyper::client::conn::http1::{self, SendRequest};
+use http::{Request, Response};
+use hyper::body::Incoming;
+use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::rt::TokioIo;
+use tokio::task::{AbortHandle, spawn_local};
 
+use super::target::{Busy, Target};
 use crate::body::Upload;
+use crate::edge::connection::WINDOW;
 
 /// In calls of [`Pools::trim`], which come once a second.
 const IDLE_ROUNDS: u32 = 30;
+/// On one HTTP/2 connection, if the backend allows as many.
+const MAX_STREAMS: usize = 100;
+
+pub(super) type Sent = Result<Response<Incoming>, TrySendError<Request<Upload>>>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Speech {
+    Http1 { keeps_case: bool },
+    Http2,
+}
 
 #[derive(Default)]
 pub(crate) struct Pools(RefCell<HashMap<Arc<str>, Rc<Pool>>>);
 
 #[derive(Default)]
-pub(crate) struct Pool {
-    idle: RefCell<Vec<(SendRequest<Upload>, u32)>>,
+struct Pool {
+    /// Those that keep the case of header names are apart from those that do not.
+    idle: [RefCell<Vec<Single>>; 2],
+    shared: RefCell<Vec<Rc<Multiplexed>>>,
+    /// Held while an HTTP/2 connection is opened, so that a burst of calls opens one.
+    opening: tokio::sync::Mutex<()>,
+}
+
+/// An HTTP/1 connection. It is closed when dropped, whatever it is in the middle of.
+struct Single {
+    sender: http1::SendRequest<Upload>,
+    address: IpAddr,
+    keeps_case: bool,
+    idle_rounds: u32,
+    task: AbortHandle,
+}
+
+impl Drop for Single {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// An HTTP/2 connection. Each call on it holds a reference.
+struct Multiplexed {
+    sender: http2::SendRequest<Upload>,
+    address: IpAddr,
+    idle_rounds: Cell<u32>,
+    /// How many streams the backend takes at once.
+    allowed: Rc<Cell<usize>>,
+}
+
+enum Connection {
+    Single(Single),
+    Multiplexed(Rc<Multiplexed>),
 }
 
 /// A connection in use.
 pub(crate) struct Checkout {
-    pub sender: SendRequest<Upload>,
+    connection: Connection,
     pool: Rc<Pool>,
+    pub(super) is_reused: bool,
+    _busy: Option<Busy>,
 }
 
 impl Pools {
-    pub(crate) fn of(&self, origin: &Arc<str>) -> Rc<Pool> {
+    pub(super) async fn connect(
+        &self,
+        target: &Target,
+        speech: Speech,
+        reuse: bool,
+        patience: Duration,
+    ) -> Result<Checkout, ConnectError> {
+        let pool = self.of(&target.pool);
+        let (connection, is_reused) = match speech {
+            Speech::Http2 => Box::pin(pool.multiplexed(&target.http2, patience)).await?,
+            Speech::Http1 { keeps_case } => {
+                let idle = &pool.idle[usize::from(keeps_case)];
+                let mut found = None;
+                if reuse && !idle.borrow().is_empty() {
+                    // A connection to an address that the name has left is not used again.
+                    let addresses = target.http1.addresses().await?;
+                    let is_good = |it: &Single| {
+                        it.sender.is_ready() && addresses.as_ref().is_none_or(|all| all.contains(&it.address))
+                    };
+                    found = std::iter::from_fn(|| idle.borrow_mut().pop()).find(is_good);
+                }
+                match found {
+                    Some(single) => (Connection::Single(single), true),
+                    None => {
+                        (Connection::Single(Box::pin(Single::open(&target.http1, keeps_case, patience)).await?), false)
+                    }
+                }
+            }
+        };
+        Ok(Checkout { connection, pool, is_reused, _busy: None })
+    }
+
+    fn of(&self, name: &Arc<str>) -> Rc<Pool> {
         let mut pools = self.0.borrow_mut();
-        match pools.get(origin) {
+        match pools.get(name) {
             Some(pool) => pool.clone(),
-            None => pools.entry(origin.clone()).or_default().clone(),
+            None => pools.entry(name.clone()).or_default().clone(),
         }
     }
 
     pub(crate) fn trim(&self) {
         self.0.borrow_mut().retain(|_, pool| {
-            let mut idle = pool.idle.borrow_mut();
-            idle.retain_mut(|(sender, rounds)| {
-                *rounds += 1;
-                *rounds <= IDLE_ROUNDS && !sender.is_closed()
+            for idle in &pool.idle {
+                idle.borrow_mut().retain_mut(|it| {
+                    it.idle_rounds += 1;
+                    it.idle_rounds <= IDLE_ROUNDS && !it.sender.is_closed()
+                });
+            }
+            pool.shared.borrow_mut().retain(|it| {
+                it.idle_rounds.set(if Rc::strong_count(it) > 1 { 0 } else { it.idle_rounds.get() + 1 });
+                it.idle_rounds.get() <= IDLE_ROUNDS && !it.sender.is_closed()
             });
-            !idle.is_empty() || Rc::strong_count(pool) > 1
+            Rc::strong_count(pool) > 1
+                || pool.idle.iter().any(|idle| !idle.borrow().is_empty())
+                || !pool.shared.borrow().is_empty()
         });
     }
 }
 
-impl Pool {
-    pub(crate) fn take(self: &Rc<Self>) -> Option<Checkout> {
-        let mut idle = self.idle.borrow_mut();
-        let (sender, _) = std::iter::from_fn(|| idle.pop()).find(|(sender, _)| sender.is_ready())?;
-        Some(Checkout { sender, pool: self.clone() })
-    }
+fn failed_handshake(error: hyper::Error) -> ConnectError {
+    ConnectError::Tcp(io::Error::other(error))
+}
 
-    pub(crate) async fn open(self: &Rc<Self>, url: &HttpUrl) -> Result<Checkout, Box<dyn Error>> {
-        let (sender, connection) = http1::handshake(TokioIo::new(drawgate_outbound::connect(url, None).await?)).await?;
-        tokio::task::spawn_local(connection);
-        Ok(Checkout { sender, pool: self.clone() })
+impl Single {
+    async fn open(destination: &Destination, keeps_case: bool, patience: Duration) -> Result<Self, ConnectError> {
+        let (io, address) = destination.dial(patience).await?;
+        let mut http = http1::Builder::new();
+        http.preserve_header_case(keeps_case).title_case_headers(keeps_case).max_buf_size(WINDOW as usize);
+        let (sender, connection) = http.handshake(TokioIo::new(io)).await.map_err(failed_handshake)?;
+        Ok(Self {
+            sender,
+            address,
+            keeps_case,
+            idle_rounds: 0,
+            task: spawn_local(connection.with_upgrades()).abort_handle(),
+        })
+    }
+}
+
+impl Pool {
+    async fn multiplexed(
+        &self,
+        destination: &Destination,
+        patience: Duration,
+    ) -> Result<(Connection, bool), ConnectError> {
+        let find_or_open = async {
+            let addresses = destination.addresses().await?;
+            let has_room = |it: &&Rc<Multiplexed>| {
+                Rc::strong_count(it) <= it.allowed.get()
+                    && !it.sender.is_closed()
+                    && addresses.as_ref().is_none_or(|all| all.contains(&it.address))
+            };
+            let find = || self.shared.borrow().iter().find(has_room).cloned().inspect(|it| it.idle_rounds.set(0));
+            let _turn = if find().is_some() { None } else { Some(self.opening.lock().await) };
+            if let Some(found) = find() {
+                return Ok((Connection::Multiplexed(found), true));
+            }
+            let (io, address) = destination.dial(patience).await?;
+            let mut http = http2::Builder::new(Local);
+            // With room for every stream's window, one slow caller cannot hold up the others.
+            http.initial_stream_window_size(WINDOW)
+                .initial_connection_window_size(WINDOW * MAX_STREAMS as u32)
+                .max_send_buf_size(WINDOW as usize);
+            let (sender, mut connection) =
+                http.max_header_list_size(WINDOW).handshake(TokioIo::new(io)).await.map_err(failed_handshake)?;
+            let allowed = Rc::new(Cell::new(MAX_STREAMS));
+            let noted = allowed.clone();
+            spawn_local(std::future::poll_fn(move |cx| {
+                noted.set(connection.current_max_send_streams().clamp(1, MAX_STREAMS));
+                Pin::new(&mut connection).poll(cx)
+            }));
+            let opened = Rc::new(Multiplexed { sender, address, idle_rounds: Cell::new(0), allowed });
+            self.shared.borrow_mut().push(opened.clone());
+            Ok((Connection::Multiplexed(opened), false))
+        };
+        tokio::time::timeout(patience, find_or_open).await.map_err(|_| ConnectError::TimedOut)?
     }
 }
 
 impl Checkout {
-    pub(crate) fn give_back(mut self) {
-        if self.sender.is_ready() {
-            self.pool.idle.borrow_mut().push((self.sender, 0));
-        } else if !self.sender.is_closed() {
+    pub(super) fn counting(self, busy: Option<Busy>) -> Self {
+        Self { _busy: busy, ..self }
+    }
+
+    pub(super) fn send(&mut self, request: Request<Upload>) -> Pin<Box<dyn Future<Output = Sent>>> {
+        match &mut self.connection {
+            Connection::Single(single) => Box::pin(single.sender.try_send_request(request)),
+            Connection::Multiplexed(shared) => Box::pin(shared.sender.clone().try_send_request(request)),
+        }
+    }
+
+    /// After a silence the connection may be dead, so no further call is put on it.
+    pub(super) fn distrust(self) {
+        if let Connection::Multiplexed(own) = &self.connection {
+            self.pool.shared.borrow_mut().retain(|other| !Rc::ptr_eq(own, other));
+        }
+    }
+
+    pub(crate) fn give_back(self) {
+        let (Connection::Single(mut single), pool) = (self.connection, self.pool) else { return };
+        let shelve = move |mut single: Single| {
+            single.idle_rounds = 0;
+            pool.idle[usize::from(single.keeps_case)].borrow_mut().push(single);
+        };
+        if single.sender.is_ready() {
+            shelve(single);
+        } else if !single.sender.is_closed() {
             // The backend answered before it had the whole request.
-            tokio::task::spawn_local(async move {
-                if let Ok(Ok(())) = tokio::time::timeout(Duration::from_secs(5), self.sender.ready()).await {
-                    self.pool.idle.borrow_mut().push((self.sender, 0));
+            spawn_local(async move {
+                if let Ok(Ok(())) = tokio::time::timeout(Duration::from_secs(30), single.sender.ready()).await {
+                    shelve(single);
                 }
             });
         }
+    }
+}
+
+#[derive(Clone)]
+struct Local;
+
+impl<F: Future + 'static> hyper::rt::Executor<F> for Local {
+    fn execute(&self, task: F) {
+        spawn_local(task);
     }
 }

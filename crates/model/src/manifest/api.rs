@@ -7,8 +7,8 @@ use drawgate_router::{MAX_OPERATIONS, OPEN, Operations, Route, Template};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Backend, DEFAULT, UNLIMITED, is_default};
-use crate::{Context, HeaderField, Method, Name, ScopeName, Version};
+use super::{Backend, Cache, Cors, DEFAULT, UNLIMITED, is_default};
+use crate::{Context, HeaderField, HostPattern, Method, Name, ScopeName, Version};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +21,9 @@ pub struct Api {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub team: Option<Name>,
     pub context: Context,
+    /// Serve it only under these hosts. The default is every host.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hosts: BTreeSet<HostPattern>,
     /// Also serve this version without the version in the path.
     #[serde(default, skip_serializing_if = "is_default")]
     pub default_version: bool,
@@ -43,6 +46,13 @@ pub struct Api {
     /// The plans it offers. The default is `[Unlimited]`.
     #[serde(default = "default_plans")]
     pub plans: Vec<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cors: Option<Cors>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache: Option<Cache>,
+    /// Refuse requests whose parameters or body do not fit `openapi`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub validate: bool,
     /// Left out, they are those of `openapi`; with neither, every method and path.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operations: Option<Vec<Operation>>,
@@ -77,6 +87,7 @@ impl State {
 pub enum Auth {
     Oauth2,
     ApiKey,
+    MutualTls,
     None,
 }
 
@@ -109,6 +120,8 @@ impl CredentialHeaders {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Placement {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hosts: Option<BTreeSet<HostPattern>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backend: Option<Backend>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -163,6 +176,10 @@ impl Api {
             description: None,
             team: None,
             context,
+            hosts: BTreeSet::new(),
+            cors: None,
+            cache: None,
+            validate: false,
             default_version: false,
             state: None,
             backend: None,
@@ -189,13 +206,36 @@ impl Api {
         if let Some((_, placement)) =
             std::mem::take(&mut self.environments).into_iter().find(|(name, _)| **name == *environment)
         {
+            self.hosts = placement.hosts.unwrap_or(std::mem::take(&mut self.hosts));
             self.backend = placement.backend.or(self.backend.take());
             self.sandbox_backend = placement.sandbox_backend.or(self.sandbox_backend.take());
         }
     }
 
-    /// The base paths it is served under.
-    pub fn bases(&self) -> Vec<String> {
+    /// Every backend, of every environment, with its field.
+    pub fn backends_mut(&mut self) -> Vec<(String, &mut Backend)> {
+        let placed = self
+            .environments
+            .iter_mut()
+            .map(|(name, it)| (format!("environments.{name}."), &mut it.backend, &mut it.sandbox_backend));
+        let pairs = std::iter::once((String::new(), &mut self.backend, &mut self.sandbox_backend)).chain(placed);
+        let all = pairs.flat_map(|(place, production, sandbox)| {
+            [(format!("{place}backend"), production), (format!("{place}sandbox_backend"), sandbox)]
+        });
+        all.filter_map(|(field, backend)| Some((field, backend.as_mut()?))).collect()
+    }
+
+    /// The hosts and base paths it is served under. An empty host stands for all.
+    pub fn mounts(&self) -> Vec<(String, String)> {
+        let hosts: Vec<_> = if self.hosts.is_empty() {
+            vec![String::new()]
+        } else {
+            self.hosts.iter().map(ToString::to_string).collect()
+        };
+        hosts.iter().flat_map(|host| self.bases().into_iter().map(|base| (host.clone(), base))).collect()
+    }
+
+    fn bases(&self) -> Vec<String> {
         let default = self.default_version.then(|| self.context.without_version());
         std::iter::once(self.context.with_version(&self.version)).chain(default).collect()
     }
@@ -229,6 +269,12 @@ impl Api {
 
     pub(super) fn check(&self) -> Result<(), Fault> {
         check_auth(&self.auth)?;
+        self.cors.iter().try_for_each(Cors::check).map_err(|fault| fault.under("cors"))?;
+        let mut host_lists = self.environments.values().filter_map(|it| it.hosts.as_ref()).chain([&self.hosts]);
+        super::first_broken([
+            (host_lists.any(|hosts| hosts.len() > 100), "hosts", "an API has at most 100 hosts"),
+            (self.cache.as_ref().is_some_and(|cache| cache.ttl.0.is_zero()), "cache.ttl", "must be more than zero"),
+        ])?;
         check_backends(&self.backend, &self.sandbox_backend)?;
         for (name, placement) in &self.environments {
             check_backends(&placement.backend, &placement.sandbox_backend)

@@ -5,6 +5,8 @@ mod api;
 mod application;
 mod backend;
 mod catalog;
+mod edge;
+mod vault;
 
 use drawgate_document::{Fault, Node};
 use serde::{Deserialize, Serialize};
@@ -13,8 +15,10 @@ use utoipa::ToSchema;
 pub use account::{ServiceAccount, Team, User, check_password};
 pub use api::{Api, Auth, CredentialHeaders, Operation, Placement, State};
 pub use application::{Application, Grant, KeyKind, Subscription};
-pub use backend::Backend;
+pub use backend::{Backend, BackendAuth, BackendTls, Balance, Health, OAuth2Auth, Protocol, Target};
 pub use catalog::{Environment, Limit, Plan, Scope};
+pub use edge::{Cache, Cors};
+pub use vault::{Certificate, Secret, SecretName, SecretRef};
 
 /// The environment, and the team, of an API that names none.
 pub const DEFAULT: &str = "default";
@@ -62,7 +66,7 @@ macro_rules! kinds {
     };
 }
 
-kinds!(Environment, Plan, Scope, User, ServiceAccount, Team, Api, Application);
+kinds!(Environment, Plan, Scope, User, ServiceAccount, Team, Secret, Certificate, Api, Application);
 
 impl std::fmt::Display for Kind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -102,6 +106,8 @@ impl Manifest {
             Self::Application(application) => application.check(),
             Self::Plan(plan) => plan.check(),
             Self::User(user) => user.check(),
+            Self::Secret(secret) => secret.check(),
+            Self::Certificate(certificate) => certificate.check(),
             Self::Environment(_) | Self::Scope(_) | Self::ServiceAccount(_) | Self::Team(_) => Ok(()),
         }
     }
@@ -120,6 +126,14 @@ impl Manifest {
 fn repeated<T, K: std::hash::Hash + Eq>(items: &[T], key: impl Fn(&T) -> K) -> Option<usize> {
     let mut seen = std::collections::HashSet::new();
     items.iter().position(|item| !seen.insert(key(item)))
+}
+
+/// Each rule is whether it is broken, its field, and what to say.
+fn first_broken<const N: usize>(rules: [(bool, &str, &str); N]) -> Result<(), Fault> {
+    rules
+        .into_iter()
+        .find(|(broken, ..)| *broken)
+        .map_or(Ok(()), |(_, field, message)| Err(Fault::in_field(field, message)))
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

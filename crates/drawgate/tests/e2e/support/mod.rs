@@ -46,3 +46,45 @@ pub fn application(name: &str, apis: &[&str]) -> String {
 pub fn user(name: &str, roles: &str) -> String {
     format!("---\n{{kind: User, name: {name}, password: '{PASSWORD}', roles: [{roles}]}}\n")
 }
+
+/// A published, open API whose backend has these further members.
+pub fn open_api(name: &str, backend: &Backend, more: &str) -> String {
+    api_at(name, &format!("{{url: '{}', {more}}}", backend.url), "auth: none")
+}
+
+/// A whole 200 with these header lines.
+pub fn ok(headers: &str, body: &str) -> String {
+    format!("HTTP/1.1 200 OK\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len())
+}
+
+/// Whether a program is installed. If not, the suite is reported as skipped.
+pub fn has(program: &str, package: &str) -> bool {
+    let found = drawgate_testbed::find_program(program).is_some();
+    if !found {
+        drawgate_testbed::skip(&format!("the tests with {program}"), &format!("sudo apt-get install {package}"));
+    }
+    found
+}
+
+/// Holds a backend's threads until the test opens it.
+#[derive(Clone, Default)]
+pub struct Gate(std::sync::Arc<std::sync::atomic::AtomicBool>);
+
+impl Gate {
+    pub fn set(&self, open: bool) {
+        self.0.store(open, std::sync::atomic::Ordering::SeqCst);
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.0.load(std::sync::atomic::Ordering::SeqCst)
+    }
+
+    /// A backend that answers `body` once the gate is open.
+    pub fn backend(&self, body: &'static str) -> Backend {
+        let gate = self.clone();
+        Backend::answering(move |_, caller| {
+            drawgate_testbed::wait_for(Duration::from_secs(60), || gate.is_open().then_some(()));
+            caller.write(ok("", body))
+        })
+    }
+}

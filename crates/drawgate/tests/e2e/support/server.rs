@@ -190,8 +190,9 @@ impl Server {
     }
 
     pub fn connect_tls(&self) -> Connection {
-        let trust = drawgate_outbound::client_config(Some(self.setup.read("drawgate-data/tls/cert.pem").as_bytes()));
-        Connection::open_tls(self.port("gateway.https"), "localhost", trust.unwrap())
+        let trust =
+            drawgate_outbound::client_config(Some(self.setup.read("drawgate-data/tls/cert.pem").as_bytes()), None);
+        Connection::open_tls(self.port("gateway.https"), "localhost", trust.unwrap().into())
     }
 
     /// A request to the control listener, with no credentials.

@@ -1,0 +1,83 @@
+//! Which target gets a call, and how many calls may be sent again.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicUsize};
+
+use drawgate_model::Timestamp;
+use drawgate_model::manifest::{self, Balance};
+
+use super::Backend;
+
+pub(super) struct Balancer {
+    pub method: Balance,
+    /// Each target as often as its weight, spread evenly.
+    schedule: Vec<u16>,
+    turn: AtomicUsize,
+}
+
+impl Balancer {
+    pub(super) fn new(method: Balance, targets: &[manifest::Target]) -> Self {
+        let slots = (0_u16..).zip(targets).flat_map(|(index, target)| {
+            (0..target.weight).map(move |slot| ((f64::from(slot) + 0.5) / f64::from(target.weight), index))
+        });
+        let mut slots: Vec<_> = slots.collect();
+        slots.sort_by(|one, other| one.0.total_cmp(&other.0));
+        Self { method, schedule: slots.into_iter().map(|(_, index)| index).collect(), turn: AtomicUsize::new(0) }
+    }
+}
+
+impl Backend {
+    /// A target that has not been tried: one that is up, or else a backup that is up, or else any. Trying a target
+    /// that is thought to be down can do no worse than refusing.
+    pub(super) fn pick(&self, tried: &[usize], now: Timestamp) -> Option<usize> {
+        if self.targets.len() == 1 {
+            return tried.is_empty().then_some(0);
+        }
+        let is_up = |index: usize| self.targets[index].state.why_down(&self.health, now).is_none();
+        let tiers: [&dyn Fn(usize) -> bool; 3] =
+            [&|index| !self.targets[index].backup && is_up(index), &is_up, &|_| true];
+        tiers.into_iter().find_map(|fits| self.pick_among(|index| !tried.contains(&index) && fits(index)))
+    }
+
+    fn pick_among(&self, fits: impl Fn(usize) -> bool) -> Option<usize> {
+        let (count, Balancer { method, schedule, turn }) = (self.targets.len(), &self.balancer);
+        let first = (0..count).find(|index| fits(*index))?;
+        let chosen = match method {
+            Balance::Failover => None,
+            Balance::RoundRobin => (0..schedule.len())
+                .map(|_| schedule[turn.fetch_add(1, Relaxed) % schedule.len()].into())
+                .find(|index| fits(*index)),
+            Balance::LeastRequests => {
+                // Ties go to whoever's turn it is, so that a light load follows the weights too.
+                let start = usize::from(schedule[turn.fetch_add(1, Relaxed) % schedule.len()]);
+                let load = |index: &usize| {
+                    self.targets[*index].state.in_flight.load(Relaxed) * 1000 / usize::from(self.targets[*index].weight)
+                };
+                (0..count).map(|step| (start + step) % count).filter(|index| fits(*index)).min_by_key(load)
+            }
+        };
+        chosen.or(Some(first))
+    }
+}
+
+/// Lets retries add a fifth to a backend's calls, after a small reserve, so that they cannot finish off one that struggles.
+#[derive(Default)]
+pub(super) struct RetryBudget {
+    debt: AtomicI64,
+}
+
+const CALLS_PER_RETRY: i64 = 5;
+const RESERVE: i64 = 10 * CALLS_PER_RETRY;
+
+impl RetryBudget {
+    /// With no debt this only reads, so workers do not contend while all is well.
+    pub(super) fn count_call(&self) {
+        self.debt.fetch_update(Relaxed, Relaxed, |debt| (debt > 0).then_some(debt - 1)).ok();
+    }
+
+    pub(super) fn take(&self) -> bool {
+        self.debt
+            .fetch_update(Relaxed, Relaxed, |debt| Some(debt + CALLS_PER_RETRY).filter(|debt| *debt <= RESERVE))
+            .is_ok()
+    }
+}

@@ -1,0 +1,192 @@
+//! Sends one request: picks a target, waits for its answer, and tries again where that is safe.
+
+use std::pin::pin;
+
+use drawgate_model::manifest::{Balance, Protocol};
+use drawgate_outbound::ConnectError;
+use http::header::{COOKIE, HOST, TRANSFER_ENCODING};
+use http::{HeaderValue, Request, Response, StatusCode, Version};
+use hyper::body::{Body, Incoming};
+
+use super::pool::{Checkout, Speech};
+use super::target::{Busy, Target};
+use super::{Answer, Backend};
+use crate::body::Upload;
+use crate::pipeline::Call;
+use crate::refusal::Refusal;
+
+type Outgoing = Box<Request<Upload>>;
+
+enum Failure {
+    /// The backend has seen nothing, so any request may go to another.
+    Unreachable(Outgoing, ConnectError),
+    /// A pooled connection had been closed. With the request, if none of it was sent.
+    Stale(Option<Outgoing>, hyper::Error),
+    Broken(hyper::Error),
+    TimedOut,
+}
+
+impl Backend {
+    /// `rest` is the caller's path below the API's base.
+    pub(crate) async fn send(&self, call: &Call<'_>, mut request: Outgoing, rest: &str) -> Result<Answer<'_>, Refusal> {
+        let speech = self.speech(call);
+        adapt(&mut request, speech);
+        self.budget.count_call();
+        let (mut tried, mut retries, mut reuse) = (Vec::new(), self.retries, true);
+        let mut index = self.pick(&tried, call.now).unwrap_or(0);
+        loop {
+            let target = &self.targets[index];
+            let shown = match &self.login {
+                Some(login) => Some(Box::pin(login.sign(request.headers_mut())).await?),
+                None => None,
+            };
+            self.address(&mut request, target, call, rest, speech)?;
+            let spare = request.method().is_idempotent().then(|| copy_of(&request)).flatten();
+            let outcome = self.attempt(call, target, request, speech, reuse).await;
+            if let Some(cut) = call.flight.cut() {
+                return Err(cut.into());
+            }
+            self.note_health(call, target, &outcome);
+            let mut again =
+                |spare: Option<Outgoing>| spare.filter(|_| retries > 0 && self.budget.take()).inspect(|_| retries -= 1);
+            let broken = |error: hyper::Error| Refusal::BackendInvalid(format!("{}: {}", target.url, chain(&error)));
+            request = match outcome {
+                Ok((response, checkout)) => {
+                    let token_failed = response.status() == StatusCode::UNAUTHORIZED
+                        && self.login.as_ref().zip(shown.as_ref()).is_some_and(|(login, shown)| login.forget(shown));
+                    match (token_failed || self.retry_on.contains(&response.status().as_u16()))
+                        .then(|| again(spare))
+                        .flatten()
+                    {
+                        Some(spare) => spare,
+                        None => return Ok(Answer { response, checkout, url: &target.url }),
+                    }
+                }
+                // No fault of the target's, so it gets the request again, on a new connection.
+                Err(Failure::Stale(unsent, error)) => {
+                    (request, reuse) = (unsent.or(spare).ok_or_else(|| broken(error))?, false);
+                    continue;
+                }
+                Err(Failure::Unreachable(unsent, _)) if tried.len() + 1 < self.targets.len() => unsent,
+                Err(Failure::Unreachable(_, error @ ConnectError::TimedOut)) => {
+                    return Err(Refusal::BackendTimeout(format!("{}: {error}", target.url)));
+                }
+                Err(Failure::Unreachable(_, error)) => {
+                    return Err(Refusal::BackendUnreachable(format!("{}: {error}", target.url)));
+                }
+                Err(Failure::Broken(error)) => {
+                    again(spare.filter(|_| !error.is_parse())).ok_or_else(|| broken(error))?
+                }
+                Err(Failure::TimedOut) => {
+                    return Err(Refusal::BackendTimeout(format!(
+                        "{}: no answer within {:?}",
+                        target.url, self.timeout
+                    )));
+                }
+            };
+            tried.push(index);
+            index = self.pick(&tried, call.now).unwrap_or(index);
+        }
+    }
+
+    fn speech(&self, call: &Call<'_>) -> Speech {
+        let wants_http2 = self.protocol == Protocol::Http2 || (self.protocol == Protocol::Auto && call.traits.is_grpc);
+        match wants_http2 && !call.traits.is_websocket {
+            true => Speech::Http2,
+            false => Speech::Http1 { keeps_case: call.flight.peer.keeps_case },
+        }
+    }
+
+    fn address(
+        &self,
+        request: &mut Request<Upload>,
+        target: &Target,
+        call: &Call<'_>,
+        rest: &str,
+        speech: Speech,
+    ) -> Result<(), Refusal> {
+        let host = call.traits.authority.as_ref().filter(|_| self.preserve_host).unwrap_or(&target.host);
+        *request.uri_mut() = target.uri((speech == Speech::Http2).then_some(host), rest, call.uri.query())?;
+        if speech != Speech::Http2 {
+            request.headers_mut().insert(HOST, host.clone());
+        }
+        Ok(())
+    }
+
+    async fn attempt(
+        &self,
+        call: &Call<'_>,
+        target: &Target,
+        request: Outgoing,
+        speech: Speech,
+        reuse: bool,
+    ) -> Result<(Response<Incoming>, Checkout), Failure> {
+        let busy = (self.balancer.method == Balance::LeastRequests).then(|| Busy::on(&target.state));
+        let mut checkout = match call.worker().pools.connect(target, speech, reuse, self.connect_timeout).await {
+            Ok(checkout) => checkout.counting(busy),
+            Err(error) => return Err(Failure::Unreachable(request, error)),
+        };
+        let mut exchange = checkout.send(*request);
+        let mut timer = pin!(tokio::time::sleep(self.timeout));
+        let sent = loop {
+            tokio::select! {
+                biased;
+                sent = &mut exchange => break sent,
+                () = &mut timer => match call.flight.time_left(self.timeout) {
+                    Some(left) => timer.as_mut().reset(tokio::time::Instant::now() + left),
+                    None => {
+                        checkout.distrust();
+                        return Err(Failure::TimedOut);
+                    }
+                },
+            }
+        };
+        match sent {
+            Ok(response) => Ok((response, checkout)),
+            Err(mut failure) if checkout.is_reused && reuse && !failure.error().is_parse() => {
+                Err(Failure::Stale(failure.take_message().map(Box::new), failure.into_error()))
+            }
+            Err(failure) => Err(Failure::Broken(failure.into_error())),
+        }
+    }
+
+    fn note_health(&self, call: &Call<'_>, target: &Target, outcome: &Result<(Response<Incoming>, Checkout), Failure>) {
+        match outcome {
+            _ if self.targets.len() == 1 => {}
+            Err(Failure::Stale(..)) => {}
+            Ok((response, _)) if !matches!(response.status().as_u16(), 502..=504) => target.state.succeeded(),
+            _ => target.state.failed(&target.url, &self.health, call.worker().shared.config.clock.now()),
+        }
+    }
+}
+
+/// Changes only what the two versions of HTTP write differently.
+fn adapt(request: &mut Request<Upload>, speech: Speech) {
+    if speech == Speech::Http2 {
+        *request.version_mut() = Version::HTTP_2;
+        request.headers_mut().remove(HOST);
+        return;
+    }
+    // RFC 9113, 8.2.3.
+    if request.version() == Version::HTTP_2 && request.headers().get_all(COOKIE).iter().nth(1).is_some() {
+        let crumbs: Vec<_> = request.headers().get_all(COOKIE).iter().map(HeaderValue::as_bytes).collect();
+        let joined = HeaderValue::from_bytes(&crumbs.join(&b"; "[..]));
+        request.headers_mut().extend(joined.map(|cookies| (Some(COOKIE), cookies)).ok());
+    }
+    *request.version_mut() = Version::HTTP_11;
+    // Said outright, or hyper would take a GET of unknown length to have no body.
+    if request.body().size_hint().exact().is_none() {
+        request.headers_mut().insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+    }
+}
+
+fn copy_of(request: &Request<Upload>) -> Option<Outgoing> {
+    let mut copy = Box::new(Request::new(request.body().copy()?));
+    (*copy.method_mut(), *copy.version_mut()) = (request.method().clone(), request.version());
+    (*copy.headers_mut(), *copy.extensions_mut()) = (request.headers().clone(), request.extensions().clone());
+    Some(copy)
+}
+
+fn chain(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

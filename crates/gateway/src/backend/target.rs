@@ -1,0 +1,133 @@
+//! One server of a backend: how to reach it, and how it is doing.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize};
+
+use drawgate_model::manifest::{self, BackendTls, Health};
+use drawgate_model::{HttpUrl, Timestamp};
+use drawgate_outbound::{Destination, client_config};
+use drawgate_tokens::{digest, to_hex};
+use http::{HeaderValue, Uri};
+use parking_lot::Mutex;
+
+use super::Parts;
+use super::probe::Probing;
+use crate::api::CompileError;
+use crate::refusal::Refusal;
+use crate::vault::Vault;
+
+pub(super) struct Target {
+    pub url: HttpUrl,
+    pub host: HeaderValue,
+    /// Names the pool. APIs share connections, and redeploys keep them, only where the server and the TLS agree.
+    pub pool: Arc<str>,
+    pub http1: Destination,
+    pub http2: Destination,
+    pub weight: u16,
+    pub backup: bool,
+    pub state: Arc<TargetState>,
+}
+
+/// Shared by all workers.
+#[derive(Default)]
+pub(super) struct TargetState {
+    pub in_flight: AtomicUsize,
+    pub fails_probes: AtomicBool,
+    pub probing: Mutex<Probing>,
+    failures: AtomicU32,
+    ejected_until: AtomicI64,
+}
+
+impl Target {
+    pub(super) fn compile(
+        target: &manifest::Target,
+        tls: &BackendTls,
+        backend: &str,
+        parts: &Parts,
+        vault: &Vault,
+    ) -> Result<Self, CompileError> {
+        let url = &target.url;
+        let [ca, own] = [&tls.ca, &tls.client_certificate]
+            .map(|name| name.as_ref().map(|name| vault.certificate(name)).transpose());
+        let (ca, own, server_name) =
+            (ca?.map(|it| it.certificate.as_str()), own?, tls.server_name.as_deref().unwrap_or(&url.host));
+        let trust = to_hex(&digest(format!("{:?}", (ca, own.map(|it| &it.certificate))).as_bytes()));
+        let destination = |protocol: &str| -> Result<Destination, CompileError> {
+            let make = || {
+                let mut config = client_config(ca.map(str::as_bytes), own.and_then(|it| it.identity.clone()))?;
+                config.alpn_protocols = vec![protocol.into()];
+                Ok::<_, CompileError>(config)
+            };
+            let config = url.tls.then(|| parts.tls.get_or_try(format!("{trust} {protocol}"), make)).transpose()?;
+            Ok(parts.dialer.destination(url, config.map(|config| (config, server_name)))?)
+        };
+        Ok(Self {
+            url: url.clone(),
+            host: url.authority.parse()?,
+            pool: if url.tls { format!("{} {server_name} {trust}", url.origin()) } else { url.origin() }.into(),
+            http1: destination("http/1.1")?,
+            http2: destination("h2")?,
+            weight: target.weight,
+            backup: target.backup,
+            state: parts.targets.get(format!("{backend} {url}")),
+        })
+    }
+
+    /// `rest` is the caller's path below the API's base. HTTP/2 wants the `authority` in the URI too.
+    pub(super) fn uri(&self, authority: Option<&HeaderValue>, rest: &str, query: Option<&str>) -> Result<Uri, Refusal> {
+        let prefix = match (self.url.path.as_str(), rest) {
+            ("", "") => "/",
+            (path, "") => path,
+            (path, _) => path.trim_end_matches('/'),
+        };
+        let scheme = authority.map_or("", |_| if self.url.tls { "https://" } else { "http://" });
+        let authority = authority.and_then(|authority| authority.to_str().ok()).unwrap_or_default();
+        let text = [scheme, authority, prefix, rest, query.map_or("", |_| "?"), query.unwrap_or_default()].concat();
+        Uri::try_from(text)
+            .map_err(|_| Refusal::InvalidRequest("the path and query are too long, or the host is not valid".into()))
+    }
+}
+
+impl TargetState {
+    pub(super) fn why_down(&self, health: &Health, now: Timestamp) -> Option<&'static str> {
+        if health.path.is_some() && self.fails_probes.load(Relaxed) {
+            return Some("its probes fail");
+        }
+        (now.0 < self.ejected_until.load(Relaxed)).then_some("calls to it failed")
+    }
+
+    /// The count stays when an ejection ends, so one more failure takes the target out again.
+    pub(super) fn failed(&self, url: &HttpUrl, health: &Health, now: Timestamp) {
+        if self.failures.fetch_add(1, Relaxed).saturating_add(1) >= health.failures.into()
+            && !health.eject_for.0.is_zero()
+            && self.ejected_until.swap((now + health.eject_for.0).0, Relaxed) <= now.0
+        {
+            tracing::warn!(target = %url, duration = %health.eject_for, "a target is taken out, because calls to it failed");
+        }
+    }
+
+    /// Reads first, so that a healthy target's state is never written to.
+    pub(super) fn succeeded(&self) {
+        if self.failures.load(Relaxed) > 0 {
+            self.failures.store(0, Relaxed);
+            self.ejected_until.store(0, Relaxed);
+        }
+    }
+}
+
+/// Counts a call against its target for as long as it is held.
+pub(super) struct Busy(Arc<TargetState>);
+
+impl Busy {
+    pub(super) fn on(state: &Arc<TargetState>) -> Self {
+        state.in_flight.fetch_add(1, Relaxed);
+        Self(state.clone())
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.in_flight.fetch_sub(1, Relaxed);
+    }
+}

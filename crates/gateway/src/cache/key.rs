@@ -1,0 +1,57 @@
+//! What tells one cached reply from another. Above all, who asked.
+
+use drawgate_model::Id;
+use drawgate_model::snapshot::Digest;
+use http::{HeaderMap, HeaderName};
+
+use crate::authenticate::Credential;
+use crate::pipeline::Call;
+
+/// A header with one of these in its name may say who the caller is, whether or not the backend says `Vary`.
+const TELLING: [&str; 9] = ["auth", "cookie", "token", "key", "session", "secret", "user", "tenant", "jwt"];
+
+/// Each part is preceded by its length, so no two lists of parts run together into the same bytes.
+#[derive(Default)]
+struct Parts(Vec<u8>);
+
+impl Parts {
+    fn add(&mut self, part: impl AsRef<[u8]>) {
+        self.0.extend((part.as_ref().len() as u64).to_le_bytes());
+        self.0.extend(part.as_ref());
+    }
+
+    fn add_header(&mut self, headers: &HeaderMap, name: &HeaderName) {
+        self.add(name);
+        self.add(headers.get_all(name).iter().count().to_le_bytes());
+        headers.get_all(name).iter().for_each(|value| self.add(value));
+    }
+}
+
+/// `headers` are those that the backend would get.
+pub(super) fn primary(call: &Call<'_>, deployment: Id, headers: &HeaderMap) -> Digest {
+    let mut parts = Parts::default();
+    parts.add(match call.flight.credential() {
+        None => format!("{deployment} anonymous"),
+        Some(Credential::Token(token)) => {
+            format!("{deployment} {} {:?} {:?}", token.application, token.subject, token.reach)
+        }
+        Some(Credential::Stored(of_type, digest)) => format!("{deployment} {of_type:?} {digest:?}"),
+    });
+    parts.add(call.uri.path_and_query().map_or("", |target| target.as_str()));
+    let is_telling = |name: &str| match name {
+        "user-agent" | "sec-fetch-user" | "x-forwarded-for" => false,
+        _ => name == "host" || name.starts_with("x-forwarded-") || TELLING.iter().any(|word| name.contains(word)),
+    };
+    let mut names: Vec<_> = headers.keys().filter(|name| is_telling(name.as_str())).collect();
+    names.sort_unstable_by_key(|name| name.as_str());
+    names.into_iter().for_each(|name| parts.add_header(headers, name));
+    drawgate_tokens::digest(&parts.0)
+}
+
+/// The key of the variant that these request headers select.
+pub(super) fn variant(primary: &Digest, varies_by: &[HeaderName], headers: &HeaderMap) -> Digest {
+    let mut parts = Parts::default();
+    parts.add(primary);
+    varies_by.iter().for_each(|name| parts.add_header(headers, name));
+    drawgate_tokens::digest(&parts.0)
+}

@@ -1,0 +1,185 @@
+//! One request from its head to the last byte of its reply. It holds the request's seat, and is what the
+//! supervisor ends when a body stalls or a credential is revoked.
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Waker};
+use std::time::{Duration, Instant};
+
+use drawgate_model::Timestamp;
+
+use crate::api::Api;
+use crate::authenticate::{Credential, authorize};
+use crate::edge::Peer;
+use crate::refusal::Refusal;
+use crate::snapshot::Snapshot;
+
+/// A call younger than this is left to finish when its API or subscription goes, so that changes fail no plain call.
+const YOUNG: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Cut {
+    #[error("the caller stopped sending")]
+    CallerStalled,
+    #[error("the caller's body broke off")]
+    CallerFailed,
+    #[error("nothing was sent for the idle timeout")]
+    Idle,
+    #[error("the credential is no longer valid")]
+    Revoked,
+    #[error("the API or the subscription is no longer there")]
+    Withdrawn,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Side {
+    Upload,
+    Reply,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flow {
+    NotBegun,
+    /// Its sender has nothing for us.
+    Waiting,
+    /// Its receiver has not asked for more.
+    Handed,
+}
+
+/// What the request was admitted as.
+pub(crate) struct Pass {
+    pub api: Arc<Api>,
+    pub route: usize,
+    pub credential: Option<Credential>,
+}
+
+pub(crate) struct Flight {
+    pub peer: Rc<Peer>,
+    pub has_upload: bool,
+    /// A gRPC caller may be silent for long, and is then idle rather than slow.
+    pub is_grpc: Cell<bool>,
+    pub idle_timeout: Cell<Duration>,
+    pass: OnceCell<Pass>,
+    /// Its task, on HTTP/2.
+    stream: Option<tokio::task::Id>,
+    began: Instant,
+    moved: Cell<Instant>,
+    flows: [Cell<Flow>; 2],
+    wakers: [Cell<Option<Waker>>; 2],
+    cut: Cell<Option<Cut>>,
+}
+
+impl Flight {
+    pub(crate) fn begin(peer: Rc<Peer>, has_upload: bool) -> Rc<Self> {
+        let now = peer.worker.now.get();
+        peer.head_began.set(None);
+        let flight = Rc::new(Self {
+            has_upload,
+            is_grpc: Cell::new(false),
+            idle_timeout: Cell::new(peer.worker.shared.config.body_timeout),
+            pass: OnceCell::new(),
+            stream: peer.is_http2.get().then(tokio::task::try_id).flatten(),
+            began: now,
+            moved: Cell::new(now),
+            flows: [Cell::new(Flow::NotBegun), Cell::new(Flow::NotBegun)],
+            wakers: Default::default(),
+            cut: Cell::new(None),
+            peer,
+        });
+        flight.peer.flights.borrow_mut().push(Rc::downgrade(&flight));
+        flight
+    }
+
+    /// Takes a seat. An API never holds more seats than are left free, so one that stalls cannot take them all.
+    pub(crate) fn admit(&self, pass: Pass) -> Result<(), Refusal> {
+        let shared = &self.peer.worker.shared;
+        let (all, own) = (shared.in_flight.fetch_add(1, Relaxed), pass.api.in_flight.fetch_add(1, Relaxed));
+        self.pass.get_or_init(|| pass);
+        if all + own < shared.config.max_in_flight { Ok(()) } else { Err(Refusal::Overloaded) }
+    }
+
+    pub(crate) fn credential(&self) -> Option<&Credential> {
+        self.pass.get()?.credential.as_ref()
+    }
+
+    pub(crate) fn cut(&self) -> Option<Cut> {
+        self.cut.get()
+    }
+
+    pub(crate) fn end(&self, cut: Cut) {
+        self.cut.set(self.cut.get().or(Some(cut)));
+        self.wakers.iter().filter_map(Cell::take).for_each(Waker::wake);
+    }
+
+    pub(crate) fn moved(&self, side: Side) {
+        self.flows[side as usize].set(Flow::Handed);
+        self.moved.set(self.peer.worker.now.get());
+    }
+
+    pub(crate) fn wait(&self, side: Side, cx: &Context<'_>) {
+        // The time that its receiver took is not the sender's silence.
+        if self.flows[side as usize].replace(Flow::Waiting) != Flow::Waiting {
+            self.moved.set(self.peer.worker.now.get());
+        }
+        self.wakers[side as usize].set(Some(cx.waker().clone()));
+    }
+
+    /// How much longer the backend may take to start its answer. Its time runs from the last of the request that it
+    /// was given, so a long upload is not held against it.
+    pub(crate) fn time_left(&self, timeout: Duration) -> Option<Duration> {
+        match self.flows[Side::Upload as usize].get() {
+            Flow::NotBegun => None,
+            Flow::Waiting => Some(timeout),
+            Flow::Handed => (self.moved.get() + timeout + self.peer.worker.tick).checked_duration_since(Instant::now()),
+        }
+    }
+
+    /// Ends a request that has stalled.
+    pub(crate) fn supervise(&self) {
+        let (worker, moved) = (&self.peer.worker, self.moved.get());
+        let body_timeout = worker.shared.config.body_timeout;
+        let [upload, reply] = self.flows.each_ref().map(Cell::get);
+        // On HTTP/1, bytes leaving the socket show that a caller is reading, however slowly.
+        let last_read = if self.stream.is_some() { moved } else { moved.max(self.peer.progressed.get()) };
+        if reply == Flow::Handed {
+            if worker.is_past(last_read, body_timeout) {
+                self.peer.abandon(self.stream);
+            }
+        } else if upload == Flow::Waiting && !self.is_grpc.get() {
+            if worker.is_past(moved, body_timeout) {
+                self.end(Cut::CallerStalled);
+            }
+        } else if (upload == Flow::Waiting || reply == Flow::Waiting) && worker.is_past(moved, self.idle_timeout.get())
+        {
+            self.end(Cut::Idle);
+        }
+    }
+
+    /// Ends a request that would no longer be admitted.
+    pub(crate) fn check_again(&self, snapshot: &Snapshot, now: Timestamp) {
+        let Some(Pass { api, route, credential }) = self.pass.get() else { return };
+        let Ok(holder) =
+            credential.as_ref().map(|credential| credential.authenticate(&snapshot.mirror, now)).transpose()
+        else {
+            return self.end(Cut::Revoked);
+        };
+        let stands = snapshot.apis.get(&api.id).is_some_and(|api| !api.blocked)
+            && holder.is_none_or(|(holder, _)| authorize(&snapshot.mirror, api, &api.guards[*route], holder).is_ok());
+        if !stands && self.peer.worker.is_past(self.began, YOUNG) {
+            self.end(Cut::Withdrawn);
+        }
+    }
+}
+
+impl Drop for Flight {
+    fn drop(&mut self) {
+        self.peer.flights.borrow_mut().retain(|other| other.strong_count() > 0);
+        self.peer.progressed.set(self.peer.worker.now.get());
+        if let Some(pass) = self.pass.get() {
+            pass.api.in_flight.fetch_sub(1, Relaxed);
+            self.peer.worker.shared.in_flight.fetch_sub(1, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Has the backend answer a request, and turns that answer into the caller's reply.
+
+use std::time::Duration;
+
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, Request, Response, StatusCode, Version};
+
+use crate::backend::{Answer, Backend};
+use crate::body::{Download, Reply, Upload};
+use crate::cache;
+use crate::edge::tunnel::Tunnel;
+use crate::headers::{self, FORWARDED_HOST, FORWARDED_PROTO};
+use crate::location::{self, Public};
+use crate::pipeline::Call;
+use crate::refusal::Refusal;
+
+/// Events, gRPC and WebSocket are silent for long as a matter of course.
+const STREAM_IDLE: Duration = Duration::from_secs(3600);
+
+pub(crate) async fn relay(
+    call: &Call<'_>,
+    backend: &Backend,
+    request: Box<Request<Upload>>,
+    (base, rest): (&str, &str),
+    miss: Option<Box<cache::Miss>>,
+) -> Result<Response<Reply>, Refusal> {
+    let (flight, traits) = (call.flight, call.traits);
+    let from_proxy = |name| flight.peer.trusted.then(|| request.headers().get(name).cloned()).flatten();
+    let (tls, authority) =
+        (from_proxy(&FORWARDED_PROTO).map_or(flight.peer.tls, |scheme| scheme == "https"), from_proxy(&FORWARDED_HOST));
+    flight.is_grpc.set(traits.is_grpc);
+    flight.idle_timeout.set(backend.idle_timeout.unwrap_or(STREAM_IDLE));
+
+    let answer = backend.send(call, request, rest).await;
+    // A cut is the cause of whatever else went wrong, and also refuses an answer that comes after a revocation.
+    flight.cut().map_or(Ok(()), Err)?;
+    let Answer { mut response, checkout, url } = answer?;
+    headers::for_caller(response.status(), response.headers_mut(), traits)?;
+    location::rewrite(
+        response.headers_mut(),
+        url,
+        &Public { tls, authority: authority.as_ref().or(traits.authority.as_ref()), base },
+    );
+    *response.version_mut() = Version::HTTP_11;
+    if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+        flight.peer.tunnel.set(Some(Box::new(Tunnel {
+            backend: hyper::upgrade::on(&mut response),
+            checkout,
+            flight: flight.clone(),
+        })));
+        return Ok(response.map(|_| Reply::Whole(bytes::Bytes::new())));
+    }
+    if !traits.is_grpc && !is_event_stream(response.headers()) {
+        flight.idle_timeout.set(backend.idle_timeout.unwrap_or(backend.timeout));
+    }
+    let recording = miss.and_then(|miss| miss.answered(call, response.status(), response.headers_mut()));
+    Ok(response.map(|body| {
+        let mut download = Box::new(Download {
+            body,
+            flight: flight.clone(),
+            checkout: Some(checkout),
+            recording,
+            request_id: call.id.clone(),
+        });
+        download.settle_if_empty();
+        Reply::Streamed(download)
+    }))
+}
+
+pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {
+    headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.as_bytes().get(..17))
+        .is_some_and(|start| start.eq_ignore_ascii_case(b"text/event-stream"))
+}

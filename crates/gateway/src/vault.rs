@@ -1,0 +1,93 @@
+//! The secrets and certificates that a gateway has been sent, opened for use.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use drawgate_model::manifest::{Kind, SecretRef};
+use drawgate_model::protocol::Update;
+use drawgate_model::snapshot::{Entry, Key, Topic, VaultEntry, vault_place};
+use drawgate_model::{Id, Secret, Timestamp};
+use drawgate_node::Map;
+use drawgate_outbound::{CertificateFacts, certified_key};
+use drawgate_tokens::SealingKey;
+use rustls::sign::CertifiedKey;
+
+use crate::api::CompileError;
+
+#[derive(Clone, Default)]
+pub(crate) struct Vault {
+    places: Map<Id, String>,
+    items: Map<String, Arc<Item>>,
+    /// By DNS name. Of several for one name, the one that lasts longest.
+    pub served: Arc<HashMap<String, Arc<CertifiedKey>>>,
+}
+
+pub(crate) struct Item {
+    secret: Option<Secret>,
+    pub certificate: String,
+    pub identity: Option<Arc<CertifiedKey>>,
+    served_for: Option<(Timestamp, Vec<String>)>,
+}
+
+impl Vault {
+    pub(crate) fn updated(&self, update: &Update, key: &SealingKey) -> Self {
+        let mut next = if update.complete { Self::default() } else { self.clone() };
+        let mut serves_otherwise = false;
+        for Key(_, id) in update.touched().filter(|key| key.0 == Topic::Vault) {
+            let gone = next.places.remove(&id).and_then(|place| next.items.remove(&place));
+            serves_otherwise |= gone.is_some_and(|item| item.served_for.is_some());
+        }
+        for entry in &update.put {
+            let Entry::Vault(entry) = entry else { continue };
+            let place = vault_place(entry.kind, &entry.name);
+            let Ok(item) =
+                Item::open(entry, &place, key).inspect_err(|error| tracing::error!(place, %error, "cannot be used"))
+            else {
+                continue;
+            };
+            serves_otherwise |= item.served_for.is_some();
+            next.places.insert(entry.id, place.clone());
+            next.items.insert(place, Arc::new(item));
+        }
+        if serves_otherwise {
+            let mut served: Vec<_> =
+                next.items.values().filter_map(|item| item.served_for.as_ref().zip(item.identity.as_ref())).collect();
+            served.sort_by_key(|((expires_at, _), _)| *expires_at);
+            let by_name = served
+                .into_iter()
+                .flat_map(|((_, names), identity)| names.iter().map(|name| (name.clone(), identity.clone())));
+            next.served = Arc::new(by_name.collect());
+        }
+        next
+    }
+
+    pub(crate) fn certificate(&self, name: &str) -> Result<&Item, CompileError> {
+        Ok(self
+            .items
+            .get(&vault_place(Kind::Certificate, name))
+            .ok_or_else(|| format!("the certificate `{name}` is missing"))?)
+    }
+
+    pub(crate) fn secret(&self, reference: &SecretRef) -> Result<&str, CompileError> {
+        let item = reference.name().and_then(|name| self.items.get(&vault_place(Kind::Secret, name)));
+        Ok(item.and_then(|item| item.secret.as_ref()).ok_or_else(|| format!("{reference:?} is missing"))?.expose())
+    }
+}
+
+impl Item {
+    fn open(entry: &VaultEntry, place: &str, key: &SealingKey) -> Result<Self, CompileError> {
+        let opened = entry.sealed.as_ref().map(|sealed| key.open(place, sealed)).transpose()?;
+        let (certificate, pem) = (entry.details.certificate.clone(), entry.details.certificate.as_bytes());
+        if entry.kind == Kind::Secret {
+            return Ok(Self {
+                secret: opened.map(String::from_utf8).transpose()?.map(Secret::new),
+                certificate,
+                identity: None,
+                served_for: None,
+            });
+        }
+        let facts = entry.details.serve.then(|| CertificateFacts::read(pem)).transpose()?;
+        let identity = opened.map(|key| certified_key(pem, &key)).transpose()?;
+        Ok(Self { secret: None, certificate, identity, served_for: facts.map(|facts| (facts.expires_at, facts.names)) })
+    }
+}

@@ -1,0 +1,51 @@
+//! What the gateway does for an API at its edge: CORS and caching.
+
+use std::collections::BTreeSet;
+
+use drawgate_document::Fault;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{first_broken, is_default};
+use crate::{HeaderField, Method, Origin, Span};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cors {
+    pub origins: BTreeSet<Origin>,
+    /// The default is every method that the API has at the path.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub methods: BTreeSet<Method>,
+    /// The request headers that pages may send, besides the API's credentials. The default is any.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub headers: BTreeSet<HeaderField>,
+    /// The reply headers that pages may read, besides the gateway's own.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub expose: BTreeSet<HeaderField>,
+    /// Let pages send cookies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub credentials: bool,
+    /// How long a browser may keep a preflight's answer. The default is 10m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_age: Option<Span>,
+}
+
+impl Cors {
+    pub(super) fn check(&self) -> Result<(), Fault> {
+        first_broken([
+            (self.origins.is_empty(), "origins", "name an origin, or `*`"),
+            (
+                self.credentials && self.origins.iter().any(|origin| &**origin == "*"),
+                "credentials",
+                "with the origin `*`, any site could act as its visitors",
+            ),
+        ])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cache {
+    /// The longest that a reply is kept. The backend's `Cache-Control` can shorten it.
+    pub ttl: Span,
+}

@@ -1,0 +1,104 @@
+//! Connects to the servers that users configure, within the network rules.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use drawgate_model::HttpUrl;
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use tokio::net::TcpStream;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::connect::{establish, server_name};
+use crate::dns::{Name, Names};
+use crate::{ConnectError, Io, NetworkRules};
+
+pub struct Dialer {
+    rules: Arc<NetworkRules>,
+    names: Arc<Names>,
+}
+
+enum Host {
+    Address(IpAddr),
+    Name(Arc<Name>),
+}
+
+/// A server, ready to be dialled.
+pub struct Destination {
+    host: Host,
+    port: u16,
+    tls: Option<(Arc<ClientConfig>, ServerName<'static>)>,
+    rules: Arc<NetworkRules>,
+    /// New connections go to a name's addresses in turn.
+    turn: AtomicUsize,
+}
+
+impl Dialer {
+    pub fn new(rules: NetworkRules, dns_servers: Vec<SocketAddr>) -> Self {
+        Self { rules: Arc::new(rules), names: Names::new(dns_servers) }
+    }
+
+    /// `tls` is for an https URL: what to trust, and the name to verify.
+    pub fn destination(
+        &self,
+        url: &HttpUrl,
+        tls: Option<(Arc<ClientConfig>, &str)>,
+    ) -> Result<Destination, ConnectError> {
+        Ok(Destination {
+            host: url.host.parse().map_or_else(|_| Host::Name(self.names.name(&url.host)), Host::Address),
+            port: url.port,
+            tls: tls.map(|(config, name)| server_name(name).map(|name| (config, name))).transpose()?,
+            rules: self.rules.clone(),
+            turn: AtomicUsize::new(0),
+        })
+    }
+}
+
+impl Destination {
+    /// Where its name points now. Nothing if it is given by address, and so never moves.
+    pub async fn addresses(&self) -> Result<Option<Arc<[IpAddr]>>, ConnectError> {
+        let Host::Name(name) = &self.host else { return Ok(None) };
+        let addresses = match name.fresh() {
+            Some(addresses) => addresses,
+            None => Box::pin(name.renewed()).await,
+        };
+        addresses.map(Some).map_err(ConnectError::Dns)
+    }
+
+    /// Tries each address, and gives the one that answered.
+    pub async fn dial(&self, patience: Duration) -> Result<(Box<dyn Io>, IpAddr), ConnectError> {
+        let deadline = Instant::now() + patience;
+        let mut addresses =
+            match (&self.host, timeout_at(deadline, self.addresses()).await.map_err(|_| ConnectError::TimedOut)??) {
+                (Host::Address(address), _) => vec![*address],
+                (_, found) => found.as_deref().unwrap_or_default().to_vec(),
+            };
+        // They are sorted, so IPv4 comes first; IPv6 is what is tried when none of those answers.
+        let first_family = addresses.iter().take_while(|address| address.is_ipv4() == addresses[0].is_ipv4()).count();
+        addresses[..first_family].rotate_left(self.turn.fetch_add(1, Ordering::Relaxed) % first_family.max(1));
+        let mut failure = None;
+        for (index, address) in addresses.iter().enumerate() {
+            // One address that swallows packets must not use up the time of the next.
+            let share =
+                deadline.saturating_duration_since(Instant::now()) / if index + 1 < addresses.len() { 2 } else { 1 };
+            match timeout(share, self.reach((*address, self.port).into())).await.unwrap_or(Err(ConnectError::TimedOut))
+            {
+                Ok(stream) => {
+                    let io = timeout_at(deadline, establish(stream, self.tls.clone()))
+                        .await
+                        .map_err(|_| ConnectError::TimedOut)?;
+                    return Ok((io?, *address));
+                }
+                Err(error) => drop(failure.get_or_insert(error)),
+            }
+        }
+        Err(failure.unwrap_or(ConnectError::TimedOut))
+    }
+
+    async fn reach(&self, address: SocketAddr) -> Result<TcpStream, ConnectError> {
+        self.rules.check(address)?;
+        Ok(TcpStream::connect(address).await?)
+    }
+}

@@ -1,0 +1,176 @@
+//! Rewrites the schemas of any OpenAPI version as JSON Schema 2020-12, keeping only what constrains a request.
+
+use std::collections::HashMap;
+
+use drawgate_document::excerpt;
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value, json};
+
+const COPIED: [&str; 17] = [
+    "enum",
+    "const",
+    "format",
+    "pattern",
+    "multipleOf",
+    "minimum",
+    "maximum",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+    "uniqueItems",
+    "minContains",
+    "maxContains",
+    "minProperties",
+    "maxProperties",
+    "dependentRequired",
+];
+const SCHEMA: [&str; 10] = [
+    "items",
+    "not",
+    "if",
+    "then",
+    "else",
+    "contains",
+    "propertyNames",
+    "additionalProperties",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+];
+const LISTS: [&str; 4] = ["allOf", "anyOf", "oneOf", "prefixItems"];
+const MAPS: [&str; 3] = ["properties", "patternProperties", "dependentSchemas"];
+/// How many schemas may stand in for one another, by `$ref`, `allOf` and the like, at one place in a value.
+const MAX_CHAIN: usize = 32;
+
+/// What a local reference leads to.
+pub(crate) fn target<'d>(root: &'d Value, reference: &str) -> Result<&'d Value, String> {
+    let found =
+        reference.strip_prefix('#').and_then(|pointer| root.pointer(&percent_decode_str(pointer).decode_utf8_lossy()));
+    found.ok_or_else(|| format!("nothing is at `{}`", excerpt(reference)))
+}
+
+/// The value itself, or the end of its chain of references.
+pub(crate) fn resolved<'d>(root: &'d Value, mut value: &'d Value) -> Result<&'d Value, String> {
+    for _ in 0..MAX_CHAIN {
+        let Some(reference) = value["$ref"].as_str() else { return Ok(value) };
+        value = target(root, reference)?;
+    }
+    Err("references form a loop".into())
+}
+
+pub(crate) struct Schemas<'d> {
+    root: &'d Value,
+    entries: Vec<Value>,
+    /// The number, among the definitions, of each reference met.
+    numbers: HashMap<&'d str, usize>,
+    referred: Vec<&'d str>,
+}
+
+impl<'d> Schemas<'d> {
+    pub(crate) fn new(root: &'d Value) -> Self {
+        Self { root, entries: Vec::new(), numbers: HashMap::new(), referred: Vec::new() }
+    }
+
+    /// Gives the number under which a value is checked against this schema.
+    pub(crate) fn add(&mut self, schema: &'d Value) -> usize {
+        let converted = self.convert(schema);
+        self.add_converted(converted)
+    }
+
+    pub(crate) fn add_converted(&mut self, schema: Value) -> usize {
+        self.entries.push(schema);
+        self.entries.len() - 1
+    }
+
+    pub(crate) fn finish(mut self) -> Result<Value, String> {
+        let (mut definitions, mut heights) = (Map::new(), HashMap::new());
+        while let Some(reference) = self.referred.get(definitions.len()).copied() {
+            let schema = target(self.root, reference)?;
+            chain_height(self.root, schema, 0, &mut heights)
+                .map_err(|why| format!("`{}`: {why}", excerpt(reference)))?;
+            definitions.insert(definitions.len().to_string(), self.convert(schema));
+        }
+        let properties: Map<_, _> =
+            self.entries.into_iter().enumerate().map(|(number, schema)| (number.to_string(), schema)).collect();
+        Ok(json!({"properties": properties, "$defs": definitions}))
+    }
+
+    pub(crate) fn convert(&mut self, schema: &'d Value) -> Value {
+        let Value::Object(members) = schema else { return schema.as_bool().unwrap_or(true).into() };
+        let mut converted = Map::new();
+        for (key, value) in members {
+            let value = match (key.as_str(), value) {
+                ("$ref", Value::String(reference)) => {
+                    let number = *self.numbers.entry(reference).or_insert_with(|| {
+                        self.referred.push(reference);
+                        self.referred.len() - 1
+                    });
+                    format!("#/$defs/{number}").into()
+                }
+                ("type", _) if value != "file" => value.clone(),
+                ("exclusiveMinimum" | "exclusiveMaximum", Value::Number(_)) => value.clone(),
+                // Before OpenAPI 3.1 these were flags on the bound.
+                ("exclusiveMinimum", Value::Bool(true)) if schema["minimum"].is_number() => schema["minimum"].clone(),
+                ("exclusiveMaximum", Value::Bool(true)) if schema["maximum"].is_number() => schema["maximum"].clone(),
+                // A request does not carry what only the server writes.
+                ("required", Value::Array(names)) => {
+                    names.iter().filter(|name| !self.is_read_only(schema, name)).cloned().collect()
+                }
+                (key, _) if COPIED.contains(&key) => value.clone(),
+                (key, _) if SCHEMA.contains(&key) => self.convert(value),
+                (key, Value::Array(schemas)) if LISTS.contains(&key) => {
+                    schemas.iter().map(|schema| self.convert(schema)).collect()
+                }
+                (key, Value::Object(schemas)) if MAPS.contains(&key) => {
+                    schemas.iter().map(|(name, schema)| (name.clone(), self.convert(schema))).collect()
+                }
+                _ => continue,
+            };
+            converted.insert(key.clone(), value);
+        }
+        // A discriminator picks one alternative, so authors do not make them exclude one another.
+        if members.contains_key("discriminator") && !converted.contains_key("anyOf") {
+            let alternatives = converted.shift_remove("oneOf");
+            converted.extend(alternatives.map(|alternatives| ("anyOf".into(), alternatives)));
+        }
+        if schema["nullable"] == true || schema["x-nullable"] == true {
+            return json!({"if": {"type": "null"}, "else": converted});
+        }
+        converted.into()
+    }
+
+    fn is_read_only(&self, schema: &Value, name: &Value) -> bool {
+        let property = &schema["properties"][name.as_str().unwrap_or_default()];
+        property["readOnly"] == true || resolved(self.root, property).is_ok_and(|property| property["readOnly"] == true)
+    }
+}
+
+/// Refuses a schema that leads back to itself without going deeper into the value, since checking it would never end.
+fn chain_height(
+    root: &Value,
+    schema: &Value,
+    depth: usize,
+    known: &mut HashMap<*const Value, usize>,
+) -> Result<usize, String> {
+    let mut height = known.get(&(schema as *const Value)).copied();
+    if height.is_none() && depth <= MAX_CHAIN {
+        let listed = LISTS[..3].iter().filter_map(|key| schema[key].as_array()).flatten();
+        let dependent = schema["dependentSchemas"].as_object().into_iter().flat_map(Map::values);
+        let referred = schema["$ref"].as_str().map(|reference| target(root, reference)).transpose()?;
+        let mut stand_ins = ["not", "if", "then", "else"]
+            .iter()
+            .filter_map(|key| schema.get(key))
+            .chain(listed)
+            .chain(dependent)
+            .chain(referred);
+        height =
+            Some(stand_ins.try_fold(0, |most, next| {
+                chain_height(root, next, depth + 1, known).map(|height| most.max(height + 1))
+            })?);
+    }
+    let height = height
+        .filter(|height| depth + height <= MAX_CHAIN)
+        .ok_or("it stands for itself, or its chain of references is too long")?;
+    known.insert(schema, height);
+    Ok(height)
+}

@@ -1,0 +1,119 @@
+//! Parameters and forms are text. A shape says which JSON value that text stands for.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Number, Value};
+
+use crate::schema::resolved;
+
+/// Deeper than this, text stays text.
+const MAX_DEPTH: usize = 4;
+/// How many schemas one shape may look at.
+const MAX_STEPS: usize = 2000;
+
+#[derive(Default)]
+pub(crate) struct Shape {
+    text: bool,
+    number: bool,
+    boolean: bool,
+    pub items: Option<Box<Shape>>,
+    pub members: Option<BTreeMap<String, Shape>>,
+    /// Of the members that are not named.
+    others: Option<Box<Shape>>,
+}
+
+impl Shape {
+    pub(crate) fn of(root: &Value, schema: &Value) -> Self {
+        let mut shape = Self::default();
+        shape.widen(root, schema, 0, &mut { MAX_STEPS });
+        shape
+    }
+
+    pub(crate) fn with_members(members: BTreeMap<String, Shape>) -> Self {
+        Self { members: Some(members), ..Self::default() }
+    }
+
+    fn widen(&mut self, root: &Value, schema: &Value, depth: usize, steps: &mut usize) {
+        let (Ok(schema), true) = (resolved(root, schema), depth <= MAX_DEPTH && *steps > 0) else { return };
+        *steps -= 1;
+        let has = |name: &str| {
+            schema["type"] == name || schema["type"].as_array().is_some_and(|names| names.iter().any(|it| it == name))
+        };
+        let listed = |fits: fn(&Value) -> bool| {
+            schema["enum"].as_array().into_iter().flatten().chain(schema.get("const")).any(fits)
+        };
+        self.text |= has("string") && schema.get("enum").is_none();
+        self.number |= has("integer") || has("number") || listed(Value::is_number);
+        self.boolean |= has("boolean") || listed(Value::is_boolean);
+        if has("array") || schema.get("items").is_some() {
+            self.items.get_or_insert_default().widen(root, &schema["items"], depth + 1, steps);
+        }
+        if has("object") || schema.get("properties").is_some() {
+            let members = self.members.get_or_insert_default();
+            for (name, member) in schema["properties"].as_object().into_iter().flatten() {
+                members.entry(name.clone()).or_default().widen(root, member, depth + 1, steps);
+            }
+            self.others.get_or_insert_default().widen(root, &schema["additionalProperties"], depth + 1, steps);
+        }
+        for alternative in ["allOf", "anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()).flatten() {
+            self.widen(root, alternative, depth, steps);
+        }
+    }
+
+    /// Whether it may be a single value, whatever else it may be.
+    pub(crate) fn takes_scalar(&self) -> bool {
+        self.text || self.number || self.boolean || (self.items.is_none() && self.members.is_none())
+    }
+
+    /// Types a tree whose leaves are all text. What does not fit is left for the schema to refuse.
+    pub(crate) fn apply(&self, value: Value) -> Value {
+        match (value, &self.items) {
+            (Value::Array(values), Some(items)) => values.into_iter().map(|value| items.apply(value)).collect(),
+            // `tags[0]=a&tags[1]=b`
+            (Value::Object(members), Some(items)) if members.keys().all(|key| key.parse::<u32>().is_ok()) => {
+                members.into_values().map(|value| items.apply(value)).collect()
+            }
+            (Value::Object(members), _) => {
+                let typed = |(name, value): (String, Value)| match self
+                    .members
+                    .as_ref()
+                    .and_then(|it| it.get(&name))
+                    .or(self.others.as_deref())
+                {
+                    Some(shape) => (name, shape.apply(value)),
+                    None => (name, value),
+                };
+                members.into_iter().map(typed).collect()
+            }
+            (text @ Value::String(_), Some(items)) if !self.takes_scalar() => vec![items.apply(text)].into(),
+            (Value::String(text), _) if !self.text => match (text.as_str(), text.parse::<Number>()) {
+                ("true" | "false", _) if self.boolean => (text == "true").into(),
+                (_, Ok(number)) if self.number => number.into(),
+                _ => text.into(),
+            },
+            (value, _) => value,
+        }
+    }
+}
+
+/// Builds a tree from pairs such as `a[b][]=1`. A name that is repeated makes a list.
+pub(crate) fn nest<'p>(pairs: impl Iterator<Item = (&'p str, &'p str)>) -> Result<Value, &'static str> {
+    let mut tree = Value::Object(serde_json::Map::new());
+    for (name, text) in pairs {
+        let is_list = name.ends_with("[]");
+        let mut steps = name.trim_end_matches("[]").splitn(16, '[').map(|step| step.trim_end_matches(']'));
+        let place = steps.try_fold(&mut tree, |place, step| {
+            if place.is_null() {
+                *place = Value::Object(serde_json::Map::new());
+            }
+            Some(place.as_object_mut()?.entry(step).or_insert(Value::Null))
+        });
+        match place {
+            Some(place @ Value::Null) => *place = if is_list { vec![text].into() } else { text.into() },
+            Some(Value::Array(items)) => items.push(text.into()),
+            Some(place @ Value::String(_)) => *place = vec![place.take(), text.into()].into(),
+            _ => return Err("a name is given both with and without members"),
+        }
+    }
+    Ok(tree)
+}
