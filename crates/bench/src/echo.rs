@@ -12,7 +12,6 @@ use crate::machine::{Core, cpu_time};
 use crate::nginx::{self, Nginx};
 use crate::{Options, Result, median};
 
-const TOKENS: usize = 1000;
 /// Long enough to open every connection and to use every token once.
 const WARM_UP: Duration = Duration::from_secs(3);
 
@@ -40,7 +39,7 @@ pub fn run(options: &Options) -> Result<()> {
     let process = gateway.start(Core::Servers.command(gateway.binary())?)?;
     gateway.publish(ours.number)?;
     let nginx = Nginx::start(folder.path(), &gateway.certificate_and_key(), theirs.number, options.connections)?;
-    let (tokens, message) = (gateway.tokens(TOKENS)?, load::message(options.size));
+    let (tokens, message) = (gateway.tokens(options.tokens as usize)?, load::message(options.size));
     let post = |port, token: &str| {
         call(port, &format!("POST {PATH}"), &format!("Authorization: Bearer {token}\r\n"), &message)
     };
@@ -54,8 +53,8 @@ pub fn run(options: &Options) -> Result<()> {
     let (scheme, ports) =
         if options.http { ("http", [gateway.http, nginx.http]) } else { ("https", [gateway.https, nginx.https]) };
     println!(
-        "Echo over {scheme}: {} B, {} connections, {TOKENS} tokens, against nginx {version}",
-        options.size, options.connections
+        "Echo over {scheme}: {} B, {} connections, {} tokens, against nginx {version}",
+        options.size, options.connections, options.tokens
     );
     let round = Duration::from_secs(options.seconds);
     let length = WARM_UP + round * options.rounds + Duration::from_secs(1);

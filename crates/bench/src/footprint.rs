@@ -10,7 +10,7 @@ use crate::machine::resident;
 use crate::nginx::Nginx;
 use crate::{Options, Result, median};
 
-const SETTLE: Duration = Duration::from_secs(2);
+const SETTLE: Duration = Duration::from_secs(3);
 
 pub fn run(options: &Options) -> Result<()> {
     let (folder, backend) = (tempfile::tempdir()?, Backend::start()?);

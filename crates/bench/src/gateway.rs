@@ -93,6 +93,10 @@ impl Gateway {
 - {{kind: Application, name: load, subscriptions: [{{api: echo, version: 1.0.0}}]}}
 "
         );
+        self.apply(&manifests)
+    }
+
+    pub fn apply(&self, manifests: &str) -> Result<()> {
         std::fs::write(self.folder.join("echo.yaml"), manifests)?;
         self.run(&["apply", "echo.yaml"]).map(drop)
     }

@@ -45,6 +45,15 @@ impl Load {
         Ok(Self(Process::spawn(command.arg(script).arg(url).stdout(Stdio::piped()))?))
     }
 
+    /// Ends the load now. `wrk` still reports.
+    pub fn stop(mut self) -> Result<()> {
+        if self.0.child.try_wait()?.is_some() {
+            return Err("the load ended too early".into());
+        }
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.0.child), rustix::process::Signal::INT)?;
+        self.finish()
+    }
+
     /// Waits for the end. Any failed call is an error.
     pub fn finish(mut self) -> Result<()> {
         let mut report = String::new();

@@ -36,6 +36,11 @@ pub fn cpu_time(process: u32) -> Result<Duration> {
     Ok(Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64))
 }
 
+/// How many threads and how many descriptors it has.
+pub fn threads_and_descriptors(process: u32) -> Result<[usize; 2]> {
+    Ok([fs::read_dir(format!("/proc/{process}/task"))?.count(), fs::read_dir(format!("/proc/{process}/fd"))?.count()])
+}
+
 /// Resident memory in MiB.
 pub fn resident(process: u32) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;

@@ -7,6 +7,8 @@ mod gateway;
 mod load;
 mod machine;
 mod nginx;
+mod redeploys;
+mod streams;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -31,6 +33,8 @@ struct Options {
     size: u32,
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=5000))]
     connections: u32,
+    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    tokens: u32,
     /// Leave TLS out
     #[arg(long)]
     http: bool,
@@ -42,6 +46,10 @@ enum Study {
     Echo,
     /// Idle memory, and the time to restart
     Footprint,
+    /// Memory for a 2 GiB upload and download with a slow reader
+    Streams,
+    /// Failed calls and memory while an API is redeployed
+    Redeploys,
 }
 
 fn main() -> ExitCode {
@@ -50,6 +58,8 @@ fn main() -> ExitCode {
     let outcome = studies.iter().try_for_each(|study| match study {
         Study::Echo => echo::run(&options),
         Study::Footprint => footprint::run(&options),
+        Study::Streams => streams::run(&options),
+        Study::Redeploys => redeploys::run(&options),
     });
     outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -50,6 +50,7 @@ http {{
   upstream echo {{ server 127.0.0.1:{backend}; keepalive {connections}; keepalive_requests 1000000000; }}
   server {{
     listen 127.0.0.1:{http}; listen 127.0.0.1:{https} ssl; ssl_certificate {certificate}; ssl_certificate_key {key};
+    location /stream/ {{ proxy_pass http://echo; proxy_http_version 1.1; proxy_request_buffering off; proxy_buffering off; }}
     location / {{ proxy_pass http://echo; proxy_http_version 1.1; proxy_set_header Connection \"\"; }}
   }}
 }}

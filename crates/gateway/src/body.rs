@@ -1,14 +1,14 @@
 //! Bodies on their way through. They stream with back-pressure, and end when their flight is cut.
 
 use std::pin::Pin;
-use std::rc::{Rc, Weak};
-use std::task::{Context, Poll, ready};
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker, ready};
 
 use bytes::Bytes;
 use http::HeaderValue;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 
-use crate::backend::Checkout;
+use crate::backend::{Checkout, DirectBody};
 use crate::cache::Recording;
 use crate::flight::{Cut, Flight, Side};
 
@@ -17,16 +17,23 @@ pub(crate) enum BodyError {
     #[error(transparent)]
     Cut(#[from] Cut),
     #[error(transparent)]
-    Broken(#[from] hyper::Error),
+    Http(#[from] hyper::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
 }
 
 type Next = Option<Result<Frame<Bytes>, BodyError>>;
 
-fn poll_supervised(body: &mut Incoming, flight: &Flight, side: Side, cx: &mut Context<'_>) -> Poll<Next> {
+fn supervised(
+    flight: &Flight,
+    side: Side,
+    cx: &mut Context<'_>,
+    poll: impl FnOnce(&mut Context<'_>) -> Poll<Next>,
+) -> Poll<Next> {
     if let Some(cut) = flight.cut() {
         return Poll::Ready(Some(Err(cut.into())));
     }
-    let next = Pin::new(body).poll_frame(cx).map_err(BodyError::from);
+    let next = poll(cx);
     if next.is_ready() {
         flight.moved(side)
     } else {
@@ -42,13 +49,44 @@ fn take_whole(bytes: &mut Bytes) -> Poll<Next> {
 /// A request's body, on its way to the backend.
 pub(crate) enum Upload {
     Whole(Bytes),
-    /// The flight may end first, if the backend answers before it has read everything.
-    Streamed(Incoming, Weak<Flight>),
+    /// It keeps its flight, and so stays supervised, also when the backend has answered before reading it all.
+    Streamed {
+        first: Bytes,
+        rest: Incoming,
+        flight: Rc<Flight>,
+    },
 }
 
 impl Upload {
-    pub(crate) fn new(body: Incoming, flight: &Rc<Flight>) -> Self {
-        if body.is_end_stream() { Self::Whole(Bytes::new()) } else { Self::Streamed(body, Rc::downgrade(flight)) }
+    pub(crate) fn new(rest: Incoming, flight: &Rc<Flight>) -> Self {
+        if rest.is_end_stream() {
+            Self::Whole(Bytes::new())
+        } else {
+            Self::Streamed { first: Bytes::new(), rest, flight: flight.clone() }
+        }
+    }
+
+    /// Makes a small body whole if it has all arrived with its head. It never waits.
+    pub(crate) fn gather(&mut self, most: usize) {
+        let Self::Streamed { first, rest, flight } = self else { return };
+        // On HTTP/2, trailers may follow a body of any length.
+        let Some(length) =
+            rest.size_hint().exact().filter(|length| *length <= most as u64 && !flight.peer.is_http2.get())
+        else {
+            return;
+        };
+        match Pin::new(&mut *rest).poll_frame(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(Some(Ok(frame))) => *first = frame.into_data().unwrap_or_default(),
+            Poll::Ready(_) => flight.end(Cut::CallerFailed),
+            Poll::Pending => {}
+        }
+        if first.len() as u64 == length {
+            *self = Self::Whole(std::mem::take(first));
+        }
+    }
+
+    pub(crate) fn at_hand(&self) -> Option<&[u8]> {
+        if let Self::Whole(bytes) = self { Some(bytes) } else { None }
     }
 
     /// Nothing for a body that can be sent only once.
@@ -62,12 +100,12 @@ impl Body for Upload {
     type Error = BodyError;
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Next> {
-        let (body, flight) = match &mut *self {
-            Self::Whole(bytes) => return take_whole(bytes),
-            Self::Streamed(body, flight) => (body, flight.upgrade()),
+        let (rest, flight) = match &mut *self {
+            Self::Streamed { first, rest, flight } if first.is_empty() => (rest, flight),
+            Self::Whole(bytes) | Self::Streamed { first: bytes, .. } => return take_whole(bytes),
         };
-        let Some(flight) = flight else { return Pin::new(body).poll_frame(cx).map_err(BodyError::from) };
-        let next = ready!(poll_supervised(body, &flight, Side::Upload, cx));
+        let next =
+            ready!(supervised(flight, Side::Upload, cx, |cx| Pin::new(rest).poll_frame(cx).map_err(BodyError::from)));
         if let Some(Err(_)) = next {
             flight.end(Cut::CallerFailed);
         }
@@ -77,14 +115,39 @@ impl Body for Upload {
     fn is_end_stream(&self) -> bool {
         match self {
             Self::Whole(bytes) => bytes.is_empty(),
-            Self::Streamed(body, _) => body.is_end_stream(),
+            Self::Streamed { first, rest, .. } => first.is_empty() && rest.is_end_stream(),
         }
     }
 
     fn size_hint(&self) -> SizeHint {
         match self {
             Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
-            Self::Streamed(body, _) => body.size_hint(),
+            Self::Streamed { first, rest, .. } => rest
+                .size_hint()
+                .exact()
+                .map_or(SizeHint::default(), |left| SizeHint::with_exact(left + first.len() as u64)),
+        }
+    }
+}
+
+/// The body of a backend's answer.
+pub(crate) enum Inbound {
+    Direct(DirectBody),
+    Hyper(Incoming),
+}
+
+impl Inbound {
+    fn is_done(&self) -> bool {
+        match self {
+            Self::Direct(body) => body.is_done(),
+            Self::Hyper(body) => body.is_end_stream(),
+        }
+    }
+
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Next> {
+        match self {
+            Self::Direct(body) => body.poll_next(cx).map_err(BodyError::from),
+            Self::Hyper(body) => Pin::new(body).poll_frame(cx).map_err(BodyError::from),
         }
     }
 }
@@ -96,7 +159,7 @@ pub(crate) enum Reply {
 }
 
 pub(crate) struct Download {
-    pub body: Incoming,
+    pub body: Inbound,
     pub flight: Rc<Flight>,
     /// Goes back to its pool when the body ends, and is closed if the body is dropped before.
     pub checkout: Option<Checkout>,
@@ -108,7 +171,7 @@ impl Download {
     /// To be called once before the body is handed on, since an empty one is never polled.
     pub(crate) fn settle_if_empty(&mut self) {
         self.flight.moved(Side::Reply);
-        if self.body.is_end_stream() {
+        if self.body.is_done() {
             self.settle();
         }
     }
@@ -119,11 +182,11 @@ impl Download {
     }
 
     fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Next> {
-        let next = ready!(poll_supervised(&mut self.body, &self.flight, Side::Reply, cx));
+        let next = ready!(supervised(&self.flight, Side::Reply, cx, |cx| self.body.poll_next(cx)));
         match &next {
             Some(Ok(frame)) => {
                 self.recording.take_if(|recording| !frame.data_ref().is_some_and(|data| recording.add(data)));
-                if frame.is_trailers() || self.body.is_end_stream() {
+                if frame.is_trailers() || self.body.is_done() {
                     self.settle();
                 }
             }
@@ -133,6 +196,12 @@ impl Download {
             None => self.settle(),
         }
         Poll::Ready(next)
+    }
+}
+
+impl Drop for Download {
+    fn drop(&mut self) {
+        self.flight.rest(Side::Reply);
     }
 }
 
@@ -150,14 +219,17 @@ impl Body for Reply {
     fn is_end_stream(&self) -> bool {
         match self {
             Self::Whole(bytes) => bytes.is_empty(),
-            Self::Streamed(download) => download.body.is_end_stream(),
+            Self::Streamed(download) => download.body.is_done(),
         }
     }
 
     fn size_hint(&self) -> SizeHint {
         match self {
             Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
-            Self::Streamed(download) => download.body.size_hint(),
+            Self::Streamed(download) => match &download.body {
+                Inbound::Direct(body) => body.size_hint(),
+                Inbound::Hyper(body) => body.size_hint(),
+            },
         }
     }
 }

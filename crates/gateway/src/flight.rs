@@ -41,7 +41,8 @@ pub(crate) enum Side {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Flow {
-    NotBegun,
+    /// It has not begun, or is over.
+    AtRest,
     /// Its sender has nothing for us.
     Waiting,
     /// Its receiver has not asked for more.
@@ -83,7 +84,7 @@ impl Flight {
             stream: peer.is_http2.get().then(tokio::task::try_id).flatten(),
             began: now,
             moved: Cell::new(now),
-            flows: [Cell::new(Flow::NotBegun), Cell::new(Flow::NotBegun)],
+            flows: [Cell::new(Flow::AtRest), Cell::new(Flow::AtRest)],
             wakers: Default::default(),
             cut: Cell::new(None),
             peer,
@@ -118,6 +119,10 @@ impl Flight {
         self.moved.set(self.peer.worker.now.get());
     }
 
+    pub(crate) fn rest(&self, side: Side) {
+        self.flows[side as usize].set(Flow::AtRest);
+    }
+
     pub(crate) fn wait(&self, side: Side, cx: &Context<'_>) {
         // The time that its receiver took is not the sender's silence.
         if self.flows[side as usize].replace(Flow::Waiting) != Flow::Waiting {
@@ -130,7 +135,7 @@ impl Flight {
     /// was given, so a long upload is not held against it.
     pub(crate) fn time_left(&self, timeout: Duration) -> Option<Duration> {
         match self.flows[Side::Upload as usize].get() {
-            Flow::NotBegun => None,
+            Flow::AtRest => None,
             Flow::Waiting => Some(timeout),
             Flow::Handed => (self.moved.get() + timeout + self.peer.worker.tick).checked_duration_since(Instant::now()),
         }

@@ -61,7 +61,7 @@ pub(crate) fn members<'h>(headers: &'h HeaderMap, name: &HeaderName) -> impl Ite
         .filter(|member| !member.is_empty())
 }
 
-fn lists(headers: &HeaderMap, name: &HeaderName, word: &str) -> bool {
+pub(crate) fn lists(headers: &HeaderMap, name: &HeaderName, word: &str) -> bool {
     members(headers, name).any(|member| member.eq_ignore_ascii_case(word.as_bytes()))
 }
 

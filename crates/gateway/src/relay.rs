@@ -28,7 +28,7 @@ pub(crate) async fn relay(
     let from_proxy = |name| flight.peer.trusted.then(|| request.headers().get(name).cloned()).flatten();
     let (tls, authority) =
         (from_proxy(&FORWARDED_PROTO).map_or(flight.peer.tls, |scheme| scheme == "https"), from_proxy(&FORWARDED_HOST));
-    flight.is_grpc.set(traits.is_grpc);
+    flight.is_grpc.set(backend.takes_grpc(call));
     flight.idle_timeout.set(backend.idle_timeout.unwrap_or(STREAM_IDLE));
 
     let answer = backend.send(call, request, rest).await;
@@ -50,7 +50,7 @@ pub(crate) async fn relay(
         })));
         return Ok(response.map(|_| Reply::Whole(bytes::Bytes::new())));
     }
-    if !traits.is_grpc && !is_event_stream(response.headers()) {
+    if !flight.is_grpc.get() && !is_event_stream(response.headers()) {
         flight.idle_timeout.set(backend.idle_timeout.unwrap_or(backend.timeout));
     }
     let recording = miss.and_then(|miss| miss.answered(call, response.status(), response.headers_mut()));

@@ -10,8 +10,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use drawgate_node::Usage;
+use tokio::runtime::LocalOptions;
 use tokio::sync::mpsc;
-use tokio::task::{JoinSet, LocalSet};
+use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 
 use crate::backend::{self, Pools};
@@ -21,6 +22,8 @@ use crate::request_id::RequestIds;
 use crate::shared::Shared;
 use crate::snapshot::Snapshot;
 
+/// Asking the system for events less often than Tokio would lets a batch of requests finish first.
+const TASKS_PER_POLL: u32 = 255;
 const TICK: Duration = Duration::from_millis(200);
 /// Every so many ticks, pools are trimmed and credentials are checked for having expired.
 const TICKS_PER_ROUND: u64 = 5;
@@ -59,9 +62,14 @@ impl Worker {
 }
 
 pub(crate) fn spawn(index: usize, shared: Arc<Shared>) -> io::Result<(Inbox, std::thread::JoinHandle<()>)> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let (send, inbox) = mpsc::channel(1024);
+    let ((send, inbox), (report, started)) = (mpsc::channel(1024), std::sync::mpsc::channel());
     let thread = std::thread::Builder::new().name(format!("gateway-{index}")).spawn(move || {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        let runtime = match builder.enable_all().event_interval(TASKS_PER_POLL).build_local(LocalOptions::default()) {
+            Ok(runtime) => runtime,
+            Err(error) => return drop(report.send(Err(error))),
+        };
+        report.send(Ok(())).ok();
         let (snapshot, now) = (RefCell::new(Rc::new(Held(shared.snapshot.load_full()))), Cell::new(Instant::now()));
         let worker = Worker {
             shared,
@@ -72,9 +80,10 @@ pub(crate) fn spawn(index: usize, shared: Arc<Shared>) -> io::Result<(Inbox, std
             index,
             snapshot,
         };
-        LocalSet::new().block_on(&runtime, run(Rc::new(worker), inbox));
+        runtime.block_on(run(Rc::new(worker), inbox));
         runtime.shutdown_background();
     })?;
+    started.recv().map_err(io::Error::other)??;
     Ok((Inbox { send, tickets: Arc::default() }, thread))
 }
 

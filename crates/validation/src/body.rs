@@ -2,7 +2,7 @@
 
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 
-use crate::shape::{Shape, nest};
+use crate::shape::{MAX_FORM, Shape, nest};
 use crate::{Head, Validator, Violation, json};
 
 pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
@@ -80,7 +80,7 @@ impl Expected<'_> {
             }
             None => json::parse(body).map_err(|why| Violation::new("body", why))?,
             Some(shape) => {
-                let pairs: Vec<_> = form_urlencoded::parse(body).collect();
+                let pairs: Vec<_> = form_urlencoded::parse(body).take(MAX_FORM + 1).collect();
                 shape.apply(
                     nest(pairs.iter().map(|(name, value)| (&**name, &**value)))
                         .map_err(|why| Violation::new("body", why))?,

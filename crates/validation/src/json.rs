@@ -1,20 +1,32 @@
 //! Reads JSON, and refuses an object that repeats a name: the backend might believe the value that we did not check.
 
+use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
+/// A tree of tiny values takes many times the size of its text.
+const MAX_VALUES: usize = 250_000;
+
 pub(crate) fn parse(bytes: &[u8]) -> Result<Value, String> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    serde_json::from_slice(bytes).map(|Strict(value)| value).map_err(|error| format!("not valid JSON: {error}"))
+    let mut reader = serde_json::Deserializer::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    let value = Strict(&Cell::new(0)).deserialize(&mut reader).and_then(|value| reader.end().map(|()| value));
+    value.map_err(|error| format!("not valid JSON: {error}"))
 }
 
-struct Strict(Value);
+/// With the count of values so far.
+#[derive(Clone, Copy)]
+struct Strict<'c>(&'c Cell<usize>);
 
-impl<'de> Deserialize<'de> for Strict {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Strict(Value::Null)).map(Strict)
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        if self.0.replace(self.0.get() + 1) >= MAX_VALUES {
+            return Err(D::Error::custom(format!("more than {MAX_VALUES} values")));
+        }
+        deserializer.deserialize_any(self)
     }
 }
 
@@ -26,7 +38,7 @@ macro_rules! scalars {
     )*};
 }
 
-impl<'de> Visitor<'de> for Strict {
+impl<'de> Visitor<'de> for Strict<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -40,13 +52,13 @@ impl<'de> Visitor<'de> for Strict {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).map(|item| item.map(|Strict(value)| value)).collect()
+        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect()
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut members = Map::new();
-        while let Some((name, Strict(value))) = entries.next_entry()? {
-            if members.insert(name, value).is_some() {
+        while let Some(name) = entries.next_key()? {
+            if members.insert(name, entries.next_value_seed(self)?).is_some() {
                 return Err(A::Error::custom("a member's name is repeated"));
             }
         }

@@ -47,12 +47,9 @@ pub(crate) struct Given<'r> {
 
 impl<'r> Given<'r> {
     pub(crate) fn new(template: &Template, head: &'r Head<'r>) -> Self {
-        let cookies = head
-            .headers
-            .get_all(COOKIE)
-            .iter()
-            .filter_map(|value| value.to_str().ok())
-            .flat_map(|line| line.split(';'));
+        let lines: Vec<_> =
+            head.headers.get_all(COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes())).collect();
+        let cookies = lines.iter().flat_map(|line| line.split(';'));
         Self {
             head,
             path: template.capture(head.path),
@@ -102,9 +99,18 @@ impl Parameter {
         let values: Vec<_> = pairs().filter(|(name, _)| *name == self.name).map(|(_, value)| value).collect();
         let is_form = matches!(self.place, Place::Query | Place::Cookie);
         let text = match (&values[..], &self.shape.members) {
-            _ if self.style == Style::DeepObject => {
+            // Many backends read `limit[]` as `limit`, so it is held to that parameter's schema.
+            _ if self.style == Style::DeepObject
+                || (is_form
+                    && pairs()
+                        .any(|(name, _)| name.strip_prefix(&self.name).is_some_and(|rest| rest.starts_with('[')))) =>
+            {
                 let own = pairs().filter(|(name, _)| name.split('[').next() == Some(&self.name));
-                return Ok(nest(own)?.get_mut(&self.name).map(|value| self.shape.apply(value.take())));
+                let mut tree = nest(own)?;
+                if tree.as_object().is_some_and(|names| names.keys().any(|name| *name != self.name)) {
+                    return Err("the brackets in its name do not pair up".into());
+                }
+                return Ok(tree.get_mut(&self.name).map(|value| self.shape.apply(value.take())));
             }
             // An exploded object has no name of its own: its members are parameters.
             ([], Some(members)) if is_form && self.explode && self.style != Style::Json => {

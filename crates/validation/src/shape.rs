@@ -8,6 +8,7 @@ use crate::schema::resolved;
 
 /// Deeper than this, text stays text.
 const MAX_DEPTH: usize = 4;
+pub(crate) const MAX_FORM: usize = 20_000;
 /// How many schemas one shape may look at.
 const MAX_STEPS: usize = 2000;
 
@@ -99,9 +100,18 @@ impl Shape {
 /// Builds a tree from pairs such as `a[b][]=1`. A name that is repeated makes a list.
 pub(crate) fn nest<'p>(pairs: impl Iterator<Item = (&'p str, &'p str)>) -> Result<Value, &'static str> {
     let mut tree = Value::Object(serde_json::Map::new());
+    let mut size = 0;
     for (name, text) in pairs {
         let is_list = name.ends_with("[]");
-        let mut steps = name.trim_end_matches("[]").splitn(16, '[').map(|step| step.trim_end_matches(']'));
+        let name = name.strip_suffix("[]").unwrap_or(name);
+        // A name whose brackets do not pair up is just a name.
+        let (first, inner) = name.strip_suffix(']').and_then(|name| name.split_once('[')).unzip();
+        let mut steps =
+            [first.unwrap_or(name)].into_iter().chain(inner.into_iter().flat_map(|inner| inner.splitn(16, "][")));
+        size += steps.clone().count();
+        if size > MAX_FORM {
+            return Err("it has more than 20000 names and members");
+        }
         let place = steps.try_fold(&mut tree, |place, step| {
             if place.is_null() {
                 *place = Value::Object(serde_json::Map::new());

@@ -71,6 +71,13 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, manifest: Manifest, seale
         if !edit.caller.manages_apis_of(team) {
             edit.caller.require(Role::ADMIN, &format!("change a {kind} that another team's API uses"))?;
         }
+        if ![team, edit.caller.default_team].contains(&entry.team) {
+            let design = super::apis::draft(&mut edit.change, api).await?.design;
+            return Err(Error::invalid(
+                "team",
+                format!("{} {} uses it, and is not in that team", design.name, design.version),
+            ));
+        }
         edit.change.touch(Topic::Api, api);
     }
     Ok(())

@@ -195,6 +195,10 @@ fn a_team_cannot_borrow_or_change_anothers_secret() {
     apply(&using("mine", "{secret: theirs}")).fails_with(&["has a Secret `theirs`"]);
     apply("{kind: Secret, name: theirs, value: y}").fails_with(&["belongs to others"]);
     apply("{kind: Secret, name: common, value: y}").fails_with(&["another team's API uses"]);
+    server
+        .apply("{kind: Team, name: other}\n---\n{kind: Secret, name: common, team: other}")
+        .fails_with(&["pay 1 uses it"]);
+    assert_eq!(server.call("TRACE /pay/1").verdict(), "403 denied");
     // A value written into an existing API stays with that API's team.
     server.apply(&using("pay", "inline")).ok();
     apply(&using("mine", "{secret: pay 1 backend}")).fails_with(&["has a Secret `pay 1 backend`"]);

@@ -81,6 +81,33 @@ fn failed_calls_take_a_target_out_for_a_while() {
 }
 
 #[test]
+fn a_caller_that_claims_grpc_cannot_take_targets_out() {
+    if !has("nghttp", "nghttp2-client") {
+        return;
+    }
+    let refusing = |_: &Message, _: &mut Connection| Err(ErrorKind::InvalidData.into());
+    let (main, spare) = (
+        Backend::answering(
+            move |it, to| if it.line.starts_with("PRI") { refusing(it, to) } else { to.write(ok("", "main")) },
+        ),
+        Backend::echo(),
+    );
+    let server = Server::with(&balanced(
+        &format!("'{}', {{url: '{}', backup: true}}", main.url, spare.url),
+        "retries: 0, timeout: 1s",
+    ));
+    let url = format!("http://127.0.0.1:{}/a/1", server.port("gateway.http"));
+    for _ in 0..4 {
+        assert_has(
+            &Ran::of(server.setup.program("nghttp").args(["-v", "-H", "content-type: application/grpc", &url]), b"")
+                .ok(),
+            &["grpc-status"],
+        );
+    }
+    assert_eq!(server.call("GET /a/1").send().text(), "main");
+}
+
+#[test]
 fn probes_decide_and_a_redeploy_keeps_what_they_found() {
     let (gate, health) = (Gate::default(), |interval: &str| {
         format!("health: {{path: /up, interval: {interval}, failures: 2, eject_for: 0}}")
@@ -115,9 +142,12 @@ fn only_what_is_safe_is_sent_twice() {
     server.apply(&open_api("a", &backend, "retries: 3, timeout: 1s")).ok();
     assert_eq!(server.call("GET /a/1/once").verdict(), "200");
     // On a fresh connection and on a pooled one alike.
-    for (method, path, body) in
-        [("POST", "/post", "pay"), ("POST", "/empty", ""), ("PUT", "/streamed", "once only"), ("PATCH", "/patch", "x")]
-    {
+    for (method, path, body) in [
+        ("POST", "/post", "pay"),
+        ("POST", "/empty", ""),
+        ("PUT", "/streamed", &*"x".repeat(40_000)),
+        ("PATCH", "/patch", "x"),
+    ] {
         for round in [1, 2] {
             assert_eq!(server.call(&format!("{method} /a/1{path}")).body(body).verdict(), "502 backend-invalid");
             assert_eq!(count(&backend, path), round);

@@ -18,7 +18,7 @@ fn counter() -> Backend {
 }
 
 fn cached(backend: &Backend) -> String {
-    api("a", backend, "auth: none, cache: {ttl: 1h}")
+    api("a", backend, "auth: none, cache: {ttl: 1h}, credentials: {forward: true}")
 }
 
 fn same(one: &Request, other: &Request) -> bool {
@@ -130,5 +130,5 @@ fn the_cache_keeps_to_its_size() {
         (1..=100).filter(|number| get(*number, "50000").send().header("cache-status") == Some("drawgate; hit")).count()
     };
     assert_eq!(hits(), 0);
-    assert!((1..=20).contains(&hits()));
+    assert!(hits() <= 20 && same(&get(101, "50000"), &get(101, "50000")));
 }

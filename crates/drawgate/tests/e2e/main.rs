@@ -14,6 +14,7 @@ mod docs;
 mod durability;
 mod edge;
 mod fidelity;
+mod framing;
 mod import;
 mod overload;
 mod protocols;

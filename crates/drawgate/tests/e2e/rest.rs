@@ -49,6 +49,7 @@ fn every_route_needs_credentials_and_keeps_others_resources_from_an_outsider() {
         let is_public = route.starts_with("GET") && ["plans", "scopes", "environments"].contains(&collection);
         if route.contains('{') && !is_public {
             let body = match route.rsplit('/').next().unwrap() {
+                "{id}" if collection == "secrets" => json!({"name": "s", "value": "overwritten"}),
                 "{id}" => target.unwrap(),
                 "state" => json!({"state": "blocked"}),
                 "promote" => json!({"to": "e"}),

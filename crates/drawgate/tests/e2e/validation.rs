@@ -72,6 +72,10 @@ fn parameters_are_held_to_their_schemas() {
         (get("7.json?limit=101"), "query.limit"),
         (get("7.json?%6cimit="), "query.limit"),
         (get("7.json?limit=1&limit=500"), "query.limit"),
+        (get("7.json?limit[]=500"), "query.limit"),
+        (get("7.json?limit=1&limit[=500"), "query.limit"),
+        (get("7.json?tags[]=x"), "query.tags/0"),
+        (get("7.json").header("Cookie", "zip=1; other=\u{e9}"), "cookie.zip"),
         (get("7.json?tags=1&tags=x"), "query.tags/1"),
         (get("7.json?piped=true|2"), "query.piped/1"),
         (get("7.json?filter%5Bsize%5D=large"), "query.filter/size"),
@@ -114,6 +118,7 @@ fn a_body_is_checked_and_then_passed_on_as_it_came() {
     ] {
         assert_eq!(outcome(&request), expected, "{}", String::from_utf8_lossy(&request.bytes()));
     }
+    assert!(outcome(&post("application/x-www-form-urlencoded", "name]=a")).starts_with("body"));
     assert!(backend.calls() == 3 && !server.log().contains("hunter2"));
 }
 
@@ -137,6 +142,9 @@ fn swagger_2_and_every_path_style_are_understood() {
         ["n=1", "n=x", "m=1"].map(|form| outcome(&server.call("POST /old/1/a").form(form))),
         ["200", "body/n", "body/n"]
     );
+    let (wide_form, wide_json) =
+        (server.call("POST /old/1/a").form(&"n=1&".repeat(20_001)), serde_json::json!({"x": vec![0; 250_000]}));
+    assert_eq!([outcome(&wide_form), put("", wide_json)], ["body"; 2]);
 
     let (list, object) =
         ("{type: array, items: {type: integer}}", "{type: object, required: [r], properties: {r: {type: integer}}}");
@@ -199,9 +207,9 @@ fn real_descriptions_compile() {
         (ran.status != 0).then(|| format!("{file}: {}", ran.err))
     };
     let refused: Vec<_> = files.enumerate().filter_map(import).collect();
-    // That one is a fragment from the specification, whose references lead nowhere.
+    // That one has a pattern that repeats up to 2^31 times, which is too large to compile.
     assert!(
-        refused.iter().all(|why| why.starts_with("oai-3.2-media-types.yaml") && why.contains("nothing is at")),
+        refused.iter().all(|why| why.starts_with("ethereum-beacon/") && why.contains("2147483648")),
         "{refused:#?}"
     );
     let charge = |form: &str| outcome(&server.call("POST /n0/1/v1/charges").form(form));

@@ -1,6 +1,7 @@
 //! Backends. Everything that knows about their sockets and pools is behind [`Backend::send`].
 
 mod balance;
+mod direct;
 mod login;
 mod pool;
 mod probe;
@@ -15,10 +16,11 @@ use drawgate_model::manifest::{self, Health, Protocol};
 use drawgate_model::{HttpUrl, Timestamp};
 use drawgate_outbound::Dialer;
 use http::Response;
-use hyper::body::Incoming;
+
 use rustls::ClientConfig;
 
 use balance::{Balancer, RetryBudget};
+pub(crate) use direct::DirectBody;
 use login::Login;
 pub(crate) use pool::{Checkout, Pools};
 pub(crate) use probe::probe_targets;
@@ -67,7 +69,7 @@ pub(crate) struct Backend {
 }
 
 pub(crate) struct Answer<'b> {
-    pub response: Response<Incoming>,
+    pub response: Response<crate::body::Inbound>,
     pub checkout: Checkout,
     /// Of the target that gave it.
     pub url: &'b HttpUrl,

@@ -17,8 +17,9 @@ use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::rt::TokioIo;
 use tokio::task::{AbortHandle, spawn_local};
 
+use super::direct::{Direct, Shelf};
 use super::target::{Busy, Target};
-use crate::body::Upload;
+use crate::body::{Inbound, Upload};
 use crate::edge::connection::WINDOW;
 
 /// In calls of [`Pools::trim`], which come once a second.
@@ -26,11 +27,28 @@ const IDLE_ROUNDS: u32 = 30;
 /// On one HTTP/2 connection, if the backend allows as many.
 const MAX_STREAMS: usize = 100;
 
-pub(super) type Sent = Result<Response<Incoming>, TrySendError<Request<Upload>>>;
+type Sent = Result<Response<Inbound>, Broken>;
+
+/// Why an exchange gave no answer.
+pub(super) struct Broken {
+    /// The request, if none of it was sent.
+    pub unsent: Option<Box<Request<Upload>>>,
+    /// Whether the backend did answer, but not in HTTP.
+    pub answered: bool,
+    pub cause: String,
+}
+
+fn chain(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Speech {
-    Http1 { keeps_case: bool },
+    /// HTTP/1.1 with no task of its own.
+    Direct,
+    Http1 {
+        keeps_case: bool,
+    },
     Http2,
 }
 
@@ -39,6 +57,7 @@ pub(crate) struct Pools(RefCell<HashMap<Arc<str>, Rc<Pool>>>);
 
 #[derive(Default)]
 struct Pool {
+    direct: Shelf,
     /// Those that keep the case of header names are apart from those that do not.
     idle: [RefCell<Vec<Single>>; 2],
     shared: RefCell<Vec<Rc<Multiplexed>>>,
@@ -71,6 +90,8 @@ struct Multiplexed {
 }
 
 enum Connection {
+    /// Taken by its exchange, whose body shelves it again.
+    Direct(Option<Direct>),
     Single(Single),
     Multiplexed(Rc<Multiplexed>),
 }
@@ -93,16 +114,28 @@ impl Pools {
     ) -> Result<Checkout, ConnectError> {
         let pool = self.of(&target.pool);
         let (connection, is_reused) = match speech {
+            Speech::Direct => {
+                let mut found = None;
+                if reuse && !pool.direct.borrow().is_empty() {
+                    let addresses = target.http1.addresses().await?;
+                    let mut idle = std::iter::from_fn(|| pool.direct.borrow_mut().pop());
+                    found = idle.find_map(|mut it| (it.is_quiet() && is_current(&addresses, it.address)).then_some(it));
+                }
+                match found {
+                    Some(direct) => (Connection::Direct(Some(direct)), true),
+                    None => {
+                        let (io, address) = Box::pin(target.http1.dial(patience)).await?;
+                        (Connection::Direct(Some(Direct::new(io, address))), false)
+                    }
+                }
+            }
             Speech::Http2 => Box::pin(pool.multiplexed(&target.http2, patience)).await?,
             Speech::Http1 { keeps_case } => {
                 let idle = &pool.idle[usize::from(keeps_case)];
                 let mut found = None;
                 if reuse && !idle.borrow().is_empty() {
-                    // A connection to an address that the name has left is not used again.
                     let addresses = target.http1.addresses().await?;
-                    let is_good = |it: &Single| {
-                        it.sender.is_ready() && addresses.as_ref().is_none_or(|all| all.contains(&it.address))
-                    };
+                    let is_good = |it: &Single| it.sender.is_ready() && is_current(&addresses, it.address);
                     found = std::iter::from_fn(|| idle.borrow_mut().pop()).find(is_good);
                 }
                 match found {
@@ -126,6 +159,10 @@ impl Pools {
 
     pub(crate) fn trim(&self) {
         self.0.borrow_mut().retain(|_, pool| {
+            pool.direct.borrow_mut().retain_mut(|it| {
+                it.idle_rounds += 1;
+                it.idle_rounds <= IDLE_ROUNDS && it.is_quiet()
+            });
             for idle in &pool.idle {
                 idle.borrow_mut().retain_mut(|it| {
                     it.idle_rounds += 1;
@@ -137,10 +174,16 @@ impl Pools {
                 it.idle_rounds.get() <= IDLE_ROUNDS && !it.sender.is_closed()
             });
             Rc::strong_count(pool) > 1
+                || !pool.direct.borrow().is_empty()
                 || pool.idle.iter().any(|idle| !idle.borrow().is_empty())
                 || !pool.shared.borrow().is_empty()
         });
     }
+}
+
+/// A connection to an address that its name has left is not used again.
+fn is_current(addresses: &Option<Arc<[IpAddr]>>, address: IpAddr) -> bool {
+    addresses.as_ref().is_none_or(|all| all.contains(&address))
 }
 
 fn failed_handshake(error: hyper::Error) -> ConnectError {
@@ -172,9 +215,7 @@ impl Pool {
         let find_or_open = async {
             let addresses = destination.addresses().await?;
             let has_room = |it: &&Rc<Multiplexed>| {
-                Rc::strong_count(it) <= it.allowed.get()
-                    && !it.sender.is_closed()
-                    && addresses.as_ref().is_none_or(|all| all.contains(&it.address))
+                Rc::strong_count(it) <= it.allowed.get() && !it.sender.is_closed() && is_current(&addresses, it.address)
             };
             let find = || self.shared.borrow().iter().find(has_room).cloned().inspect(|it| it.idle_rounds.set(0));
             let _turn = if find().is_some() { None } else { Some(self.opening.lock().await) };
@@ -208,10 +249,37 @@ impl Checkout {
         Self { _busy: busy, ..self }
     }
 
-    pub(super) fn send(&mut self, request: Request<Upload>) -> Pin<Box<dyn Future<Output = Sent>>> {
+    pub(super) fn send(&mut self, request: Box<Request<Upload>>) -> Pin<Box<dyn Future<Output = Sent>>> {
+        let from_hyper = |sent: Result<Response<Incoming>, TrySendError<Request<Upload>>>| {
+            sent.map(|response| response.map(Inbound::Hyper)).map_err(|mut failure| {
+                let unsent = failure.take_message().map(Box::new);
+                Broken { unsent, answered: failure.error().is_parse(), cause: chain(failure.error()) }
+            })
+        };
         match &mut self.connection {
-            Connection::Single(single) => Box::pin(single.sender.try_send_request(request)),
-            Connection::Multiplexed(shared) => Box::pin(shared.sender.clone().try_send_request(request)),
+            Connection::Direct(direct) => {
+                let (direct, shelf) = (direct.take(), self.pool.direct.clone());
+                Box::pin(async move {
+                    let sent = match direct {
+                        Some(direct) => direct.exchange(request, shelf).await,
+                        None => Err(io::ErrorKind::NotConnected.into()),
+                    };
+                    let broken = |error: io::Error| Broken {
+                        unsent: None,
+                        answered: error.kind() == io::ErrorKind::InvalidData,
+                        cause: chain(&error),
+                    };
+                    sent.map(|response| response.map(Inbound::Direct)).map_err(broken)
+                })
+            }
+            Connection::Single(single) => {
+                let sent = single.sender.try_send_request(*request);
+                Box::pin(async move { from_hyper(sent.await) })
+            }
+            Connection::Multiplexed(shared) => {
+                let sent = shared.sender.clone().try_send_request(*request);
+                Box::pin(async move { from_hyper(sent.await) })
+            }
         }
     }
 

@@ -75,7 +75,7 @@ async fn probe(worker: Rc<Worker>, api: Arc<Api>, number: usize, index: usize) {
         target.state.fails_probes.store(!was_failing, Relaxed);
         match outcome {
             Ok(()) => {
-                target.state.succeeded();
+                target.state.succeeded(false);
                 tracing::info!(api = api.label, target = %target.url, "a target passes its probes again");
             }
             Err(cause) => {
@@ -101,7 +101,7 @@ async fn ask(worker: &Worker, backend: &Backend, target: &Target) -> Result<(), 
         login.sign(request.headers_mut()).await.map_err(|refusal| refusal.cause().into_owned())?;
     }
     let mut checkout = worker.pools.connect(target, speech, false, backend.health.timeout.0).await?;
-    match checkout.send(request).await.map_err(|failure| failure.into_error())?.status() {
+    match checkout.send(Box::new(request)).await.map_err(|broken| broken.cause)?.status() {
         status if status.as_u16() < 400 => Ok(()),
         status => Err(format!("it answered {status}").into()),
     }

@@ -6,12 +6,12 @@ use drawgate_model::manifest::{Balance, Protocol};
 use drawgate_outbound::ConnectError;
 use http::header::{COOKIE, HOST, TRANSFER_ENCODING};
 use http::{HeaderValue, Request, Response, StatusCode, Version};
-use hyper::body::{Body, Incoming};
+use hyper::body::Body;
 
-use super::pool::{Checkout, Speech};
+use super::pool::{Broken, Checkout, Speech};
 use super::target::{Busy, Target};
-use super::{Answer, Backend};
-use crate::body::Upload;
+use super::{Answer, Backend, direct};
+use crate::body::{Inbound, Upload};
 use crate::pipeline::Call;
 use crate::refusal::Refusal;
 
@@ -20,16 +20,20 @@ type Outgoing = Box<Request<Upload>>;
 enum Failure {
     /// The backend has seen nothing, so any request may go to another.
     Unreachable(Outgoing, ConnectError),
-    /// A pooled connection had been closed. With the request, if none of it was sent.
-    Stale(Option<Outgoing>, hyper::Error),
-    Broken(hyper::Error),
+    /// A pooled connection had been closed.
+    Stale(Broken),
+    Broken(Broken),
     TimedOut,
 }
 
 impl Backend {
     /// `rest` is the caller's path below the API's base.
     pub(crate) async fn send(&self, call: &Call<'_>, mut request: Outgoing, rest: &str) -> Result<Answer<'_>, Refusal> {
-        let speech = self.speech(call);
+        // A backend that echoes it would show the caller our credentials.
+        if self.login.is_some() && request.method().as_str().eq_ignore_ascii_case("TRACE") {
+            return Err(Refusal::Denied("TRACE is not passed to a backend that the gateway signs in to"));
+        }
+        let speech = self.speech(call, request.body_mut());
         adapt(&mut request, speech);
         self.budget.count_call();
         let (mut tried, mut retries, mut reuse) = (Vec::new(), self.retries, true);
@@ -46,10 +50,10 @@ impl Backend {
             if let Some(cut) = call.flight.cut() {
                 return Err(cut.into());
             }
-            self.note_health(call, target, &outcome);
+            self.note_health(call, target, speech, &outcome);
             let mut again =
                 |spare: Option<Outgoing>| spare.filter(|_| retries > 0 && self.budget.take()).inspect(|_| retries -= 1);
-            let broken = |error: hyper::Error| Refusal::BackendInvalid(format!("{}: {}", target.url, chain(&error)));
+            let broken = |cause: String| Refusal::BackendInvalid(format!("{}: {cause}", target.url));
             request = match outcome {
                 Ok((response, checkout)) => {
                     let token_failed = response.status() == StatusCode::UNAUTHORIZED
@@ -63,8 +67,8 @@ impl Backend {
                     }
                 }
                 // No fault of the target's, so it gets the request again, on a new connection.
-                Err(Failure::Stale(unsent, error)) => {
-                    (request, reuse) = (unsent.or(spare).ok_or_else(|| broken(error))?, false);
+                Err(Failure::Stale(Broken { unsent, cause, .. })) => {
+                    (request, reuse) = (unsent.or(spare).ok_or_else(|| broken(cause))?, false);
                     continue;
                 }
                 Err(Failure::Unreachable(unsent, _)) if tried.len() + 1 < self.targets.len() => unsent,
@@ -74,8 +78,8 @@ impl Backend {
                 Err(Failure::Unreachable(_, error)) => {
                     return Err(Refusal::BackendUnreachable(format!("{}: {error}", target.url)));
                 }
-                Err(Failure::Broken(error)) => {
-                    again(spare.filter(|_| !error.is_parse())).ok_or_else(|| broken(error))?
+                Err(Failure::Broken(Broken { answered, cause, .. })) => {
+                    again(spare.filter(|_| !answered)).ok_or_else(|| broken(cause))?
                 }
                 Err(Failure::TimedOut) => {
                     return Err(Refusal::BackendTimeout(format!(
@@ -89,12 +93,19 @@ impl Backend {
         }
     }
 
-    fn speech(&self, call: &Call<'_>) -> Speech {
-        let wants_http2 = self.protocol == Protocol::Http2 || (self.protocol == Protocol::Auto && call.traits.is_grpc);
-        match wants_http2 && !call.traits.is_websocket {
-            true => Speech::Http2,
-            false => Speech::Http1 { keeps_case: call.flight.peer.keeps_case },
+    /// Whether a call is passed on as gRPC.
+    pub(crate) fn takes_grpc(&self, call: &Call<'_>) -> bool {
+        call.traits.is_grpc && self.protocol != Protocol::Http1
+    }
+
+    fn speech(&self, call: &Call<'_>, body: &mut Upload) -> Speech {
+        let (keeps_case, upgrades) = (call.flight.peer.keeps_case, call.traits.is_websocket);
+        if !upgrades && (self.protocol == Protocol::Http2 || self.takes_grpc(call)) {
+            return Speech::Http2;
         }
+        body.gather(direct::MAX_BODY);
+        let is_small = body.at_hand().is_some_and(|bytes| bytes.len() <= direct::MAX_BODY);
+        if is_small && !keeps_case && !upgrades { Speech::Direct } else { Speech::Http1 { keeps_case } }
     }
 
     fn address(
@@ -120,13 +131,13 @@ impl Backend {
         request: Outgoing,
         speech: Speech,
         reuse: bool,
-    ) -> Result<(Response<Incoming>, Checkout), Failure> {
+    ) -> Result<(Response<Inbound>, Checkout), Failure> {
         let busy = (self.balancer.method == Balance::LeastRequests).then(|| Busy::on(&target.state));
         let mut checkout = match call.worker().pools.connect(target, speech, reuse, self.connect_timeout).await {
             Ok(checkout) => checkout.counting(busy),
             Err(error) => return Err(Failure::Unreachable(request, error)),
         };
-        let mut exchange = checkout.send(*request);
+        let mut exchange = checkout.send(request);
         let mut timer = pin!(tokio::time::sleep(self.timeout));
         let sent = loop {
             tokio::select! {
@@ -143,18 +154,25 @@ impl Backend {
         };
         match sent {
             Ok(response) => Ok((response, checkout)),
-            Err(mut failure) if checkout.is_reused && reuse && !failure.error().is_parse() => {
-                Err(Failure::Stale(failure.take_message().map(Box::new), failure.into_error()))
-            }
-            Err(failure) => Err(Failure::Broken(failure.into_error())),
+            Err(broken) if checkout.is_reused && reuse && !broken.answered => Err(Failure::Stale(broken)),
+            Err(broken) => Err(Failure::Broken(broken)),
         }
     }
 
-    fn note_health(&self, call: &Call<'_>, target: &Target, outcome: &Result<(Response<Incoming>, Checkout), Failure>) {
+    fn note_health(
+        &self,
+        call: &Call<'_>,
+        target: &Target,
+        speech: Speech,
+        outcome: &Result<(Response<Inbound>, Checkout), Failure>,
+    ) {
+        // A caller must not be able to take HTTP/1 targets out by calling itself gRPC.
+        let is_guess = speech == Speech::Http2 && self.protocol == Protocol::Auto;
         match outcome {
             _ if self.targets.len() == 1 => {}
-            Err(Failure::Stale(..)) => {}
-            Ok((response, _)) if !matches!(response.status().as_u16(), 502..=504) => target.state.succeeded(),
+            Err(Failure::Stale(_)) => {}
+            Ok((response, _)) if !matches!(response.status().as_u16(), 502..=504) => target.state.succeeded(is_guess),
+            _ if is_guess && !self.targets.iter().any(|target| target.state.has_spoken_http2()) => {}
             _ => target.state.failed(&target.url, &self.health, call.worker().shared.config.clock.now()),
         }
     }
@@ -185,8 +203,4 @@ fn copy_of(request: &Request<Upload>) -> Option<Outgoing> {
     (*copy.method_mut(), *copy.version_mut()) = (request.method().clone(), request.version());
     (*copy.headers_mut(), *copy.extensions_mut()) = (request.headers().clone(), request.extensions().clone());
     Some(copy)
-}
-
-fn chain(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -35,6 +35,7 @@ pub(super) struct TargetState {
     pub in_flight: AtomicUsize,
     pub fails_probes: AtomicBool,
     pub probing: Mutex<Probing>,
+    spoke_http2: AtomicBool,
     failures: AtomicU32,
     ejected_until: AtomicI64,
 }
@@ -107,8 +108,15 @@ impl TargetState {
         }
     }
 
+    pub(super) fn has_spoken_http2(&self) -> bool {
+        self.spoke_http2.load(Relaxed)
+    }
+
     /// Reads first, so that a healthy target's state is never written to.
-    pub(super) fn succeeded(&self) {
+    pub(super) fn succeeded(&self, in_http2: bool) {
+        if in_http2 && !self.has_spoken_http2() {
+            self.spoke_http2.store(true, Relaxed);
+        }
         if self.failures.load(Relaxed) > 0 {
             self.failures.store(0, Relaxed);
             self.ejected_until.store(0, Relaxed);

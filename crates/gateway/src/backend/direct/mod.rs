@@ -1,0 +1,98 @@
+//! HTTP/1.1 to a backend from within the request's own task, for a request that is at hand in one piece.
+//!
+//! That is most calls, and it spares each a second task and three channels. A request that streams, upgrades or keeps
+//! the case of its headers needs both directions driven at once, and goes through hyper's client.
+
+mod body;
+mod head;
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::io;
+use std::net::IpAddr;
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker, ready};
+
+use bytes::{Bytes, BytesMut};
+use drawgate_outbound::Io;
+use http::{Request, Response};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, ReadBuf};
+
+pub(crate) use body::DirectBody;
+
+use crate::body::Upload;
+
+/// The largest body that is written before the answer is listened for. Socket buffers take this much at once.
+pub(crate) const MAX_BODY: usize = 32 << 10;
+const FIRST_READ: usize = 8 << 10;
+const LARGEST_READ: usize = 128 << 10;
+
+/// A pool's idle connections of this kind.
+pub(super) type Shelf = Rc<RefCell<Vec<Direct>>>;
+
+pub(crate) struct Direct {
+    io: Box<dyn Io>,
+    pub(super) address: IpAddr,
+    pub(super) idle_rounds: u32,
+}
+
+impl Direct {
+    pub(super) fn new(io: Box<dyn Io>, address: IpAddr) -> Self {
+        Self { io, address, idle_rounds: 0 }
+    }
+
+    /// An idle connection has nothing to say. The runtime knows whether it has, so this costs no system call.
+    pub(super) fn is_quiet(&mut self) -> bool {
+        Pin::new(&mut self.io)
+            .poll_read(&mut Context::from_waker(Waker::noop()), &mut ReadBuf::new(&mut [0]))
+            .is_pending()
+    }
+
+    /// An answer that is not HTTP fails with `InvalidData`.
+    pub(super) async fn exchange(
+        mut self,
+        mut request: Box<Request<Upload>>,
+        shelf: Shelf,
+    ) -> io::Result<Response<DirectBody>> {
+        self.io.write_all(&head::write(&request)).await?;
+        self.io.flush().await?;
+        let (is_head, mut headers) = (request.method() == http::Method::HEAD, std::mem::take(request.headers_mut()));
+        // Its values hold the caller's read buffer, while its room can serve again.
+        headers.clear();
+        drop(request);
+        let mut reader = Reader { connection: self, unread: Bytes::new(), next_read: FIRST_READ };
+        loop {
+            match poll_fn(|cx| reader.poll_more(cx)).await {
+                Ok(true) => {}
+                Ok(false) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Err(error) => return Err(error),
+            }
+            if let Some((response, framing, reusable)) = head::read(&mut reader.unread, &mut headers, is_head)? {
+                return Ok(response.map(|()| DirectBody::new(reader, framing, reusable.then_some(shelf))));
+            }
+        }
+    }
+}
+
+struct Reader {
+    connection: Direct,
+    unread: Bytes,
+    next_read: usize,
+}
+
+impl Reader {
+    /// Adds to what is unread, or gives false at the end. No buffer is held while waiting.
+    fn poll_more(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<bool>> {
+        let mut buffer = BytesMut::with_capacity(self.next_read);
+        let read = ready!(pin!(self.connection.io.read_buf(&mut buffer)).poll(cx))?;
+        self.next_read = (read * 2).clamp(FIRST_READ, LARGEST_READ);
+        self.unread =
+            if self.unread.is_empty() { buffer.freeze() } else { [&self.unread[..], &buffer].concat().into() };
+        Poll::Ready(Ok(read > 0))
+    }
+}
+
+fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause)
+}
