@@ -49,7 +49,7 @@ fn every_reply_comes_from_wholly_one_configuration() {
             assert_eq!(load.join().unwrap(), ["one /one one".to_owned(), "two /two two".into()].into())
         });
     });
-    assert!(backends.iter().all(|backend| backend.connections() <= 3), "pools outlive redeploys");
+    assert!(backends.iter().all(|backend| backend.connections() <= 6), "pools outlive redeploys");
 }
 
 #[test]

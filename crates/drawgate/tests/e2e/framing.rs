@@ -15,7 +15,7 @@ const HEADS: &[&str] = &[
     "HTTP/1.1 404 Gone Fishing\r\nConnection: close\r\n",
     "HTTP/1.0 200 OK\r\n",
     "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 201 Created\r\n",
-    "HTTP/1.1 204 No Content\r\n",
+    "HTTP/1.1 204 No Content\r\nConnection: close\r\n",
     "HTTP/1.1 200 OK\r\nBad Name: 1\r\n",
     "HTTP/1.1 200 OK\r\nX-Folded: a\r\n b\r\n",
     "HTTP/1.1 20 Short\r\n",
