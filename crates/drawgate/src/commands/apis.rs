@@ -92,7 +92,9 @@ async fn import(client: &Client, arguments: arguments::Import) -> Result<Output>
         Failure { message, problem: failure.problem }
     })?;
     let operations = json["operations"].as_array().map_or(&[][..], Vec::as_slice);
-    let mut text = format!("Api {} {}, with {} operations.\n", label(&json), plain(&json["action"]), operations.len());
+    let plural = if operations.len() == 1 { "" } else { "s" };
+    let mut text =
+        format!("Api {} {}, with {} operation{plural}.\n", label(&json), plain(&json["action"]), operations.len());
     let scopes: std::collections::BTreeSet<_> =
         operations.iter().filter_map(|it| it["scopes"].as_array()).flatten().map(plain).collect();
     let scopes = scopes.into_iter().collect();

@@ -43,6 +43,25 @@ fn curl_nghttp_and_h2load_speak_http_2_with_and_without_tls() {
 }
 
 #[test]
+fn an_http_1_caller_reaches_an_http_2_backend_over_one_connection() {
+    // A second gateway is the HTTP/2 server. It takes one connection, and turns away any other.
+    let (backend, inner) = (Backend::echo(), Setup::new().set("gateway.max_connections=1").start());
+    inner.apply(&open_api("echo", &backend, "")).ok();
+    let server = Setup::new().set("gateway.workers=1").start();
+    let over_http2 = format!("{{url: 'http://127.0.0.1:{}/echo/1', protocol: http2}}", inner.port("gateway.http"));
+    server.apply(&api_at("a", &over_http2, "auth: none")).ok();
+    std::thread::scope(|scope| {
+        for size in [0, 10, 50_000, 3 << 20] {
+            let request = server.call("POST /a/1/x?q=%2f").body(vec![b'x'; size]);
+            scope.spawn(move || {
+                assert_eq!(Some(request.send()).map(|it| (it.status(), it.body.len())), Some((200, size)))
+            });
+        }
+    });
+    assert_eq!((backend.calls(), backend.last().target()), (4, "/x?q=%2f"));
+}
+
+#[test]
 fn grpc_streams_both_ways_with_trailers_and_ends_at_revocation() {
     let (setup, script) = (Setup::new(), repository().join("crates/drawgate/tests/e2e/grpc_peer.py"));
     // Debian's own Python, which is the one that sees its packages.
