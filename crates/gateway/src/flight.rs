@@ -15,6 +15,7 @@ use crate::authenticate::{Credential, authorize};
 use crate::edge::Peer;
 use crate::refusal::Refusal;
 use crate::snapshot::Snapshot;
+use crate::worker::TICK;
 
 /// A call younger than this is left to finish when its API or subscription goes, so that changes fail no plain call.
 const YOUNG: Duration = Duration::from_secs(1);
@@ -137,7 +138,7 @@ impl Flight {
         match self.flows[Side::Upload as usize].get() {
             Flow::AtRest => None,
             Flow::Waiting => Some(timeout),
-            Flow::Handed => (self.moved.get() + timeout + self.peer.worker.tick).checked_duration_since(Instant::now()),
+            Flow::Handed => (self.moved.get() + timeout + TICK).checked_duration_since(Instant::now()),
         }
     }
 

@@ -24,7 +24,7 @@ use crate::snapshot::Snapshot;
 
 /// Asking the system for events less often than Tokio would lets a batch of requests finish first.
 const TASKS_PER_POLL: u32 = 255;
-const TICK: Duration = Duration::from_millis(200);
+pub(crate) const TICK: Duration = Duration::from_millis(200);
 /// Every so many ticks, pools are trimmed and credentials are checked for having expired.
 const TICKS_PER_ROUND: u64 = 5;
 
@@ -34,7 +34,6 @@ pub(crate) struct Worker {
     pub request_ids: RequestIds,
     /// The time of the last tick, which is good enough for noting activity.
     pub now: Cell<Instant>,
-    pub tick: Duration,
     index: usize,
     /// Behind an `Rc`, so that requests do not write to a count that other cores write to.
     snapshot: RefCell<Rc<Held>>,
@@ -57,7 +56,7 @@ impl Worker {
 
     /// Whether `limit` has surely passed since a time taken from [`Worker::now`].
     pub(crate) fn is_past(&self, since: Instant, limit: Duration) -> bool {
-        self.now.get().saturating_duration_since(since) >= limit + self.tick
+        self.now.get().saturating_duration_since(since) >= limit + TICK
     }
 }
 
@@ -71,15 +70,7 @@ pub(crate) fn spawn(index: usize, shared: Arc<Shared>) -> io::Result<(Inbox, std
         };
         report.send(Ok(())).ok();
         let (snapshot, now) = (RefCell::new(Rc::new(Held(shared.snapshot.load_full()))), Cell::new(Instant::now()));
-        let worker = Worker {
-            shared,
-            pools: Pools::default(),
-            request_ids: RequestIds::new(),
-            now,
-            tick: TICK,
-            index,
-            snapshot,
-        };
+        let worker = Worker { shared, pools: Pools::default(), request_ids: RequestIds::new(), now, index, snapshot };
         runtime.block_on(run(Rc::new(worker), inbox));
         runtime.shutdown_background();
     })?;

@@ -6,13 +6,7 @@ use crate::support::*;
 
 #[test]
 fn every_real_description_imports_and_each_operation_is_reached() {
-    let folder = repository().join("../shared/openapi");
-    let Ok(sources) = std::fs::read_to_string(folder.join("SOURCES.tsv")) else {
-        return drawgate_testbed::skip(
-            "the real OpenAPI descriptions",
-            "put them, with their SOURCES.tsv, in ../shared/openapi",
-        );
-    };
+    let Some((folder, sources)) = real_descriptions() else { return };
     let (backend, server) = (Backend::echo(), Server::with(&application("shop", &[])));
     let token = server.token("shop");
     for (number, row) in sources.lines().skip(1).enumerate() {

@@ -189,13 +189,7 @@ fn a_description_that_cannot_be_checked_is_refused_when_saved() {
 
 #[test]
 fn real_descriptions_compile() {
-    let folder = repository().join("../shared/openapi");
-    let Ok(sources) = std::fs::read_to_string(folder.join("SOURCES.tsv")) else {
-        return drawgate_testbed::skip(
-            "the real OpenAPI descriptions",
-            "put them, with their SOURCES.tsv, in ../shared/openapi",
-        );
-    };
+    let Some((folder, sources)) = real_descriptions() else { return };
     let (backend, server) = (Backend::echo(), Server::start());
     let files = sources.lines().skip(1).map(|row| row.split('\t').next().unwrap());
     let import = |(number, file): (usize, &str)| {

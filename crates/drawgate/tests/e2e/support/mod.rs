@@ -13,6 +13,17 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
+/// The folder of real OpenAPI descriptions, and its `SOURCES.tsv`. If they are absent, the suite is reported as skipped.
+pub fn real_descriptions() -> Option<(PathBuf, String)> {
+    let folder = repository().join("../shared/openapi");
+    let sources = std::fs::read_to_string(folder.join("SOURCES.tsv")).ok();
+    if sources.is_none() {
+        let remedy = "put them, with their SOURCES.tsv, in ../shared/openapi";
+        drawgate_testbed::skip("the real OpenAPI descriptions", remedy);
+    }
+    Some((folder, sources?))
+}
+
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     assert!(
