@@ -1,0 +1,100 @@
+// Binds a control to its place in the form's manifest, and frames it with a label, a hint and its error.
+import { createContext, useContext, useEffect, useId } from 'react';
+import type { ReactNode } from 'react';
+import { getAt, pathText, stepsOf } from './path';
+import type { Path, Steps } from './path';
+import type { FormState } from './useForm';
+
+interface Place {
+  form: FormState;
+  prefix: Steps;
+  keep: number;
+}
+
+export const PlaceContext = createContext<Place | null>(null);
+
+function usePlace(): Place {
+  const place = useContext(PlaceContext);
+  if (!place) throw new Error('A field needs a Form around it.');
+  return place;
+}
+
+/** Paths inside start at `path`. With `keep`, its object stays when its last field is cleared. */
+export function Within({ path, keep, children }: { path: Path; keep?: boolean; children: ReactNode }): ReactNode {
+  const place = usePlace();
+  const prefix = [...place.prefix, ...stepsOf(path)];
+  return <PlaceContext value={{ ...place, prefix, keep: keep ? prefix.length : place.keep }}>{children}</PlaceContext>;
+}
+
+/** One value of the manifest, for showing or changing it without a control of its own. */
+export function useValue<T>(path: Path): [T | undefined, (value: T | undefined) => void] {
+  const { form, prefix, keep } = usePlace();
+  const steps = [...prefix, ...stepsOf(path)];
+  return [(getAt(form.value, steps) ?? undefined) as T | undefined, (value) => form.set(steps, value, keep)];
+}
+
+export interface Binding<T> {
+  value: T | undefined;
+  set: (value: T | undefined) => void;
+  error?: string;
+  /** To spread on the control. */
+  control: { id: string; 'aria-invalid'?: true; 'aria-describedby': string };
+}
+
+/** As `useValue`, and it claims the server's problems at or below the path. */
+export function useField<T>(path: Path): Binding<T> {
+  const { form: { fields, failure }, prefix } = usePlace();
+  const [value, set] = useValue<T>(path);
+  const id = useId();
+  const name = pathText([...prefix, ...stepsOf(path)]);
+  useEffect(() => {
+    fields.add(name);
+    return () => void fields.delete(name);
+  }, [fields, name]);
+  const error = failure && (failure.shownAt ?? failure.problem.field) === name ? failure.problem.message : undefined;
+  return { value, set, error, control: { id, 'aria-invalid': error ? true : undefined, 'aria-describedby': `${id}-notes` } };
+}
+
+export interface FieldProps {
+  path: Path;
+  label: string;
+  hint?: ReactNode;
+}
+
+interface FrameProps {
+  field: Pick<Binding<unknown>, 'control' | 'error'>;
+  label: string;
+  hint?: ReactNode;
+  children: ReactNode;
+}
+
+export function Notes({ field, hint }: Pick<FrameProps, 'field' | 'hint'>): ReactNode {
+  return (
+    <div className="notes" id={field.control['aria-describedby']}>
+      {field.error && <p className="field-error" role="alert">{field.error}</p>}
+      {hint && <p className="hint">{hint}</p>}
+    </div>
+  );
+}
+
+/** The frame of one control. */
+export function Field({ field, label, hint, children }: FrameProps): ReactNode {
+  return (
+    <div className="field">
+      <label htmlFor={field.control.id}>{label}</label>
+      {children}
+      <Notes field={field} hint={hint} />
+    </div>
+  );
+}
+
+/** The frame of several controls that make one value. */
+export function FieldGroup({ field, label, hint, children }: FrameProps): ReactNode {
+  return (
+    <fieldset className="field" aria-describedby={field.control['aria-describedby']}>
+      <legend>{label}</legend>
+      <Notes field={field} hint={hint} />
+      {children}
+    </fieldset>
+  );
+}

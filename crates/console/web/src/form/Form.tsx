@@ -1,0 +1,84 @@
+// A form around one manifest: its fields or its YAML, the problems that no field shows, and its buttons.
+import { lazy, Suspense, useEffect, useRef, useState } from 'react';
+import type { FormEvent, ReactNode } from 'react';
+import { Button } from '../ui/Button';
+import { Spinner } from '../ui/Loaded';
+import { Notice } from '../ui/Notice';
+import { Segmented } from '../ui/Tabs';
+import { PlaceContext } from './Field';
+import { UnsavedGuard } from './UnsavedGuard';
+import type { FormState } from './useForm';
+
+const YamlView = lazy(() => import('./YamlView'));
+
+interface Props {
+  form: FormState;
+  submit?: string;
+  danger?: boolean;
+  /** The form of a whole page: its buttons stay in view, and leaving with unsaved changes asks first. */
+  page?: boolean;
+  /** Pages at or below this path keep the form, so moving among them does not ask. */
+  keptWithin?: string;
+  /** Offers to edit the manifest as YAML. */
+  yaml?: boolean;
+  readOnly?: boolean;
+  onCancel?: () => void;
+  /** More buttons. */
+  actions?: ReactNode;
+  children: ReactNode;
+}
+
+function FormProblem({ form }: { form: FormState }): ReactNode {
+  if (!form.failure || form.failure.shownAt) return null;
+  const { status, field, line, message } = form.failure.problem;
+  if (status === 412) {
+    const action = <Button small onClick={form.discard}>Load their version</Button>;
+    return (
+      <Notice tone="danger" title="Someone else changed this while you were editing" action={action}>
+        Nothing was saved, and what you typed is still here. Copy what you need, then load their version and make your change again.
+      </Notice>
+    );
+  }
+  return <Notice tone="danger">{field ? <><code>{field}</code>: </> : line && `Line ${line}: `}{message}</Notice>;
+}
+
+export function Form({ form, submit = 'Save', danger, page, keptWithin, yaml, readOnly, onCancel, actions, children }: Props): ReactNode {
+  const [asYaml, setAsYaml] = useState(form.text !== undefined);
+  const element = useRef<HTMLFormElement>(null);
+  useEffect(() => {
+    if (!form.failure) return;
+    const alert = element.current?.querySelector('[role=alert]');
+    for (let fold = alert?.closest('details'); fold; fold = fold.parentElement?.closest('details')) fold.open = true;
+    element.current?.querySelector<HTMLElement>('[aria-invalid]')?.focus({ preventScroll: true });
+    alert?.scrollIntoView({ block: 'center' });
+  }, [form.failure]);
+  const onSubmit = (event: FormEvent) => {
+    event.preventDefault();
+    // React passes a dialog's events on to the form that it is rendered in.
+    event.stopPropagation();
+    void form.submit();
+  };
+  const switchTo = async (view: string) => setAsYaml(view === 'YAML' || !(await form.leaveText()));
+  return (
+    <form ref={element} className="stack" onSubmit={onSubmit}>
+      {yaml && <div className="row end"><Segmented label="Edit as" options={['Form', 'YAML']} value={asYaml ? 'YAML' : 'Form'} onChange={switchTo} /></div>}
+      <FormProblem form={form} />
+      {asYaml ? (
+        <Suspense fallback={<Spinner />}><YamlView form={form} readOnly={readOnly} /></Suspense>
+      ) : (
+        <PlaceContext value={{ form, prefix: [], keep: 0 }}>
+          <fieldset className="stack" disabled={readOnly}>{children}</fieldset>
+        </PlaceContext>
+      )}
+      {!readOnly && (
+        <div className={`form-buttons ${page && form.dirty ? 'pinned' : ''}`}>
+          {page && form.dirty && <span className="muted grow">Unsaved changes</span>}
+          {actions}
+          {onCancel ? <Button onClick={onCancel}>Cancel</Button> : page && form.dirty && <Button onClick={form.discard}>Discard</Button>}
+          <Button type="submit" variant={danger ? 'danger' : 'primary'} busy={form.saving}>{submit}</Button>
+        </div>
+      )}
+      {page && form.dirty && <UnsavedGuard keptWithin={keptWithin} />}
+    </form>
+  );
+}

@@ -1,0 +1,11 @@
+// The form kit: fields that edit one manifest by path.
+export { ListField, MapField, RowsField } from './collections';
+export { Field, FieldGroup, useField, useValue, Within } from './Field';
+export type { FieldProps } from './Field';
+export { Form } from './Form';
+export { FormDialog } from './FormDialog';
+export { CheckboxField, CheckboxSetField, NumberField, RadioField, SelectField, TextAreaField, TextField } from './inputs';
+export type { Option } from './inputs';
+export { BurstFields, LimitsField } from './LimitsField';
+export { useForm } from './useForm';
+export type { FormState } from './useForm';

@@ -1,0 +1,73 @@
+// The typed client of the REST API. Every failure is thrown as a Problem.
+import createClient from 'openapi-fetch';
+import type { components, paths } from './schema';
+
+type Routes = { [P in keyof paths as P extends `/api/v1${infer Route}` ? Route : never]: paths[P] };
+type Json<T> = T extends { content: { 'application/json': infer Content } } ? Content : never;
+
+export type Schemas = components['schemas'];
+
+/** What a route answers when it succeeds. */
+export type Reply<P extends keyof Routes, M extends keyof Routes[P] = 'get'> = Routes[P][M] extends { responses: infer R }
+  ? Json<R[keyof R & (200 | 201 | 202)]>
+  : never;
+
+/** One item of a route's list. */
+export type Item<P extends keyof Routes> = Reply<P> extends { items: (infer T)[] } ? T : never;
+
+/** What a route takes. */
+export type Body<P extends keyof Routes, M extends keyof Routes[P] = 'post'> = Routes[P][M] extends { requestBody?: infer B }
+  ? Json<B>
+  : never;
+
+/** A call that is under way, as `rest.GET` and its siblings return it. */
+export type Call<T> = Promise<{ data?: T }>;
+
+export class Problem extends Error {
+  readonly status: number;
+  readonly code?: string;
+  readonly field?: string;
+  readonly line?: number;
+
+  constructor(document: Partial<Schemas['Problem']> & { detail: string }) {
+    // The server words details to follow "error:" on a command line.
+    super(document.detail.replace(/^[a-z]+(?=[ ,])/, (word) => word.charAt(0).toUpperCase() + word.slice(1)));
+    this.status = document.status ?? 0;
+    this.code = document.code;
+    this.field = document.field;
+    this.line = document.line ?? undefined;
+  }
+
+  static from(error: unknown): Problem {
+    return error instanceof Problem ? error : new Problem({ detail: error instanceof Error ? error.message : String(error) });
+  }
+}
+
+export const REST_ROOT = '/api/v1';
+
+export const rest = createClient<Routes>({ baseUrl: REST_ROOT, headers: { 'Drawgate-Console': '1' } });
+
+rest.use({
+  async onResponse({ response }) {
+    if (response.ok) return;
+    const document = (await response.json().catch(() => null)) as Partial<Schemas['Problem']> | null;
+    const { status } = response;
+    throw new Problem({ ...document, status, detail: document?.detail ?? `The server answered with status ${status}.` });
+  },
+  onError: () => new Problem({ detail: 'The server cannot be reached. Check your connection, then try again.' }),
+});
+
+/** The body of a call's reply. */
+export async function data<T>(call: Call<T>): Promise<T> {
+  return (await call).data as T;
+}
+
+/** The options that address one resource. */
+export function byId(id: string): { params: { path: { id: string } } } {
+  return { params: { path: { id } } };
+}
+
+/** The header that makes a change fail if someone else made one first. */
+export function ifMatch(etag: string | undefined): Record<string, string> {
+  return etag ? { 'If-Match': etag } : {};
+}

@@ -1,0 +1,91 @@
+// Hooks that read from the REST API and keep what they read fresh.
+import { keepPreviousData, QueryCache, QueryClient, useInfiniteQuery, useQuery } from '@tanstack/react-query';
+import type { QueryKey, UseQueryResult } from '@tanstack/react-query';
+import { data, Problem } from './client';
+import type { Call } from './client';
+
+export const SITE_KEY = ['site'];
+
+export const cache: QueryClient = new QueryClient({
+  queryCache: new QueryCache({
+    // A sign-in that has ended shows in the site's `me`, which sends the user to sign in again.
+    onError: (error, query) => {
+      const ended = Problem.from(error).status === 401 && query.queryKey[0] !== SITE_KEY[0];
+      if (ended) void cache.invalidateQueries({ queryKey: SITE_KEY });
+    },
+  }),
+  defaultOptions: {
+    queries: { retry: false, refetchOnWindowFocus: false, networkMode: 'always' },
+    mutations: { networkMode: 'always' },
+  },
+});
+
+/** Reads again whatever is on the screen. Every change calls it, so no page has to know what a change touches. */
+export function refresh(): Promise<void> {
+  return cache.invalidateQueries();
+}
+
+interface ReadOptions {
+  enabled?: boolean;
+  refetchInterval?: number;
+  /** `'static'` keeps a large reply out of `refresh`. */
+  staleTime?: number | 'static';
+}
+
+export function useRead<T>(key: QueryKey, read: () => Call<T>, options?: ReadOptions): UseQueryResult<T> {
+  return useQuery({ queryKey: key, queryFn: () => data(read()), ...options });
+}
+
+interface ListPage {
+  items: unknown[];
+  next?: string | null;
+}
+
+type ReadPage<P> = (cursor: string | undefined) => Call<P>;
+
+export interface Paged<T, P = unknown> {
+  /** The items of all the pages read so far. */
+  data: T[] | undefined;
+  firstPage: P | undefined;
+  error: Error | null;
+  hasMore: boolean;
+  loadingMore: boolean;
+  loadMore: () => void;
+  refetch: () => unknown;
+}
+
+/** A list that grows a page at a time. While a new search loads, the last one's items stay. */
+export function usePaged<P extends ListPage>(key: QueryKey, read: ReadPage<P>, options?: ReadOptions): Paged<P['items'][number], P> {
+  const query = useInfiniteQuery({
+    queryKey: ['paged', ...key],
+    queryFn: ({ pageParam }) => data(read(pageParam)),
+    initialPageParam: undefined as string | undefined,
+    getNextPageParam: (page) => page.next,
+    placeholderData: keepPreviousData,
+    ...options,
+  });
+  return {
+    data: query.data?.pages.flatMap((page) => page.items),
+    firstPage: query.data?.pages[0],
+    error: query.error,
+    hasMore: query.hasNextPage,
+    loadingMore: query.isFetchingNextPage,
+    loadMore: () => void query.fetchNextPage(),
+    refetch: query.refetch,
+  };
+}
+
+/** Every item of a short list, such as the choices of a field. */
+export function useAll<P extends ListPage>(key: QueryKey, read: ReadPage<P>, options?: ReadOptions): UseQueryResult<P['items'][number][]> {
+  const queryFn = async () => {
+    const items: P['items'][number][] = [];
+    let cursor: string | undefined;
+    do {
+      const page = await data(read(cursor));
+      items.push(...page.items);
+      cursor = page.next ?? undefined;
+    } while (cursor);
+    return items;
+  };
+  return useQuery({ queryKey: ['all', ...key], queryFn, ...options });
+}

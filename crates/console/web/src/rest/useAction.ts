@@ -1,0 +1,32 @@
+// Runs a change that needs no form, and reports how it went.
+import { useMutation } from '@tanstack/react-query';
+import type { UseMutationResult } from '@tanstack/react-query';
+import { toast } from '../ui/Toasts';
+import { data } from './client';
+import type { Call } from './client';
+import { refresh } from './queries';
+
+export interface ActionOptions<T> {
+  /** A toast for success. */
+  done?: string;
+  onDone?: (result: T) => unknown;
+  /** The caller shows `error` itself, so no toast does. */
+  quiet?: boolean;
+}
+
+export function useAction<T, Input = void>(run: (input: Input) => Call<T>, options: ActionOptions<T> = {}): UseMutationResult<T, Error, Input> {
+  return useMutation({
+    mutationFn: (input: Input) => data(run(input)),
+    // A reply may hold a secret that is shown once.
+    gcTime: 0,
+    onSuccess: async (result) => {
+      await options.onDone?.(result);
+      await refresh();
+      if (options.done) toast(options.done);
+    },
+    onError: (error) => {
+      if (!options.quiet) toast(error.message, 'danger');
+      void refresh();
+    },
+  });
+}

@@ -1,0 +1,39 @@
+// What the operator set up, and who is signed in.
+import { createContext, useContext } from 'react';
+import { useLocation, useSearchParams } from 'react-router';
+import type { Reply, Schemas } from '../rest/client';
+
+export type Site = Reply<'/site'>;
+export type Role = 'admin' | 'creator' | 'publisher' | 'subscriber';
+
+export const SiteContext = createContext<Site | null>(null);
+
+export function useSite(): Site {
+  const site = useContext(SiteContext);
+  if (!site) throw new Error('useSite needs the Shell around it.');
+  return site;
+}
+
+export function useMe(): Schemas['Me'] | null {
+  return useSite().me ?? null;
+}
+
+/** Whether the user holds any of these roles. Administrators hold them all. The server has the last word. */
+export function useMay(...roles: Role[]): boolean {
+  const held = useMe()?.roles ?? [];
+  return held.includes('admin') || roles.some((role) => held.includes(role));
+}
+
+/** Where to go after signing in: only ever a page of this application. */
+export function useReturnTo(): string {
+  const wanted = useSearchParams()[0].get('return_to') ?? '';
+  return /^\/(store|publisher|admin|account)([/?#]|$)/.test(wanted) ? wanted : '/store';
+}
+
+/** A link to an account page that comes back here afterwards, with `query` in the place of this page's. */
+export function useAccountLink(page: 'sign-in' | 'sign-up' | 'forgot', query?: string): string {
+  const { pathname, search } = useLocation();
+  const returnTo = useReturnTo();
+  const back = pathname.startsWith('/account/') ? returnTo : pathname + (query ?? search);
+  return `/account/${page}?return_to=${encodeURIComponent(back)}`;
+}

@@ -1,0 +1,53 @@
+// Asks before a change that is hard to undo, and shows a refusal in place.
+import { useState } from 'react';
+import type { ReactNode } from 'react';
+import type { Call } from '../rest/client';
+import { useAction } from '../rest/useAction';
+import type { ActionOptions } from '../rest/useAction';
+import { Button } from './Button';
+import type { ButtonLook } from './Button';
+import { Modal } from './Modal';
+import { Notice } from './Notice';
+
+interface Question<T> extends Omit<ActionOptions<T>, 'quiet'> {
+  title: string;
+  /** The words on the button that goes ahead. */
+  confirm: string;
+  danger?: boolean;
+  wide?: boolean;
+  action: () => Call<T>;
+  children: ReactNode;
+}
+
+export function Confirm<T>({ title, confirm, danger, wide, action, done, onDone, onClose, children }: Question<T> & { onClose: () => void }): ReactNode {
+  const change = useAction(action, {
+    done,
+    quiet: true,
+    onDone: (result) => {
+      onClose();
+      return onDone?.(result);
+    },
+  });
+  return (
+    <Modal title={title} wide={wide} onClose={onClose}>
+      <div className="flow">{children}</div>
+      {change.error && <Notice tone="danger">{change.error.message}</Notice>}
+      <div className="row end">
+        <Button onClick={onClose}>Cancel</Button>
+        <Button variant={danger ? 'danger' : 'primary'} busy={change.isPending} onClick={() => change.mutate()}>{confirm}</Button>
+      </div>
+    </Modal>
+  );
+}
+
+type ButtonQuestion<T> = Omit<Question<T>, 'confirm'> & ButtonLook & { label: string; confirm?: string; disabled?: boolean };
+
+export function ConfirmButton<T>({ label, confirm = label, variant, small, icon, disabled, ...question }: ButtonQuestion<T>): ReactNode {
+  const [open, setOpen] = useState(false);
+  return (
+    <>
+      <Button {...{ variant, small, icon, disabled }} className={question.danger && !variant ? 'risky' : undefined} onClick={() => setOpen(true)}>{label}</Button>
+      {open && <Confirm {...question} confirm={confirm} onClose={() => setOpen(false)} />}
+    </>
+  );
+}

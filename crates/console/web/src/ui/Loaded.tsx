@@ -1,0 +1,43 @@
+// Shows what a query read, or else that it is loading, has failed or is empty.
+import type { ReactNode } from 'react';
+import { Problem } from '../rest/client';
+import type { Paged } from '../rest/queries';
+import { NotFound } from '../shell/DeadEnds';
+import { Button } from './Button';
+import { Notice } from './Notice';
+
+export function Spinner(): ReactNode {
+  return <div className="loading" role="status"><span className="spinner" /><span className="sr-only">Loading</span></div>;
+}
+
+interface Query<T> {
+  data: T | undefined;
+  error: Error | null;
+  refetch: () => unknown;
+}
+
+export function Loaded<T>({ query, children }: { query: Query<T>; children: (data: T) => ReactNode }): ReactNode {
+  if (query.data !== undefined) return children(query.data);
+  if (!query.error) return <Spinner />;
+  if (Problem.from(query.error).status === 404) return <NotFound />;
+  const retry = <Button small onClick={() => query.refetch()}>Try again</Button>;
+  return <Notice tone="danger" title="This could not be loaded" action={retry}>{query.error.message}</Notice>;
+}
+
+export function PagedList<T>({ list, empty, children }: { list: Paged<T>; empty: ReactNode; children: (items: T[]) => ReactNode }): ReactNode {
+  return (
+    <Loaded query={list}>
+      {(items) => (
+        <>
+          {items.length > 0 ? children(items) : !list.hasMore && empty}
+          {list.error && <Notice tone="danger">{list.error.message}</Notice>}
+          {list.hasMore && <LoadMore busy={list.loadingMore} onClick={list.loadMore} />}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export function LoadMore({ busy, onClick }: { busy?: boolean; onClick: () => void }): ReactNode {
+  return <div className="load-more"><Button busy={busy} onClick={onClick}>Show more</Button></div>;
+}

@@ -1,0 +1,88 @@
+// Turns Markdown's tokens into React elements. No HTML is ever made, so none of the text can run.
+import { Lexer } from 'marked';
+import type { MarkedToken, Token, Tokens } from 'marked';
+import { createElement, Fragment, useMemo } from 'react';
+import type { ReactNode } from 'react';
+
+// Definitions often hold such tags. Their text is kept; any other tag, such as <token>, is shown as written.
+const FORMATTING_TAGS = /<\/?(?:a|b|br|code|div|em|h[1-6]|i|li|ol|p|pre|span|strong|sub|sup|ul)(?:\s[^<>]*)?\/?>|<!--[^]*?-->/gi;
+const SAFE_LINK = /^(?:https?:\/\/|mailto:)/i;
+const EMBEDDED_IMAGE = /^data:image\/(?:png|jpeg|gif|webp);base64,/i;
+
+function decoded(text: string): string {
+  // Only the entity itself reaches the parser.
+  return text.replace(/&#?\w{1,32};/g, (entity) => new DOMParser().parseFromString(`<body>${entity}`, 'text/html').body.textContent ?? entity);
+}
+
+function link(href: string, label: ReactNode): ReactNode {
+  return SAFE_LINK.test(href) ? <a href={decoded(href)} target="_blank" rel="noopener noreferrer nofollow">{label}</a> : label;
+}
+
+function table({ header, rows }: Tokens.Table, shift: number): ReactNode {
+  const cells = (row: Tokens.TableCell[], tag: 'th' | 'td') =>
+    row.map((cell, key) => createElement(tag, { key, style: { textAlign: cell.align ?? undefined } }, elements(cell.tokens, shift)));
+  return (
+    <table tabIndex={0}>
+      <thead><tr>{cells(header, 'th')}</tr></thead>
+      <tbody>{rows.map((row, key) => <tr key={key}>{cells(row, 'td')}</tr>)}</tbody>
+    </table>
+  );
+}
+
+function element(token: MarkedToken, shift: number): ReactNode {
+  const inner = () => ('tokens' in token && token.tokens ? elements(token.tokens, shift) : 'text' in token && decoded(token.text));
+  switch (token.type) {
+    case 'heading':
+      return createElement(`h${Math.min(6, Math.max(2, token.depth + shift))}`, null, inner());
+    case 'paragraph':
+      return <p>{inner()}</p>;
+    case 'blockquote':
+    case 'strong':
+    case 'em':
+    case 'del':
+      return createElement(token.type, null, inner());
+    case 'br':
+    case 'hr':
+      return createElement(token.type);
+    case 'list':
+      return token.ordered ? <ol start={Number(token.start)}>{elements(token.items, shift)}</ol> : <ul>{elements(token.items, shift)}</ul>;
+    case 'list_item':
+      return <li>{inner()}</li>;
+    case 'checkbox':
+      return token.checked ? '☑ ' : '☐ ';
+    case 'code':
+      return <pre tabIndex={0}><code>{token.text}</code></pre>;
+    case 'codespan':
+      return <code>{token.text}</code>;
+    case 'table':
+      return table(token, shift);
+    case 'link':
+      return link(token.href, inner());
+    case 'image':
+      // An image on another host would tell that host who is reading.
+      return EMBEDDED_IMAGE.test(token.href) ? <img src={token.href} alt={token.text} /> : token.text;
+    case 'html': {
+      const text = decoded(token.text.replace(FORMATTING_TAGS, ''));
+      return token.block ? <p>{text}</p> : text;
+    }
+    default:
+      return inner();
+  }
+}
+
+function elements(tokens: Token[], shift: number): ReactNode {
+  return tokens.map((token, index) => <Fragment key={index}>{element(token as MarkedToken, shift)}</Fragment>);
+}
+
+export default function MarkdownElements({ text, level }: { text: string; level: number }): ReactNode {
+  return useMemo(() => {
+    try {
+      const tokens = Lexer.lex(text) as MarkedToken[];
+      const top = tokens.reduce((least, token) => (token.type === 'heading' ? Math.min(least, token.depth) : least), 6);
+      return elements(tokens, level - top);
+    } catch {
+      // Nesting can be deep enough to exhaust the stack.
+      return <p className="plain-text">{text}</p>;
+    }
+  }, [text, level]);
+}

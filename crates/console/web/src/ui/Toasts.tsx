@@ -1,0 +1,47 @@
+// Short messages in a corner that go away by themselves.
+import { useSyncExternalStore } from 'react';
+import type { ReactNode } from 'react';
+import { Icon } from './Icon';
+
+interface Toast {
+  id: number;
+  text: string;
+  tone: 'success' | 'danger';
+}
+
+const SHOWN_MS = { success: 4000, danger: 10_000 };
+const listeners = new Set<() => void>();
+let current: Toast | undefined;
+let count = 0;
+let timer: number | undefined;
+
+function show(next?: Toast): void {
+  current = next;
+  for (const listener of listeners) listener();
+}
+
+function subscribe(listener: () => void): () => void {
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}
+
+/** Replaces the toast on show. */
+export function toast(text: string, tone: Toast['tone'] = 'success'): void {
+  clearTimeout(timer);
+  show({ id: ++count, text, tone });
+  timer = window.setTimeout(() => show(), SHOWN_MS[tone]);
+}
+
+export function Toasts(): ReactNode {
+  const shown = useSyncExternalStore(subscribe, () => current);
+  return (
+    <div className="toasts" role="status" aria-label="Messages">
+      {shown && (
+        <div key={shown.id} className={`toast tone-${shown.tone}`}>
+          <Icon name={shown.tone === 'success' ? 'check' : 'alert'} size={18} />
+          {shown.text}
+        </div>
+      )}
+    </div>
+  );
+}

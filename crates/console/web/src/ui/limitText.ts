@@ -1,0 +1,28 @@
+// Puts limits into words.
+import type { Schemas } from '../rest/client';
+
+const UNITS: Record<string, string> = { s: 'second', m: 'minute', h: 'hour', d: 'day', mo: 'month' };
+
+function period(text: string | null | undefined): string {
+  const [, count, unit = ''] = /^(\d+)([a-z]+)$/.exec(text ?? '') ?? [];
+  if (!UNITS[unit]) return `per ${text}`;
+  return count === '1' ? `per ${UNITS[unit]}` : `per ${count} ${UNITS[unit]}s`;
+}
+
+function requests(count: number): string {
+  return `${count.toLocaleString('en')} ${count === 1 ? 'request' : 'requests'}`;
+}
+
+export function limitText(limit: Schemas['Limit']): string {
+  const parts = [
+    limit.requests && `${requests(limit.requests)} ${period(limit.per)}`,
+    limit.bytes && `${limit.bytes} ${period(limit.per)}`,
+    limit.burst && `at most ${requests(limit.burst.requests)} ${period(limit.burst.per)}`,
+    limit.concurrent != null && `${limit.concurrent} at a time`,
+  ];
+  return parts.filter(Boolean).join(', ') + (limit.when ? ' on some calls' : '') + (limit.soft ? ' (soft)' : '');
+}
+
+export function planText({ limits = [], burst }: Pick<Schemas['Plan'], 'limits' | 'burst'>): string {
+  return [...limits, ...(burst ? [{ burst }] : [])].map(limitText).join('; ') || 'No limit';
+}
