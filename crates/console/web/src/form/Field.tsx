@@ -1,12 +1,12 @@
 // Binds a control to its place in the form's manifest, and frames it with a label, a hint and its error.
-import { createContext, useContext, useEffect, useId } from 'react';
+import { createContext, useContext, useEffect, useId, useState } from 'react';
 import type { ReactNode } from 'react';
-import { getAt, pathText, stepsOf } from './path';
+import { getAt, pathText, setAt, stepsOf } from './path';
 import type { Path, Steps } from './path';
 import type { FormState } from './useForm';
 
 interface Place {
-  form: FormState;
+  form: Pick<FormState, 'value' | 'set' | 'fields' | 'failure'>;
   prefix: Steps;
   keep: number;
 }
@@ -17,6 +17,13 @@ function usePlace(): Place {
   const place = useContext(PlaceContext);
   if (!place) throw new Error('A field needs a Form around it.');
   return place;
+}
+
+/** Lets fields edit a value that is never saved. */
+export function Fields<T>({ value, onChange, children }: { value: T; onChange: (value: T) => void; children: ReactNode }): ReactNode {
+  const [fields] = useState(() => new Set<string>());
+  const set = (path: Path, next: unknown, keep?: number) => onChange(setAt(value, stepsOf(path), next, keep) as T);
+  return <PlaceContext value={{ form: { value, set, fields }, prefix: [], keep: 0 }}>{children}</PlaceContext>;
 }
 
 /** Paths inside start at `path`. With `keep`, its object stays when its last field is cleared. */

@@ -1,6 +1,6 @@
 // The form kit: fields that edit one manifest by path.
 export { ListField, MapField, RowsField } from './collections';
-export { Field, FieldGroup, useField, useValue, Within } from './Field';
+export { Field, FieldGroup, Fields, useField, useValue, Within } from './Field';
 export type { FieldProps } from './Field';
 export { Form } from './Form';
 export { FormDialog } from './FormDialog';

@@ -1,0 +1,90 @@
+// An OpenAPI description's operations, in groups. Only what is opened is rendered.
+import './reference.css';
+import { useMemo, useState } from 'react';
+import type { ReactNode } from 'react';
+import { Badge, MethodBadge } from '../ui/Badge';
+import { Disclosure } from '../ui/Disclosure';
+import { Empty } from '../ui/Empty';
+import { LoadMore } from '../ui/Loaded';
+import { Markdown } from '../ui/Markdown';
+import { SearchBox } from '../ui/SearchBox';
+import { list, object, text } from './json';
+import { OperationDetails } from './OperationDetails';
+import { matches, operationKey, operationsOf } from './operations';
+import type { Operation } from './operations';
+
+/** With more operations than this, groups start closed. */
+const FEW = 40;
+const BATCH = 200;
+
+interface Props {
+  definition: unknown;
+  /** Shown at the end of an opened operation. */
+  action?: (operation: Operation) => ReactNode;
+}
+
+/** In the order of the description's `tags`, and then as they come. */
+function grouped(definition: unknown, operations: Operation[]): { name: string; about: string; operations: Operation[] }[] {
+  const tags = list(object(definition).tags).map(object);
+  const groups = new Map(tags.map((tag) => [text(tag.name), { about: text(tag.description), operations: [] as Operation[] }]));
+  for (const operation of operations) {
+    if (!groups.has(operation.group)) groups.set(operation.group, { about: '', operations: [] });
+    groups.get(operation.group)?.operations.push(operation);
+  }
+  return [...groups].map(([name, group]) => ({ name, ...group })).filter((group) => group.operations.length > 0);
+}
+
+function InBatches<T>({ items, children }: { items: T[]; children: (item: T) => ReactNode }): ReactNode {
+  const [shown, setShown] = useState(BATCH);
+  return <>{items.slice(0, shown).map(children)}{items.length > shown && <LoadMore onClick={() => setShown(shown + BATCH)} />}</>;
+}
+
+function OperationRow({ definition, action, operation }: Props & { operation: Operation }): ReactNode {
+  const summary = (
+    <>
+      <MethodBadge method={operation.method} />
+      <span className="operation-name">
+        <code>{operation.path}</code> <span>{operation.summary}</span> {operation.deprecated && <Badge tone="warning">Deprecated</Badge>}
+      </span>
+    </>
+  );
+  return (
+    <Disclosure className="operation" summary={summary}>
+      {() => <OperationDetails root={definition} operation={operation} action={action?.(operation)} />}
+    </Disclosure>
+  );
+}
+
+export function Reference({ definition, action }: Props): ReactNode {
+  const [filter, setFilter] = useState('');
+  const all = useMemo(() => operationsOf(definition), [definition]);
+  const found = all.filter((each) => matches(filter, each.method, each.path, each.summary, each.group, text(each.source.operationId)));
+  const groups = grouped(definition, found);
+  const open = found.length <= FEW || groups.length === 1;
+  if (all.length === 0) return <Empty icon="book" title="No operations are described">The API's definition lists no paths.</Empty>;
+  return (
+    <div className="stack">
+      <div className="row spread">
+        <SearchBox label="Filter operations" value={filter} onChange={setFilter} />
+        <span className="muted" role="status">{filter && `${found.length} of `}{all.length} {all.length === 1 ? 'operation' : 'operations'}</span>
+      </div>
+      {found.length === 0 && <Empty icon="search" title="No operation matches">Try a method, a part of a path or a word from a summary.</Empty>}
+      <div className="stack tight">
+        <InBatches items={groups}>
+          {({ name, about, operations }) => (
+            <Disclosure key={`${open} ${name}`} className="operation-group" open={open} summary={<><h2>{name}</h2><span className="count">{operations.length}</span></>}>
+              {() => (
+                <>
+                  {about && <Markdown text={about} level={3} />}
+                  <InBatches items={operations}>
+                    {(operation) => <OperationRow key={operationKey(operation)} {...{ definition, action, operation }} />}
+                  </InBatches>
+                </>
+              )}
+            </Disclosure>
+          )}
+        </InBatches>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,72 @@
+// Looks one level into a schema: its type, its members and its alternatives.
+import { list, literal, object, referenceName, resolve, text } from './json';
+import type { JsonObject } from './json';
+
+export interface Shape {
+  /** The schema's keywords, with those of its `allOf` merged in. */
+  keywords: JsonObject;
+  name: string;
+  type: string;
+  properties: [string, unknown][];
+  required: Set<unknown>;
+  variants: unknown[];
+}
+
+const MOST_MERGED = 200;
+const MOST_NESTED_LISTS = 8;
+
+export function shapeOf(root: unknown, schema: unknown): Shape {
+  const parts = new Set([schema]);
+  const required = new Set<unknown>();
+  let keywords: JsonObject = {};
+  let properties: JsonObject = {};
+  // A set's iterator also visits what is added, each part once, so a circular `allOf` ends.
+  for (const part of parts) {
+    const node = resolve(root, part);
+    keywords = { ...node, ...keywords };
+    properties = { ...object(node.properties), ...properties };
+    for (const name of list(node.required)) required.add(name);
+    if (parts.size < MOST_MERGED) for (const next of list(node.allOf)) parts.add(next);
+  }
+  const members = Object.entries(properties);
+  const declared = [keywords.type].flat().map(text).find((type) => type !== 'null');
+  return {
+    keywords,
+    name: referenceName(schema) || text(keywords.title),
+    type: declared || (members.length > 0 ? 'object' : keywords.items ? 'array' : ''),
+    properties: members,
+    required,
+    variants: list(keywords.oneOf ?? keywords.anyOf),
+  };
+}
+
+/** What a list, or a list of lists, holds, and the words for it, such as "array of Pet". */
+export function innermost(root: unknown, outer: Shape): { shape: Shape; label: string } {
+  let shape = outer;
+  let prefix = '';
+  for (let depth = 0; shape.type === 'array' && depth < MOST_NESTED_LISTS; depth++) {
+    shape = shapeOf(root, shape.keywords.items);
+    prefix += 'array of ';
+  }
+  const { type, name, variants, keywords } = shape;
+  const plain = type && type !== 'object' ? type + (keywords.format ? ` (${literal(keywords.format)})` : '') : '';
+  return { shape, label: prefix + (plain || name || type || (variants.length > 0 ? 'one of several' : 'any')) };
+}
+
+const BOUNDS = {
+  default: 'Default',
+  const: 'Always',
+  minimum: 'Minimum',
+  maximum: 'Maximum',
+  minLength: 'Minimum length',
+  maxLength: 'Maximum length',
+  minItems: 'Minimum items',
+  maxItems: 'Maximum items',
+  pattern: 'Pattern',
+};
+
+export function constraintsOf({ keywords }: Shape): [string, string][] {
+  const found = Object.entries(BOUNDS).map(([keyword, label]): [string, string] => [label, literal(keywords[keyword])]);
+  found.unshift(['One of', list(keywords.enum).map((value) => literal(value)).join(', ')]);
+  return found.filter(([, value]) => value);
+}

@@ -1,0 +1,130 @@
+// What the try-it form holds for an operation, and the request that it makes.
+import type { Body } from '../rest/client';
+import { exampleOf, statedExample } from '../reference/example';
+import { list, literal, object } from '../reference/json';
+import { FORM_TYPE } from '../reference/operations';
+import type { Content, Details, Parameter } from '../reference/operations';
+import { shapeOf } from '../reference/shape';
+
+export interface Route {
+  method: string;
+  path: string;
+}
+
+type Sent = Body<'/store/apis/{id}/try'>;
+export type TrialRequest = Sent & { headers: NonNullable<Sent['headers']> };
+
+export interface Input extends Parameter {
+  type: string;
+  choices: string[];
+  initial: string;
+}
+
+export interface Entries {
+  method: string;
+  /** What stands for the `*` at the end of the path. */
+  tail?: string;
+  /** In the order of the inputs. */
+  values: (string | undefined)[];
+  query?: Record<string, string>;
+  headers?: Record<string, string>;
+  type?: string;
+  body?: string;
+}
+
+const BOUNDARY = 'form-boundary-7d1f4c';
+// OpenAPI says to ignore parameters that name these.
+const RESERVED_HEADERS = ['accept', 'authorization', 'content-type'];
+
+/** The parameters that the description declares, and any in the path that it does not. */
+export function inputsOf(root: unknown, route: Route, details?: Details): Input[] {
+  const declared = details?.parameters ?? [];
+  const inPath = [...route.path.matchAll(/\{([^}]+)\}/g)].map(([, name = '']): Parameter => {
+    const known = declared.find((each) => each.place === 'path' && each.name === name);
+    return known ?? { name, place: 'path', required: true, description: '', schema: {}, example: undefined };
+  });
+  const others = declared.filter(({ place, name }) => ['query', 'cookie'].includes(place) || (place === 'header' && !RESERVED_HEADERS.includes(name.toLowerCase())));
+  return [...inPath, ...others].map((parameter) => {
+    const shape = shapeOf(root, parameter.schema);
+    const example = parameter.required ? (parameter.example ?? statedExample(shape)) : undefined;
+    const choices = shape.type === 'boolean' ? ['true', 'false'] : list(shape.keywords.enum).map((value) => literal(value));
+    return { ...parameter, type: shape.type, choices, initial: [example].flat().map((value) => literal(value)).join(', ') };
+  });
+}
+
+/** Nested members as `a[b][0]`, as forms and deep objects write them. */
+function flattened(value: unknown, name = ''): [string, string][] {
+  if (!value || typeof value !== 'object') return [[name, literal(value)]];
+  return Object.entries(value).flatMap(([key, member]) => flattened(member, name ? `${name}[${key}]` : key));
+}
+
+function encoded(pairs: [string, string][]): string {
+  return pairs.map((pair) => pair.map(encodeURIComponent).join('=')).join('&');
+}
+
+export function exampleBody(root: unknown, content: Content | undefined): Pick<Entries, 'type' | 'body'> {
+  if (!content) return { type: 'application/json' };
+  const type = content.type.includes('*') ? 'application/json' : content.type;
+  if (typeof content.example === 'string' && !type.includes('json')) return { type, body: content.example };
+  const value = content.example ?? exampleOf(root, content.schema, 'request');
+  if (type.includes('json')) return { type, body: literal(value, 2) };
+  if (type.startsWith(FORM_TYPE)) return { type, body: encoded(flattened(object(value))) };
+  if (type !== 'multipart/form-data') return { type, body: typeof value === 'string' ? value : undefined };
+  const parts = Object.entries(object(value)).map(([name, part]) => `--${BOUNDARY}\nContent-Disposition: form-data; name="${name}"\n\n${literal(part)}\n`);
+  return { type: `${type}; boundary=${BOUNDARY}`, body: `${parts.join('')}--${BOUNDARY}--\n` };
+}
+
+export function takesBody(method: string): boolean {
+  return !['GET', 'HEAD', 'OPTIONS', 'TRACE'].includes(method);
+}
+
+function itemsOf(input: Input, value: string): string[] {
+  return input.type === 'array' ? value.split(',').map((item) => item.trim()) : [value];
+}
+
+function queryPairs(input: Input, value: string): [string, string][] {
+  if (input.type === 'object' && !input.separator) {
+    try {
+      return flattened(object(JSON.parse(value)), input.deep ? input.name : '');
+    } catch {
+      // Text that is not JSON goes as it was typed.
+    }
+  }
+  const items = itemsOf(input, value);
+  if (input.separator) return [[input.name, items.join(input.separator)]];
+  return items.map((item) => [input.deep && input.type === 'array' ? `${input.name}[]` : input.name, item]);
+}
+
+/** Encodes what a path may not hold, and leaves the escapes that it already has. */
+function pathText(text: string): string {
+  return text.replace(/%(?![\da-f]{2})|[^\w\-.~!$&'()*+,;=:@/%]/giu, encodeURIComponent);
+}
+
+export function requestOf(route: Route, inputs: Input[], entries: Entries): TrialRequest {
+  const filled = inputs.map((input, index) => ({ input, value: entries.values[index] ?? '' })).filter(({ value }) => value);
+  const at = (place: string) => filled.filter(({ input }) => input.place === place);
+  const [tail = '', ...typedQuery] = (entries.tail ?? '').split('?');
+  // A fragment only tells operations with one path apart.
+  const template = route.path.replace(/#.*/, '');
+  const fixed = template.replace(/\/\*$/, '/').split(/\{([^}]+)\}/).map((part, index) => {
+    if (index % 2 === 0) return pathText(part);
+    const found = at('path').find(({ input }) => input.name === part);
+    return found ? itemsOf(found.input, found.value).map(encodeURIComponent).join(',') : `{${part}}`;
+  });
+  const pairs = [...at('query').flatMap(({ input, value }) => queryPairs(input, value)), ...Object.entries(entries.query ?? {})];
+  const query = [typedQuery.map(pathText).join('?'), encoded(pairs)].filter(Boolean).join('&');
+  const typed = takesBody(entries.method) ? entries.body : undefined;
+  const headers = [
+    ...at('header').map(({ input, value }) => [input.name, value]),
+    ['Cookie', at('cookie').map(({ input, value }) => encoded([[input.name, value]])).join('; ')],
+    ['Content-Type', typed && entries.type],
+    ...Object.entries(entries.headers ?? {}),
+  ];
+  return {
+    method: entries.method,
+    path: fixed.join('') + pathText(tail.replace(/^\//, '')) + (query && `?${query}`),
+    headers: headers.flatMap(([name, value]) => (name && value ? { name, value } : [])),
+    // A text area gives bare line feeds.
+    body: entries.type?.startsWith('multipart/') ? typed?.replace(/\r?\n/g, '\r\n') : typed,
+  };
+}
