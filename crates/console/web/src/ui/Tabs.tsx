@@ -24,18 +24,20 @@ export function Tabs({ label, tabs }: { label: string; tabs: Tab[] }): ReactNode
   );
 }
 
-interface SwitchProps<T> {
+interface SwitchProps<T extends string> {
   label: string;
   options: readonly T[];
+  /** What to call each option, if not by its value. */
+  names?: Record<T, string>;
   value: T;
   onChange: (value: T) => void;
 }
 
-export function Segmented<T extends string>({ label, options, value, onChange }: SwitchProps<T>): ReactNode {
+export function Segmented<T extends string>({ label, options, names, value, onChange }: SwitchProps<T>): ReactNode {
   return (
     <div className="segmented" role="group" aria-label={label}>
       {options.map((option) => (
-        <button key={option} type="button" aria-pressed={option === value} onClick={() => onChange(option)}>{option}</button>
+        <button key={option} type="button" aria-pressed={option === value} onClick={() => onChange(option)}>{names?.[option] ?? option}</button>
       ))}
     </div>
   );

@@ -1,0 +1,53 @@
+// The frame of the pages that lead into an account, and the ways in that they share.
+import type { ReactNode } from 'react';
+import { TextField } from '../form';
+import { rest } from '../rest/client';
+import type { Call } from '../rest/client';
+import { useReturnTo, useSite } from '../shell/site';
+import { useTitle } from '../shell/useTitle';
+import { LinkButton } from '../ui/Button';
+import { Card } from '../ui/Card';
+
+interface Props {
+  title: string;
+  lead?: string;
+  footer?: ReactNode;
+  children: ReactNode;
+}
+
+export function Doorway({ title, lead, footer, children }: Props): ReactNode {
+  useTitle(title);
+  return (
+    <div className="doorway">
+      <div className="stack tight">
+        <h1>{title}</h1>
+        {lead && <p className="muted">{lead}</p>}
+      </div>
+      <Card>{children}</Card>
+      {footer && <p className="muted">{footer}</p>}
+    </div>
+  );
+}
+
+/** The buttons of single sign-on, above a local form if there is one. */
+export function Providers(): ReactNode {
+  const { providers, local_sign_in: local } = useSite();
+  const query = `?return_to=${encodeURIComponent(useReturnTo())}`;
+  if (providers.length === 0) return null;
+  return (
+    <>
+      {providers.map(({ label, url }) => (
+        <LinkButton key={url} to={url + query} reloadDocument variant={local ? 'secondary' : 'primary'} icon="shield">Continue with {label}</LinkButton>
+      ))}
+      {local && <p className="doorway-or">or</p>}
+    </>
+  );
+}
+
+export function NewPasswordField({ path, label }: { path: string; label: string }): ReactNode {
+  return <TextField path={path} label={label} type="password" required hint="At least 8 characters." />;
+}
+
+export function signIn(user: string, password: string): Call<unknown> {
+  return rest.POST('/sessions', { body: { user, password, cookie: true } });
+}

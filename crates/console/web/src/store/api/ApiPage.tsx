@@ -1,0 +1,88 @@
+// One API in the Store: its header, its notices and its tabs.
+import type { ReactNode } from 'react';
+import { Route, Routes, useParams } from 'react-router';
+import { REST_ROOT } from '../../rest/client';
+import { NotFound } from '../../shell/DeadEnds';
+import { ApiLogo } from '../../ui/ApiLogo';
+import { Badge, StatusBadge } from '../../ui/Badge';
+import { Loaded } from '../../ui/Loaded';
+import { Menu } from '../../ui/Menu';
+import { Notice } from '../../ui/Notice';
+import { PageHeader } from '../../ui/PageHeader';
+import { Tabs } from '../../ui/Tabs';
+import { Time } from '../../ui/Time';
+import { useStoreApi } from '../subscriptions';
+import type { StoreApi } from '../subscriptions';
+import { Documents } from './Documents';
+import { Feedback } from './Feedback';
+import { Overview } from './Overview';
+import { ReferenceTab } from './ReferenceTab';
+import { SubscribeButton, SubscribeDialog } from './Subscribe';
+import { TryTab } from './TryTab';
+
+function StateNotice({ api }: { api: StoreApi }): ReactNode {
+  switch (api.state) {
+    case 'deprecated':
+      return (
+        <Notice tone="warning" title="This version is deprecated">
+          It keeps serving its subscribers{api.sunset && <> until <Time at={api.sunset} format="date" /></>}, and takes no new ones.
+        </Notice>
+      );
+    case 'prototyped':
+      return <Notice title="This is a prototype">It answers with the examples in its definition, and may still change.</Notice>;
+    case 'blocked':
+      return <Notice tone="warning" title="This API is blocked">Its publisher has stopped it for now, so calls get 503.</Notice>;
+    default:
+      return null;
+  }
+}
+
+function Download({ api }: { api: StoreApi }): ReactNode {
+  return (
+    <Menu label="Download" icon="download">
+      {['yaml', 'json'].map((format) => (
+        <a key={format} href={`${REST_ROOT}/store/apis/${api.id}/definition?format=${format}`} download={`${api.name}-${api.version}.${format}`}>
+          OpenAPI as {format.toUpperCase()}
+        </a>
+      ))}
+    </Menu>
+  );
+}
+
+function Content({ api }: { api: StoreApi }): ReactNode {
+  const base = `/store/apis/${api.id}`;
+  const tabs = [
+    { to: base, label: 'Overview' },
+    { to: `${base}/reference`, label: 'Reference' },
+    ...(api.documents.length > 0 ? [{ to: `${base}/documents`, label: 'Documents' }] : []),
+    { to: `${base}/try`, label: 'Try it' },
+    { to: `${base}/comments`, label: 'Comments' },
+  ];
+  return (
+    <>
+      <PageHeader
+        title={api.name}
+        back={{ to: '/store', label: 'All APIs' }}
+        logo={<ApiLogo name={api.name} src={api.logo} size={52} />}
+        badges={<><Badge>{api.version}</Badge>{api.state !== 'published' && <StatusBadge status={api.state} />}</>}
+        actions={<><Download api={api} /><SubscribeButton api={api} /></>}
+      />
+      <StateNotice api={api} />
+      <Tabs label="This API" tabs={tabs} />
+      <Routes>
+        <Route index element={<Overview api={api} />} />
+        <Route path="reference" element={<ReferenceTab api={api} />} />
+        <Route path="documents" element={<Documents api={api} />} />
+        <Route path="try" element={<TryTab api={api} />} />
+        <Route path="comments" element={<Feedback api={api} />} />
+        <Route path="*" element={<NotFound />} />
+      </Routes>
+      <SubscribeDialog api={api} />
+    </>
+  );
+}
+
+export default function ApiPage(): ReactNode {
+  const query = useStoreApi(useParams().id ?? '');
+  return <Loaded query={query}>{(api) => <Content key={api.id} api={api} />}</Loaded>;
+}

@@ -1,0 +1,23 @@
+// An API's reference, with a way from each operation to trying it.
+import type { ReactNode } from 'react';
+import { operationKey } from '../../reference/operations';
+import type { Operation } from '../../reference/operations';
+import { Reference } from '../../reference/Reference';
+import { LinkButton } from '../../ui/Button';
+import { Loaded } from '../../ui/Loaded';
+import type { StoreApi } from '../subscriptions';
+import { useDefinition } from './definition';
+
+export function ReferenceTab({ api }: { api: StoreApi }): ReactNode {
+  const action = (operation: Operation) => {
+    const served = api.operations.find(({ method, path }) => path === operation.path && [operation.method, '*'].includes(method));
+    if (!served) return null;
+    return (
+      <div className="row">
+        <LinkButton small icon="play" to={`/store/apis/${api.id}/try?operation=${encodeURIComponent(operationKey(served))}`}>Try this operation</LinkButton>
+        {served.scopes.length > 0 && <span className="hint">Needs <code>{served.scopes.join(', ')}</code></span>}
+      </div>
+    );
+  };
+  return <Loaded query={useDefinition(api)}>{(definition) => <Reference definition={definition} action={action} />}</Loaded>;
+}

@@ -1,0 +1,69 @@
+// Subscribes to an API in one dialog, which can also create the application.
+import type { ReactNode } from 'react';
+import { useNavigate } from 'react-router';
+import { FormDialog, SelectField, TextField } from '../../form';
+import { byId, data, rest } from '../../rest/client';
+import { useAccountLink, useMay, useSite } from '../../shell/site';
+import { Button, LinkButton } from '../../ui/Button';
+import type { ButtonLook } from '../../ui/Button';
+import { Loaded } from '../../ui/Loaded';
+import { Modal } from '../../ui/Modal';
+import { useQueryParameter } from '../../ui/SearchBox';
+import { PlanField } from '../PlanField';
+import { subscribes, useApplicationName, useOwnApplications } from '../subscriptions';
+import type { Application, StoreApi } from '../subscriptions';
+import { needsCredentials } from './access';
+
+// In the address, so that the dialog is open on coming back from signing up.
+const WANTED = 'subscribe';
+const NEW = 'new';
+
+export function SubscribeButton({ api, ...look }: ButtonLook & { api: StoreApi }): ReactNode {
+  const site = useSite();
+  const may = useMay('subscriber');
+  const [, setWanted] = useQueryParameter(WANTED);
+  const wayIn = useAccountLink(site.signup === 'off' ? 'sign-in' : 'sign-up', `?${WANTED}=1`);
+  if (!api.takes_subscribers || !needsCredentials(api)) return null;
+  if (!site.me) return <LinkButton variant="primary" {...look} to={wayIn}>Subscribe</LinkButton>;
+  return may && <Button variant="primary" {...look} onClick={() => setWanted('1')}>Subscribe</Button>;
+}
+
+function Choice({ api, applications, onClose }: { api: StoreApi; applications: Application[]; onClose: () => void }): ReactNode {
+  const navigate = useNavigate();
+  const nameOf = useApplicationName();
+  const options = applications.filter((each) => !subscribes(each, api)).map((each) => ({ value: each.id, label: nameOf(each) }));
+  const initial = { application: options[0]?.value ?? NEW, name: applications.length === 0 ? 'My application' : '', plan: api.plans[0]?.name };
+  const save = async ({ body: { application, name, plan } }: { body: typeof initial }) => {
+    const subscription = { api: api.name, version: api.version, plan };
+    if (application === NEW) return { data: (await data(rest.POST('/applications', { body: { name, subscriptions: [subscription] } }))).id };
+    await rest.POST('/applications/{id}/subscriptions', { ...byId(application), body: subscription });
+    return { data: application };
+  };
+  return (
+    <FormDialog
+      title={`Subscribe to ${api.name}`}
+      submit="Subscribe"
+      done={api.approval ? 'Subscription requested' : 'Subscribed'}
+      onDone={(id) => navigate(`/store/apis/${api.id}/try?application=${id}`, { replace: true })}
+      {...{ initial, save, onClose }}
+    >
+      {({ application }) => (
+        <>
+          {options.length > 0 && <SelectField path="application" label="Application" required options={[...options, { value: NEW, label: 'A new application…' }]} />}
+          {application === NEW && <TextField path="name" label="Application name" required hint="An application holds your subscriptions and keys." />}
+          <PlanField api={api} />
+        </>
+      )}
+    </FormDialog>
+  );
+}
+
+export function SubscribeDialog({ api }: { api: StoreApi }): ReactNode {
+  const [wanted, setWanted] = useQueryParameter(WANTED);
+  const may = useMay('subscriber');
+  const applications = useOwnApplications();
+  const close = () => setWanted('');
+  if (!wanted || !may || !api.takes_subscribers) return null;
+  if (applications.data) return <Choice api={api} applications={applications.data} onClose={close} />;
+  return applications.error && <Modal title={`Subscribe to ${api.name}`} onClose={close}><Loaded query={applications}>{() => null}</Loaded></Modal>;
+}

@@ -1,0 +1,35 @@
+// Which credentials an operation takes, and how each is sent.
+import type { Schemas } from '../../rest/client';
+import type { StoreApi } from '../subscriptions';
+
+export type Scheme = Schemas['Auth'];
+export type StoreOperation = StoreApi['operations'][number];
+
+export const SCHEME_NAMES: Record<Scheme, string> = {
+  oauth2: 'OAuth 2 token',
+  'api-key': 'API key',
+  'mutual-tls': 'Client certificate',
+  none: 'None needed',
+};
+
+const EASIEST_FIRST: Scheme[] = ['none', 'oauth2', 'api-key', 'mutual-tls'];
+
+export function schemesOf(api: StoreApi, operation: StoreOperation | undefined): Scheme[] {
+  const accepted = operation?.auth.length ? operation.auth : api.auth;
+  return api.open ? ['none'] : EASIEST_FIRST.filter((scheme) => accepted.includes(scheme));
+}
+
+export function needsCredentials(api: StoreApi): boolean {
+  return api.operations.some((operation) => !schemesOf(api, operation).includes('none'));
+}
+
+/** Whether it takes the tokens that this server issues, rather than only an outside issuer's. */
+export function takesOurTokens(api: StoreApi): boolean {
+  return api.issuers.length === 0 || api.issuers.includes('drawgate');
+}
+
+/** The header that carries a credential, and what goes before the credential in it. */
+export function carrierOf(api: StoreApi, scheme: Scheme): { name: string; prefix: string } | undefined {
+  if (scheme === 'oauth2') return { name: api.token_header, prefix: 'Bearer ' };
+  return scheme === 'api-key' ? { name: api.api_key_header, prefix: '' } : undefined;
+}

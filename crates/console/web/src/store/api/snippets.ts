@@ -1,0 +1,121 @@
+// Writes a call as a program in each language. Secrets come from the environment, and all other text is quoted.
+import type { TrialRequest } from '../../trial/request';
+
+export interface Recipe extends Omit<TrialRequest, 'path'> {
+  url: string;
+  /** The header that carries the credential, and the variable that holds it unless `token` gets it. */
+  credential?: { name: string; prefix: string; variable: string };
+  /** Gets a token first, by the client credentials grant. */
+  token?: { url: string; scopes: string[] };
+  /** Presents the files that CLIENT_CERT and CLIENT_KEY name. */
+  certificate?: boolean;
+}
+
+type Lines = (string | false | undefined | Lines)[];
+
+function joined(lines: Lines, separator = '\n'): string {
+  return lines.filter((line) => line || line === '').map((line) => (Array.isArray(line) ? joined(line, separator) : line)).join(separator);
+}
+
+function shellText(text: string): string {
+  return `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+/** A JSON string is also a string of Python and of JavaScript. */
+function quoted(text: string): string {
+  return JSON.stringify(text);
+}
+
+function grantForm(scopes: string[]): string {
+  return new URLSearchParams({ grant_type: 'client_credentials', ...(scopes.length > 0 && { scope: scopes.join(' ') }) }).toString();
+}
+
+function curl({ method, url, headers, body, credential, token, certificate }: Recipe): string {
+  const continued = ' \\\n  ';
+  const call = [
+    `curl -sS ${method === 'HEAD' ? '--head' : `-X ${shellText(method)}`} ${/[[\]{}]/.test(url) ? '--globoff ' : ''}${shellText(url)}`,
+    credential && `-H ${shellText(`${credential.name}: ${credential.prefix}`)}"$${credential.variable}"`,
+    certificate && '--cert "$CLIENT_CERT" --key "$CLIENT_KEY"',
+    ...headers.map(({ name, value }) => `-H ${shellText(`${name}: ${value}`)}`),
+    !!body && `--data-raw ${shellText(body)}`,
+  ];
+  const grant = token && [
+    `ACCESS_TOKEN=$(curl -sS ${shellText(token.url)}`,
+    '-u "$CLIENT_ID:$CLIENT_SECRET"',
+    `-d ${shellText(grantForm(token.scopes))}`,
+    String.raw`| sed -E 's/.*"access_token":"([^"]+)".*/\1/')`,
+  ];
+  return joined([grant && [joined(grant, continued), ''], joined(call, continued)]);
+}
+
+/** The members of a literal of headers, which Python and JavaScript write alike. */
+function headerFields({ headers, credential, token }: Recipe, fromEnvironment: (variable: string) => string): string[] {
+  const fields = headers.map(({ name, value }) => `${quoted(name)}: ${quoted(value)}`);
+  if (!credential) return fields;
+  const secret = token ? 'token' : fromEnvironment(credential.variable);
+  return [`${quoted(credential.name)}: ${credential.prefix && `${quoted(credential.prefix)} + `}${secret}`, ...fields];
+}
+
+function python(recipe: Recipe): string {
+  const { method, url, body, credential, token, certificate } = recipe;
+  const fields = headerFields(recipe, (variable) => `os.environ["${variable}"]`);
+  return joined([
+    token && ['import base64', 'import json'],
+    (credential || certificate) && 'import os',
+    certificate && 'import ssl',
+    'from urllib.request import Request, urlopen',
+    '',
+    token && [
+      'client = os.environ["CLIENT_ID"] + ":" + os.environ["CLIENT_SECRET"]',
+      'grant = Request(',
+      `    ${quoted(token.url)},`,
+      `    data=b${quoted(grantForm(token.scopes))},`,
+      '    headers={"Authorization": b"Basic " + base64.b64encode(client.encode())},',
+      ')',
+      'token = json.load(urlopen(grant))["access_token"]',
+      '',
+    ],
+    certificate && ['tls = ssl.create_default_context()', 'tls.load_cert_chain(os.environ["CLIENT_CERT"], os.environ["CLIENT_KEY"])', ''],
+    'request = Request(',
+    `    ${quoted(url)},`,
+    `    method=${quoted(method)},`,
+    fields.length > 0 && ['    headers={', fields.map((field) => `        ${field},`), '    },'],
+    !!body && `    data=${quoted(body)}.encode(),`,
+    ')',
+    `with urlopen(request${certificate ? ', context=tls' : ''}) as response:`,
+    '    print(response.status, response.read().decode())',
+  ]);
+}
+
+function javascript(recipe: Recipe): string {
+  const { method, url, body, token } = recipe;
+  const fields = headerFields(recipe, (variable) => `process.env.${variable}`);
+  return joined([
+    '// Save as call.mjs, and run with Node.js 18 or later.',
+    token && [
+      'const client = process.env.CLIENT_ID + ":" + process.env.CLIENT_SECRET;',
+      `const grant = await fetch(${quoted(token.url)}, {`,
+      '  method: "POST",',
+      '  headers: { Authorization: "Basic " + btoa(client) },',
+      `  body: new URLSearchParams(${quoted(grantForm(token.scopes))}),`,
+      '});',
+      'if (!grant.ok) throw new Error(await grant.text());',
+      'const token = (await grant.json()).access_token;',
+      '',
+    ],
+    `const response = await fetch(${quoted(url)}, {`,
+    `  method: ${quoted(method)},`,
+    fields.length > 0 && ['  headers: {', fields.map((field) => `    ${field},`), '  },'],
+    !!body && `  body: ${quoted(body)},`,
+    '});',
+    'console.log(response.status, await response.text());',
+  ]);
+}
+
+export const WRITERS = { curl, Python: python, JavaScript: javascript };
+export type Language = keyof typeof WRITERS;
+
+/** `fetch` cannot present a client certificate. */
+export function languagesFor({ certificate }: Recipe): Language[] {
+  return certificate ? ['curl', 'Python'] : ['curl', 'Python', 'JavaScript'];
+}

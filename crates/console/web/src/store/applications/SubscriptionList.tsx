@@ -1,0 +1,79 @@
+// An application's subscriptions: their status, their plans, and ending them.
+import { useState } from 'react';
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { FormDialog } from '../../form';
+import { byId, rest } from '../../rest/client';
+import { StatusBadge } from '../../ui/Badge';
+import { Button, LinkButton } from '../../ui/Button';
+import { ConfirmButton } from '../../ui/Confirm';
+import { Empty } from '../../ui/Empty';
+import { Loaded } from '../../ui/Loaded';
+import { Modal } from '../../ui/Modal';
+import { Notice } from '../../ui/Notice';
+import { Table } from '../../ui/Table';
+import type { Column } from '../../ui/Table';
+import { PlanField } from '../PlanField';
+import { useStoreApi, useSubscriptions } from '../subscriptions';
+import type { Application, Subscription } from '../subscriptions';
+
+function PlanDialog({ application, subscription, onClose }: { application: Application; subscription: Subscription; onClose: () => void }): ReactNode {
+  const { data: api, error } = useStoreApi(subscription.api_id);
+  const title = `Change the plan for ${subscription.api}`;
+  if (!api) return error && <Modal title={title} onClose={onClose}><Notice tone="danger" title="Its plans could not be read">{error.message}</Notice></Modal>;
+  return (
+    <FormDialog
+      title={title}
+      submit="Change plan"
+      initial={{ api: subscription.api, version: subscription.version, plan: subscription.wanted_plan ?? subscription.plan }}
+      save={(edit) => rest.POST('/applications/{id}/subscriptions', { ...byId(application.id), ...edit })}
+      done={api.approval ? 'Change requested' : 'Plan changed'}
+      onClose={onClose}
+    >
+      <PlanField api={api} />
+    </FormDialog>
+  );
+}
+
+export function SubscriptionList({ application }: { application: Application }): ReactNode {
+  const query = useSubscriptions(application.id);
+  const [changing, setChanging] = useState<Subscription>();
+  const end = ({ id }: Subscription) => rest.DELETE('/applications/{id}/subscriptions/{subscription}', { params: { path: { id: application.id, subscription: id } } });
+  const columns: Column<Subscription>[] = [
+    {
+      header: 'API',
+      cell: (row) => (
+        <div className="row">
+          <Link to={`/store/apis/${row.api_id}`}>{row.api} {row.version}</Link>
+          {row.api_state !== 'published' && <StatusBadge status={row.api_state} />}
+        </div>
+      ),
+    },
+    { header: 'Plan', cell: (row) => <>{row.plan}{row.wanted_plan && <p className="hint">{row.wanted_plan} is waiting for approval</p>}</> },
+    { header: 'Status', cell: (row) => <><StatusBadge status={row.status} />{row.reason && <p className="hint">{row.reason}</p>}</> },
+    {
+      header: 'Actions',
+      actions: true,
+      cell: (row) => (
+        <>
+          {row.status === 'active' && <LinkButton small to={`/store/apis/${row.api_id}/try?application=${application.id}`}>Try it</LinkButton>}
+          {row.status !== 'blocked' && <Button small onClick={() => setChanging(row)}>Change plan</Button>}
+          <ConfirmButton label="Unsubscribe" small danger title={`Unsubscribe from ${row.api}?`} action={() => end(row)} done="Unsubscribed">
+            The gateway will refuse this application's calls to it.{row.api_state === 'deprecated' && ' It is deprecated, so you cannot subscribe again.'}
+          </ConfirmButton>
+        </>
+      ),
+    },
+  ];
+  const empty = (
+    <Empty icon="link" title="No subscriptions yet" action={<LinkButton to="/store" variant="primary">Browse APIs</LinkButton>}>
+      Find an API in the Store, and subscribe this application to it.
+    </Empty>
+  );
+  return (
+    <>
+      <Loaded query={query}>{(rows) => (rows.length > 0 ? <Table label="Subscriptions" rows={rows} columns={columns} /> : empty)}</Loaded>
+      {changing && <PlanDialog application={application} subscription={changing} onClose={() => setChanging(undefined)} />}
+    </>
+  );
+}

@@ -1,0 +1,63 @@
+// The routes of applications, and the frame of one application's pages.
+import type { ReactNode } from 'react';
+import { Route, Routes, useParams } from 'react-router';
+import { byId, rest } from '../../rest/client';
+import { useRead } from '../../rest/queries';
+import { NotFound } from '../../shell/DeadEnds';
+import { useMe } from '../../shell/site';
+import { Badge } from '../../ui/Badge';
+import { Loaded } from '../../ui/Loaded';
+import { PageHeader } from '../../ui/PageHeader';
+import { Tabs } from '../../ui/Tabs';
+import { ApplicationList } from './ApplicationList';
+import { Keys } from './Keys';
+import { Settings } from './Settings';
+import { SubscriptionList } from './SubscriptionList';
+
+function ApplicationPage({ id }: { id: string }): ReactNode {
+  const query = useRead(['application', id], () => rest.GET('/applications/{id}', byId(id)));
+  const me = useMe();
+  const base = `/store/applications/${id}`;
+  const tabs = [
+    { to: base, label: 'Subscriptions' },
+    { to: `${base}/keys`, label: 'Production keys' },
+    { to: `${base}/sandbox-keys`, label: 'Sandbox keys' },
+    { to: `${base}/settings`, label: 'Settings' },
+  ];
+  return (
+    <Loaded query={query}>
+      {(application) => (
+        <>
+          <PageHeader
+            title={application.name}
+            description={application.description}
+            back={{ to: '/store/applications', label: 'Applications' }}
+            badges={application.owner !== me?.name && <Badge tone="accent">Owned by {application.owner}</Badge>}
+          />
+          <Tabs label="This application" tabs={tabs} />
+          <Routes>
+            <Route index element={<SubscriptionList application={application} />} />
+            <Route path="keys" element={<Keys key="production" application={application} sandbox={false} />} />
+            <Route path="sandbox-keys" element={<Keys key="sandbox" application={application} sandbox />} />
+            <Route path="settings" element={<Settings application={application} />} />
+            <Route path="*" element={<NotFound />} />
+          </Routes>
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function ChosenApplication(): ReactNode {
+  const { id = '' } = useParams();
+  return <ApplicationPage key={id} id={id} />;
+}
+
+export default function Applications(): ReactNode {
+  return (
+    <Routes>
+      <Route index element={<ApplicationList />} />
+      <Route path=":id/*" element={<ChosenApplication />} />
+    </Routes>
+  );
+}
