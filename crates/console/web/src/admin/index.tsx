@@ -1,12 +1,81 @@
-// The routes of the Admin area.
+// The routes of the Admin area, and the links to them.
+import './admin.css';
 import type { ReactNode } from 'react';
-import { Route, Routes } from 'react-router';
+import { Navigate, Route, Routes } from 'react-router';
 import { NotFound } from '../shell/DeadEnds';
+import { SideLayout } from '../shell/SideLayout';
+import type { SideLink } from '../shell/SideLayout';
+import { Approvals, useApprovals } from './Approvals';
+import { Audit } from './Audit';
+import { pageOf } from './kind';
+import type { Collection, Kind } from './kind';
+import { denyRules } from './kinds/denyRules';
+import { environments } from './kinds/environments';
+import { issuers } from './kinds/issuers';
+import { plans } from './kinds/plans';
+import { scopes } from './kinds/scopes';
+import { serviceAccounts } from './kinds/serviceAccounts';
+import { teams } from './kinds/teams';
+import { users } from './kinds/users';
+import { webhooks } from './kinds/webhooks';
+import { NewResource, SavedResource } from './ResourceEditor';
+import { ResourceList } from './ResourceList';
+import { Role, Roles } from './Roles';
+
+interface Section {
+  link: SideLink;
+  routes: ReactNode;
+}
+
+function section<C extends Collection>(kind: Kind<C>, heading?: string): Section {
+  const { collection, title, icon } = kind;
+  return {
+    link: { to: pageOf(collection), label: title, icon, heading },
+    // The keys keep one kind's rows and edits from reaching the next kind's page.
+    routes: (
+      <Route key={collection} path={collection}>
+        <Route index element={<ResourceList key={collection} kind={kind} />} />
+        <Route path="new" element={<NewResource key={collection} kind={kind} />} />
+        <Route path=":id" element={<SavedResource key={collection} kind={kind} />} />
+      </Route>
+    ),
+  };
+}
+
+const roles: Section = {
+  link: { to: '/admin/roles', label: 'Roles', icon: 'shield' },
+  routes: <Route key="roles" path="roles"><Route index element={<Roles />} /><Route path=":role" element={<Role />} /></Route>,
+};
+
+const SECTIONS = [
+  section(users, 'People'),
+  section(teams),
+  roles,
+  section(serviceAccounts),
+  section(plans, 'Gateway'),
+  section(denyRules),
+  section(scopes),
+  section(environments),
+  section(issuers, 'Connections'),
+  section(webhooks),
+];
 
 export default function Admin(): ReactNode {
+  const waiting = useApprovals().data?.length;
+  const links: SideLink[] = [
+    ...SECTIONS.map(({ link }) => link),
+    { to: '/admin/approvals', label: 'Approvals', icon: 'inbox', count: waiting, heading: 'Oversight' },
+    { to: '/admin/audit', label: 'Audit trail', icon: 'history' },
+  ];
   return (
-    <Routes>
-      <Route path="*" element={<NotFound />} />
-    </Routes>
+    <SideLayout label="Admin" links={links}>
+      <Routes>
+        <Route index element={<Navigate to={pageOf('users')} replace />} />
+        {SECTIONS.map(({ routes }) => routes)}
+        <Route path="approvals" element={<Approvals />} />
+        <Route path="audit" element={<Audit />} />
+        <Route path="*" element={<NotFound />} />
+      </Routes>
+    </SideLayout>
   );
 }

@@ -1,0 +1,77 @@
+// The queue of sign-ups and subscriptions that wait for a yes or a no.
+import { useState } from 'react';
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { FormDialog, TextAreaField } from '../form';
+import { byId, Problem, rest } from '../rest/client';
+import type { Item } from '../rest/client';
+import { usePaged } from '../rest/queries';
+import type { Paged } from '../rest/queries';
+import { useAction } from '../rest/useAction';
+import { useSite } from '../shell/site';
+import { Badge } from '../ui/Badge';
+import { Button } from '../ui/Button';
+import { Empty } from '../ui/Empty';
+import { PagedList } from '../ui/Loaded';
+import { PageHeader } from '../ui/PageHeader';
+import { Table } from '../ui/Table';
+import type { Column } from '../ui/Table';
+import { Time } from '../ui/Time';
+
+type Approval = Item<'/approvals'>;
+
+export function useApprovals(): Paged<Approval> {
+  return usePaged(['admin', 'approvals'], (cursor) => rest.GET('/approvals', { params: { query: { cursor } } }));
+}
+
+/** It names the plan that was shown, so that nobody decides on one that was asked for since. */
+async function decide({ id, plan }: Approval, verdict: 'approve' | 'reject', reason?: string) {
+  try {
+    return await rest.POST(`/approvals/{id}/${verdict}`, { ...byId(id), body: { plan, reason } });
+  } catch (error) {
+    // A form would take this status for a conflict between two editors.
+    throw Problem.from(error).status === 412 ? new Problem({ detail: 'They have asked for another plan since. Read the request again.' }) : error;
+  }
+}
+
+function ApproveButton({ approval }: { approval: Approval }): ReactNode {
+  const approve = useAction(() => decide(approval, 'approve'), { done: `Approved ${approval.subject}` });
+  return <Button small variant="primary" busy={approve.isPending} onClick={() => approve.mutate()}>Approve</Button>;
+}
+
+function wish({ kind, api, api_id, plan }: Approval): ReactNode {
+  return kind === 'signup' ? 'An account' : <><Link to={`/publisher/apis/${api_id}`}>{api}</Link> on the plan <strong>{plan}</strong></>;
+}
+
+export function Approvals(): ReactNode {
+  const list = useApprovals();
+  const { sends_email } = useSite();
+  const [rejecting, setRejecting] = useState<Approval>();
+  const columns: Column<Approval>[] = [
+    { header: 'Who', cell: ({ subject, email }) => <div className="admin-name"><strong>{subject}</strong>{email && <p className="hint">{email}</p>}</div> },
+    { header: 'Kind', cell: ({ kind }) => (kind === 'signup' ? <Badge tone="info">Sign-up</Badge> : <Badge tone="accent">Subscription</Badge>) },
+    { header: 'Asks for', cell: wish },
+    { header: 'Asked', cell: ({ created_at }) => <Time at={created_at} /> },
+    { header: 'Decision', actions: true, cell: (approval) => <><Button small onClick={() => setRejecting(approval)}>Reject</Button><ApproveButton approval={approval} /></> },
+  ];
+  const empty = <Empty icon="check" title="Nothing is waiting">Sign-ups, and subscriptions to APIs that ask for approval, appear here.</Empty>;
+  return (
+    <>
+      <PageHeader title="Approvals" description="Sign-ups and subscriptions that wait for a decision." />
+      <PagedList list={list} empty={empty}>{(rows) => <Table label="Approvals" rows={rows} columns={columns} />}</PagedList>
+      {rejecting && (
+        <FormDialog
+          title={`Reject ${rejecting.subject}?`}
+          submit="Reject"
+          danger
+          initial={{} as { reason?: string }}
+          save={({ body }) => decide(rejecting, 'reject', body.reason)}
+          done={`Rejected ${rejecting.subject}`}
+          onClose={() => setRejecting(undefined)}
+        >
+          <TextAreaField path="reason" label="Reason" hint={rejecting.kind === 'signup' && !sends_email ? 'Optional. This site sends no email, so they are not told.' : 'Optional. They are told it.'} />
+        </FormDialog>
+      )}
+    </>
+  );
+}

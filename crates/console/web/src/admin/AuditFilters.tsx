@@ -1,0 +1,76 @@
+// The filters of the audit trail, which live in the address.
+import { useState } from 'react';
+import type { ChangeEvent, ReactNode } from 'react';
+import { useSearchParams } from 'react-router';
+import type { Schemas } from '../rest/client';
+import { LinkButton } from '../ui/Button';
+import { SearchBox, useQueryParameter } from '../ui/SearchBox';
+
+export const KIND_NAMES: Record<Schemas['Kind'] | 'Signup' | 'SigningKey', string> = {
+  Api: 'API',
+  Application: 'Application',
+  Certificate: 'Certificate',
+  DenyRule: 'Deny rule',
+  Environment: 'Environment',
+  Issuer: 'Issuer',
+  Plan: 'Plan',
+  Scope: 'Scope',
+  Secret: 'Secret',
+  Sequence: 'Sequence',
+  ServiceAccount: 'Service account',
+  Signup: 'Sign-up',
+  SigningKey: 'Signing key',
+  Team: 'Team',
+  User: 'User',
+  Webhook: 'Webhook',
+};
+
+/** The start of a day in the reader's time zone, or of one that is `later` days on. */
+function midnight(day: string | null, later = 0): string | undefined {
+  const date = new Date(`${day}T00:00`);
+  date.setDate(date.getDate() + later);
+  // While a year is being typed, it is far in the past.
+  return date.getFullYear() > 1970 && date.getFullYear() < 9999 ? date.toISOString() : undefined;
+}
+
+/** The filters that are set, as the REST API takes them. */
+export function useAuditFilter(): Record<string, string> {
+  const [address] = useSearchParams();
+  const all = {
+    resource: address.get('resource'),
+    actor: address.get('actor')?.trim(),
+    kind: address.get('kind'),
+    since: midnight(address.get('from')),
+    until: midnight(address.get('to'), 1),
+  };
+  return Object.fromEntries(Object.entries(all).flatMap(([name, value]) => (value ? [[name, value]] : [])));
+}
+
+function DayFilter({ name, label }: { name: string; label: string }): ReactNode {
+  const [day, setDay] = useQueryParameter(name);
+  // The address changes a moment after the keystroke, and its old value would undo what is being typed.
+  const [typed, setTyped] = useState<string>();
+  const onChange = ({ target }: ChangeEvent<HTMLInputElement>) => {
+    setTyped(target.value);
+    setDay(target.value);
+  };
+  return <label className="row nowrap muted admin-day">{label}<input type="date" value={typed ?? day} onChange={onChange} onBlur={() => setTyped(undefined)} /></label>;
+}
+
+export function AuditFilters(): ReactNode {
+  const [address] = useSearchParams();
+  const [actor, setActor] = useQueryParameter('actor');
+  const [kind, setKind] = useQueryParameter('kind');
+  return (
+    <div className="admin-filters" role="search" aria-label="Filters">
+      <SearchBox label="Who, by exact name" value={actor} onChange={setActor} />
+      <select aria-label="Kind" value={kind} onChange={({ target }) => setKind(target.value)}>
+        <option value="">All kinds</option>
+        {Object.entries(KIND_NAMES).map(([value, name]) => <option key={value} value={value}>{name}</option>)}
+      </select>
+      <DayFilter name="from" label="From" />
+      <DayFilter name="to" label="To" />
+      {address.size > 0 && <LinkButton to="/admin/audit" variant="ghost" icon="close">Clear</LinkButton>}
+    </div>
+  );
+}

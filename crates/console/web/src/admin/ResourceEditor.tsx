@@ -1,0 +1,79 @@
+// The pages that create, edit and delete a resource of any kind.
+import type { ReactNode } from 'react';
+import { flushSync } from 'react-dom';
+import { useNavigate, useParams } from 'react-router';
+import { Form, useForm } from '../form';
+import { useRead } from '../rest/queries';
+import { LinkButton } from '../ui/Button';
+import { ConfirmButton } from '../ui/Confirm';
+import { Loaded } from '../ui/Loaded';
+import { Notice } from '../ui/Notice';
+import { PageHeader } from '../ui/PageHeader';
+import { Time } from '../ui/Time';
+import { callsOf, capitalized, pageOf } from './kind';
+import type { Collection, Kind, Resource } from './kind';
+import { ResourceBadges } from './ResourceBadges';
+
+export function NewResource<C extends Collection>({ kind }: { kind: Kind<C> }): ReactNode {
+  const { collection, noun } = kind;
+  const navigate = useNavigate();
+  const form = useForm({
+    initial: kind.blank,
+    save: callsOf(collection).create,
+    done: `${capitalized(noun)} created`,
+    onDone: ({ id }) => navigate(pageOf(collection, id), { replace: true }),
+  });
+  return (
+    <>
+      <PageHeader title={`New ${noun}`} description={kind.about} back={{ to: pageOf(collection), label: kind.title }} />
+      <Form form={form} page yaml submit={`Create ${noun}`}><kind.Fields /></Form>
+    </>
+  );
+}
+
+export function SavedResource<C extends Collection>({ kind }: { kind: Kind<C> }): ReactNode {
+  const { id = '' } = useParams();
+  const query = useRead(['admin', kind.collection, id], () => callsOf(kind.collection).read(id));
+  return <Loaded query={query}>{(saved) => <Editor key={id} kind={kind} saved={saved} />}</Loaded>;
+}
+
+function Editor<C extends Collection>({ kind, saved }: { kind: Kind<C>; saved: Resource<C> }): ReactNode {
+  const { collection, noun } = kind;
+  const calls = callsOf(collection);
+  const navigate = useNavigate();
+  const form = useForm({ initial: saved, save: (edit) => calls.replace(saved.id, edit), done: `${capitalized(noun)} saved` });
+  const leave = () => {
+    // At once, or leaving would ask about unsaved changes to what is gone.
+    flushSync(form.discard);
+    return navigate(pageOf(collection), { replace: true });
+  };
+  const actions = (
+    <>
+      {kind.Actions && <kind.Actions saved={saved} />}
+      <LinkButton to={`/admin/audit?resource=${saved.id}`} icon="history">History</LinkButton>
+      {saved.name !== kind.builtIn && (
+        <ConfirmButton label="Delete" danger title={`Delete ${saved.name}?`} action={() => calls.remove(saved)} done={`${capitalized(noun)} deleted`} onDone={leave}>
+          <p>{kind.removal} This cannot be undone.</p>
+        </ConfirmButton>
+      )}
+    </>
+  );
+  return (
+    <>
+      <PageHeader
+        title={saved.name}
+        description={<>{capitalized(noun)}, changed <Time at={saved.meta.updated_at} /></>}
+        back={{ to: pageOf(collection), label: kind.title }}
+        badges={<ResourceBadges kind={kind} resource={saved} />}
+        actions={actions}
+      />
+      {saved.meta.source && (
+        <Notice title={`Managed by the source ${saved.meta.source}`}>
+          Make the same change in its manifest, or the next <code>drawgate apply</code> may stop at a conflict.
+        </Notice>
+      )}
+      <Form form={form} page yaml><kind.Fields saved={saved} /></Form>
+      {kind.Related && <kind.Related saved={saved} />}
+    </>
+  );
+}

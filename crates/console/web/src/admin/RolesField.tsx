@@ -1,0 +1,30 @@
+// Gives roles: the built-in ones by ticking, with what each may do, and any others by name.
+import type { ReactNode } from 'react';
+import { CheckboxSetField, Fields, ListField, useField } from '../form';
+import { Notes } from '../form/Field';
+import { useRoleNames } from './suggestions';
+
+export const POWERS = new Map([
+  ['admin', 'Everything, including users, teams, plans, deny rules, issuers and the audit trail.'],
+  ['creator', 'Create, edit and delete the APIs, sequences, secrets and certificates of their teams.'],
+  ['publisher', 'Publish and deploy the APIs of their teams, and approve or block subscriptions to them.'],
+  ['subscriber', 'Keep their own and their teams’ applications, subscriptions and keys.'],
+]);
+
+const OPTIONS = [...POWERS].map(([value, hint]) => ({ value, label: value, hint }));
+
+export function RolesField(): ReactNode {
+  const field = useField<string[]>('roles');
+  const roles = field.value ?? [];
+  const parts: { builtIn?: string[]; own?: string[] } = { builtIn: roles.filter((role) => POWERS.has(role)), own: roles.filter((role) => !POWERS.has(role)) };
+  const suggestions = useRoleNames({ builtIn: false });
+  return (
+    <Fields value={parts} onChange={({ builtIn = [], own = [] }) => field.set([...new Set([...builtIn, ...own])])}>
+      <CheckboxSetField path="builtIn" label="Built-in roles" options={OPTIONS} />
+      <div className="field">
+        <ListField path="own" label="Roles of your own" suggestions={suggestions} hint="They grant nothing by themselves. A scope, or an API’s visibility, can ask for them." />
+        <Notes field={field} />
+      </div>
+    </Fields>
+  );
+}

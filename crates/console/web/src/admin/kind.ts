@@ -1,0 +1,84 @@
+// What the list and the editor need to know about one kind of resource, and the calls that every kind has.
+import type { ComponentType, ReactNode } from 'react';
+import { byId, ifMatch, rest } from '../rest/client';
+import type { Call, Schemas } from '../rest/client';
+import type { IconName } from '../ui/Icon';
+import type { Column } from '../ui/Table';
+
+interface Manifests {
+  users: Schemas['User'];
+  teams: Schemas['Team'];
+  'service-accounts': Schemas['ServiceAccount'];
+  plans: Schemas['Plan'];
+  scopes: Schemas['Scope'];
+  environments: Schemas['Environment'];
+  'deny-rules': Schemas['DenyRule'];
+  issuers: Schemas['Issuer'];
+  webhooks: Schemas['Webhook'];
+}
+
+export type Collection = keyof Manifests;
+
+export type Resource<C extends Collection> = Manifests[C] & { id: string; meta: Schemas['Meta'] };
+
+export interface Kind<C extends Collection> {
+  /** Its path, both below /admin and in the REST API. */
+  collection: C;
+  title: string;
+  /** One of them, in lower case. */
+  noun: string;
+  icon: IconName;
+  about: string;
+  /** What the first one is good for, on an empty list. */
+  invitation?: string;
+  /** What deleting one does. */
+  removal: string;
+  /** The name of the one that can be neither renamed nor deleted. */
+  builtIn?: string;
+  /** What a new one starts as. */
+  blank: Manifests[C];
+  /** Those that follow its name. */
+  columns: Column<Resource<C>>[];
+  badges?: (resource: Resource<C>) => ReactNode;
+  Fields: ComponentType<{ saved?: Resource<C> }>;
+  /** Beside the heading of a saved one. */
+  Actions?: ComponentType<{ saved: Resource<C> }>;
+  /** Below the form of a saved one. */
+  Related?: ComponentType<{ saved: Resource<C> }>;
+}
+
+interface Edit {
+  body: object;
+  headers: Record<string, string>;
+}
+
+interface Calls<C extends Collection> {
+  list: (query: { q?: string; cursor?: string; limit?: number }) => Call<{ items: Resource<C>[]; next?: string | null }>;
+  read: (id: string) => Call<Resource<C>>;
+  create: (edit: Edit) => Call<Resource<C>>;
+  replace: (id: string, edit: Edit) => Call<Resource<C>>;
+  remove: (resource: Resource<C>) => Call<unknown>;
+}
+
+export function callsOf<C extends Collection>(collection: C): Calls<C> {
+  // The routes differ only in their manifest, which the client's types cannot follow through a type parameter.
+  const all = `/${collection}` as '/environments';
+  const one = `${all}/{id}` as const;
+  const typed = ({ body, headers }: Edit) => ({ body: body as Schemas['Environment'], headers });
+  return {
+    list: (query) => rest.GET(all, { params: { query } }),
+    read: (id) => rest.GET(one, byId(id)),
+    create: (edit) => rest.POST(all, typed(edit)),
+    replace: (id, edit) => rest.PUT(one, { ...byId(id), ...typed(edit) }),
+    remove: ({ id, meta }) => rest.DELETE(one, { ...byId(id), headers: ifMatch(meta.etag) }),
+  } as Calls<C>;
+}
+
+/** The page of a collection, or of one of its resources. */
+export function pageOf(collection: Collection, id?: string): string {
+  return `/admin/${collection}${id ? `/${id}` : ''}`;
+}
+
+export function capitalized(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

@@ -1,0 +1,172 @@
+// Outside issuers: their columns and their form.
+import { useState } from 'react';
+import type { ReactNode } from 'react';
+import { CheckboxField, CheckboxSetField, Field, ListField, MapField, TextAreaField, TextField, useField, useValue, Within } from '../../form';
+import type { FieldProps } from '../../form';
+import { Notes } from '../../form/Field';
+import { REST_ROOT } from '../../rest/client';
+import { Card } from '../../ui/Card';
+import { CopyValue } from '../../ui/Copy';
+import { Disclosure } from '../../ui/Disclosure';
+import type { Kind, Resource } from '../kind';
+import { NameFields } from '../NameFields';
+import { Names } from '../Names';
+import { useRoleNames } from '../suggestions';
+
+type Saved = { saved?: Resource<'issuers'> };
+
+const TRADES = [
+  { value: 'jwt_bearer', label: 'JWT bearer', hint: 'An assertion addressed to Drawgate, as in RFC 7523.' },
+  { value: 'token_exchange', label: 'Token exchange', hint: 'A token with one of the audiences, as in RFC 8693.' },
+];
+const CLIENT_GRANTS = ['client_credentials', 'authorization_code', 'refresh_token'];
+
+/** An object of the manifest that is on or off. Turning it off and on again brings back what it held. */
+function Part({ path, label, hint, children }: FieldProps & { children: ReactNode }): ReactNode {
+  const field = useField<object>(path);
+  const [aside, setAside] = useState<object>();
+  const toggle = () => {
+    setAside(field.value);
+    field.set(field.value ? undefined : (aside ?? {}));
+  };
+  return (
+    <>
+      <div className="choice">
+        <input type="checkbox" {...field.control} checked={!!field.value} onChange={toggle} />
+        <label htmlFor={field.control.id}>{label}</label>
+        <Notes field={field} hint={hint} />
+      </div>
+      {field.value && <div className="stack admin-part"><Within path={path} keep>{children}</Within></div>}
+    </>
+  );
+}
+
+function SecretField({ stored, hint, ...field }: FieldProps & { stored: unknown }): ReactNode {
+  return <TextField {...field} type="password" hint={stored ? 'Leave it empty to keep the one that is stored.' : hint} />;
+}
+
+/** The server takes a JWK Set or its text, and gives back whichever it was given. */
+function KeySetField(): ReactNode {
+  const field = useField<unknown>('jwks');
+  const text = typeof field.value === 'object' ? JSON.stringify(field.value, null, 2) : String(field.value ?? '');
+  return (
+    <Field field={field} label="Keys" hint="A JWK Set, in the place of a URL.">
+      <textarea className="mono" rows={4} spellCheck={false} {...field.control} value={text} onChange={({ target }) => field.set(target.value || undefined)} />
+    </Field>
+  );
+}
+
+function SingleSignOn({ saved }: Saved): ReactNode {
+  const roles = useRoleNames({ builtIn: true });
+  return (
+    <Card title="Single sign-on">
+      <Part path="sign_in" label="Let its users sign in here" hint="By OpenID Connect. A user is created at their first sign-in.">
+        <div className="field">
+          <span className="label">Redirect URI</span>
+          <CopyValue text={`${location.origin}${REST_ROOT}/sso/callback`} label="Redirect URI" />
+          <p className="hint">Register a client at the issuer with this redirect URI, then enter its ID and secret.</p>
+        </div>
+        <div className="fields">
+          <TextField path="client_id" label="Client ID" required />
+          <SecretField path="client_secret" label="Client secret" stored={saved?.sign_in} hint="Empty for a public client." />
+          <TextField path="label" label="Button label" hint="It follows “Continue with”. The default is the name." />
+          <ListField path="scopes" label="More scopes" suggestions={['groups']} hint="Besides openid, profile and email. Groups often need one." />
+        </div>
+        <ListField path="default_roles" label="Roles for everyone" suggestions={roles} hint="Given to each user at their first sign-in." />
+      </Part>
+    </Card>
+  );
+}
+
+function Groups(): ReactNode {
+  const [signIn] = useValue('sign_in');
+  return (
+    <Card title="Groups" description="What the issuer’s groups stand for here. A user who leaves a group loses its roles and teams at their next sign-in.">
+      <TextField path="claims.roles" label="Claim that lists them" mono placeholder="roles or groups" hint="It may be a path, such as realm_access.roles." />
+      <MapField path="roles" label="Groups to roles" lists keyLabel="Group" valueLabel="Roles" add="Map a group to roles" hint="Part several roles with commas." />
+      {!!signIn && (
+        <Within path="sign_in" keep>
+          <MapField path="teams" label="Groups to teams" lists keyLabel="Group" valueLabel="Teams" add="Map a group to teams" hint="The teams must exist." />
+        </Within>
+      )}
+    </Card>
+  );
+}
+
+function Tokens({ saved }: Saved): ReactNode {
+  return (
+    <Card title="Tokens for APIs" description="An API accepts this issuer’s tokens once its publisher chooses the issuer.">
+      <ListField path="audiences" label="Audiences" hint="A token must name one of them; * turns the check off. Single sign-on alone needs none." />
+      <CheckboxField path="strict_type" label="Refuse JWTs whose type is not at+jwt" />
+      <Part path="introspection" label="Ask the issuer about each token" hint="Introspection, in the place of checking signatures. Opaque tokens need it.">
+        <div className="fields">
+          <TextField path="client_id" label="Introspection client ID" required />
+          <SecretField path="client_secret" label="Introspection client secret" stored={saved?.introspection} />
+          <TextField path="url" label="Introspection URL" placeholder="Discovered" />
+          <TextField path="cache" label="Keep answers for" placeholder="1m" hint="A revocation there is seen this much later at most." />
+        </div>
+      </Part>
+      <Part path="registration" label="Let applications register clients there" hint="Dynamic client registration, from the Store.">
+        <div className="fields">
+          <SecretField path="token" label="Initial access token" stored={saved?.registration} hint="If the issuer wants one." />
+          <TextField path="url" label="Registration URL" placeholder="Discovered" />
+        </div>
+        <CheckboxSetField path="grants" label="Grants of its clients" options={[...CLIENT_GRANTS, 'device_code', 'password', 'jwt_bearer', 'token_exchange']} fallback={CLIENT_GRANTS} />
+        <ListField path="scopes" label="Scopes of its clients" />
+      </Part>
+      <CheckboxField path="open_mapping" label="Let any application’s owner claim a client ID" hint="Otherwise only administrators may, since the first to claim one gets it." />
+      <CheckboxSetField path="grants" label="Trading its tokens for Drawgate’s" options={TRADES} />
+      <Disclosure summary="Names of claims" open={Object.keys(saved?.claims ?? {}).some((claim) => claim !== 'roles')}>
+        <div className="fields">
+          <TextField path="claims.client_id" label="Client claim" mono placeholder="client_id, azp, cid or appid" />
+          <TextField path="claims.subject" label="Subject claim" mono placeholder="sub" />
+          <TextField path="claims.username" label="User name claim" mono placeholder="preferred_username or username" />
+          <TextField path="claims.scopes" label="Scopes claim" mono placeholder="scope or scp" />
+        </div>
+      </Disclosure>
+    </Card>
+  );
+}
+
+function Fields({ saved }: Saved): ReactNode {
+  return (
+    <>
+      <Card title="Issuer">
+        <NameFields fixed={!!saved} hint="It cannot be changed later." />
+        <TextField path="issuer" label="Issuer URL" required placeholder="https://id.example.com/realms/main" hint="The iss of its tokens, exactly. Its endpoints and keys are discovered from it." />
+        <Disclosure summary="Endpoints, keys and trust" open={!!(saved?.discovery_url || saved?.jwks_uri || saved?.jwks || saved?.ca)}>
+          <div className="fields">
+            <TextField path="discovery_url" label="Discovery URL" hint="If its metadata is not at the well-known place." />
+            <TextField path="jwks_uri" label="URL of its keys" placeholder="Discovered" />
+            <KeySetField />
+            <TextAreaField path="ca" label="Authorities" mono rows={4} hint="In PEM, trusted in the place of the system’s." />
+          </div>
+        </Disclosure>
+      </Card>
+      <SingleSignOn saved={saved} />
+      <Groups />
+      <Tokens saved={saved} />
+    </>
+  );
+}
+
+function uses({ sign_in, audiences, registration, grants }: Resource<'issuers'>): string[] {
+  const all = { 'Single sign-on': sign_in, 'API tokens': audiences?.length, Registration: registration, 'Trading tokens': grants?.length };
+  return Object.entries(all).flatMap(([use, on]) => (on ? [use] : []));
+}
+
+export const issuers: Kind<'issuers'> = {
+  collection: 'issuers',
+  title: 'Issuers',
+  noun: 'issuer',
+  icon: 'globe',
+  about: 'Outside identity providers, for single sign-on and for tokens that APIs accept.',
+  invitation: 'Connect Keycloak, Okta, Entra or any other OpenID Connect or OAuth 2 server.',
+  removal: 'Nobody can sign in through it afterwards, and the tokens that were traded for its own end.',
+  blank: { name: '', issuer: '' },
+  columns: [
+    { header: 'Issuer URL', cell: ({ issuer }) => <code>{issuer}</code> },
+    { header: 'Used for', cell: (issuer) => <Names names={uses(issuer)} /> },
+  ],
+  Fields,
+};
