@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use drawgate_model::manifest::{DEFAULT, Kind};
 use drawgate_model::{Id, Name, Role};
+use drawgate_storage::listings::Viewer;
 use drawgate_storage::log::Actor;
 use drawgate_storage::owners::{self, Owner};
 use drawgate_storage::{Database, Tx};
@@ -41,6 +42,13 @@ impl Caller {
         Self::load(&mut tx, user.ok_or_else(|| Error::unknown("", "user", name, []))?, None).await
     }
 
+    /// For the accounts that Drawgate makes by its own rules.
+    pub(crate) fn drawgate() -> Self {
+        let (name, roles, (id, teams, default_team, token)) =
+            (Name::built_in("drawgate"), [Role::admin()].into(), Default::default());
+        Self { id, name, kind: Kind::User, roles, teams, default_team, token }
+    }
+
     pub(crate) fn actor(&self) -> Actor {
         Actor { id: Some(self.id), name: self.name.to_string() }
     }
@@ -75,12 +83,27 @@ impl Caller {
         self.works_on_apis() && (team == self.default_team || self.acts_for(team))
     }
 
+    /// The caller and its teams.
+    pub(crate) fn owners(&self) -> Vec<Id> {
+        self.teams.iter().map(|(team, _)| *team).chain([self.id]).collect()
+    }
+
+    /// The teams whose APIs it manages. Nothing if it manages all.
+    pub(crate) fn api_teams(&self) -> Option<Vec<Id>> {
+        let teams = self.owners().into_iter().chain([self.default_team]);
+        (!self.is_admin()).then(|| teams.filter(|team| self.manages_apis_of(*team)).collect())
+    }
+
+    pub(crate) fn viewer(&self) -> Viewer {
+        Viewer { sees_all: self.is_admin(), roles: self.roles.clone(), works_for: self.api_teams().unwrap_or_default() }
+    }
+
     pub(crate) fn may_read(&self, resource: &Resource) -> bool {
         match resource.record.kind {
             Kind::Environment | Kind::Plan | Kind::Scope | Kind::Issuer => true,
             Kind::User | Kind::ServiceAccount | Kind::Team | Kind::Application => self.acts_for(resource.holder),
             Kind::Api | Kind::Secret | Kind::Certificate | Kind::Sequence => self.manages_apis_of(resource.holder),
-            Kind::DenyRule => self.is_admin(),
+            Kind::DenyRule | Kind::Webhook => self.is_admin(),
         }
     }
 

@@ -30,16 +30,10 @@ pub struct FieldChange {
 }
 
 pub(crate) fn fields(resource: Option<&Resource>) -> Result<Fields> {
-    let mut fields = Fields::new();
-    let Some(Resource { manifest, facts, .. }) = resource else { return Ok(fields) };
-    let mut json = serde_json::to_value(manifest)?;
-    // `deploy` says what to do, not how things stand.
-    for placement in json.get_mut("environments").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
-        placement.as_object_mut().map(|placement| placement.shift_remove("deploy"));
-    }
-    flatten(String::new(), json, &mut fields);
-    fields.remove("kind");
-    fields.extend(facts.definition.iter().map(|digest| ("openapi".into(), format!("sha256:{digest:.16}").into())));
+    let Some(Resource { manifest, facts, .. }) = resource else { return Ok(Fields::new()) };
+    let mut fields = design_fields(manifest, &facts.definition)?;
+    fields.extend(facts.beside.iter().cloned());
+    fields.extend(facts.logo.iter().map(|digest| ("logo".into(), format!("sha256:{digest}").into())));
     for deployed in facts.deployments.iter().flatten() {
         let what = if deployed.latest { "latest".into() } else { format!("revision {}", deployed.revision) };
         fields.insert(format!("deployed.{}", deployed.environment), what.into());
@@ -47,6 +41,18 @@ pub(crate) fn fields(resource: Option<&Resource>) -> Result<Fields> {
     for (field, fingerprint) in &facts.fingerprints {
         fields.insert((*field).into(), serde_json::json!({ SECRET: fingerprint }));
     }
+    Ok(fields)
+}
+
+pub(crate) fn design_fields(manifest: impl Serialize, definition: &Option<String>) -> Result<Fields> {
+    let (mut json, mut fields) = (serde_json::to_value(manifest)?, Fields::new());
+    // `deploy` says what to do, not how things stand.
+    for placement in json.get_mut("environments").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
+        placement.as_object_mut().map(|placement| placement.shift_remove("deploy"));
+    }
+    flatten(String::new(), json, &mut fields);
+    fields.remove("kind");
+    fields.extend(definition.iter().map(|digest| ("openapi".into(), format!("sha256:{digest:.16}").into())));
     Ok(fields)
 }
 

@@ -62,6 +62,8 @@ pub(crate) struct Edit<'c> {
     pub new_mounts: Vec<Mount>,
     /// The owners whose roles may have changed, each with those that it had.
     pub roles_before: BTreeMap<Id, BTreeSet<Role>>,
+    /// What the deployments so far break for callers.
+    pub breaking: Vec<String>,
     /// Whether something was written that no difference shows.
     pub unseen_writes: bool,
 }
@@ -81,6 +83,7 @@ impl<'c> Edit<'c> {
             sequences: BTreeMap::new(),
             new_mounts: Vec::new(),
             roles_before: BTreeMap::new(),
+            breaking: Vec::new(),
             unseen_writes: false,
         }
     }

@@ -21,6 +21,8 @@ pub enum Code {
     TooManyAttempts(u64),
     /// An outside issuer did not do what it was asked.
     IssuerFailed,
+    /// The gateway did not take a call that was being tried.
+    TrialFailed,
     /// For this and `Internal`, the message is for the log and not for the caller.
     Unavailable,
     Internal,

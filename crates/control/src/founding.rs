@@ -1,7 +1,7 @@
 //! The first start on a database: its epoch, the built-in resources and the first administrator.
 
-use drawgate_model::manifest::{DEFAULT, Environment, Kind, Limit, Manifest, Plan, Team, UNLIMITED, User};
-use drawgate_model::{Id, Name, Period, Role, Secret};
+use drawgate_model::manifest::{DEFAULT, Environment, Limit, Manifest, Plan, Team, UNLIMITED, User};
+use drawgate_model::{Name, Period, Role, Secret};
 use drawgate_storage::Database;
 use drawgate_storage::log::{self, Actor};
 use drawgate_tokens::{Passwords, SealingKey};
@@ -20,16 +20,7 @@ pub async fn found(database: &Database, master: &SealingKey, admin_password: Sec
     let Some(change) = database.found(&master.seal(KEY_CHECK, &[])?, Actor::unnamed("first start")).await? else {
         return Ok(false);
     };
-    let (name, roles) = (Name::built_in(ADMIN), [Role::admin()].into());
-    let founder = Caller {
-        id: Id::default(),
-        name,
-        kind: Kind::User,
-        roles,
-        teams: Vec::new(),
-        default_team: Id::default(),
-        token: None,
-    };
+    let founder = Caller::drawgate();
     let mut edit = Edit::within(change, &founder, Manner::Replace);
     let plan = |name, requests: Option<u64>| {
         let limits = requests
@@ -53,7 +44,7 @@ pub async fn found(database: &Database, master: &SealingKey, admin_password: Sec
     ] {
         edit.save(None, Prepared::new(manifest)?).await?;
     }
-    let admin = Manifest::User(User::new(founder.name.clone(), founder.roles.clone()));
+    let admin = Manifest::User(User::new(Name::built_in(ADMIN), [Role::admin()].into()));
     edit.save(None, Prepared { hidden: Some(password_hash), ..Prepared::new(admin)? }).await?;
     edit.commit().await.map(|()| true)
 }

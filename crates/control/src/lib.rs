@@ -3,6 +3,7 @@
 //! Every change takes one path: a service opens an [`edit::Edit`], which writes the resource, its audit entry and
 //! the change log in one transaction.
 
+mod breaking;
 mod caller;
 mod diff;
 mod edit;
@@ -10,14 +11,18 @@ mod error;
 mod founding;
 mod hub;
 mod kinds;
+mod notify;
+mod pace;
 mod prepare;
 mod resource;
 mod rest;
 mod schema;
 pub mod services;
+mod site;
+mod tickets;
 mod upkeep;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use drawgate_storage::Database;
@@ -30,15 +35,17 @@ pub use edit::{Action, Outcome};
 pub use error::{Error, Result};
 pub use founding::{ADMIN, check_master_key, found};
 pub use hub::Hub;
+pub use notify::Mailer;
 pub use rest::{UNCONFIRMED_HEADER, openapi};
 pub use schema::manifest_schema;
+pub use site::{SignupMode, Site, TestTokenMaker, TrialRunner, Urls};
 
 pub struct Config {
     /// The largest request body, which is in effect the largest `apply`.
     pub max_body: usize,
     pub session_lifetime: Duration,
-    /// Where callers reach the gateway.
-    pub gateway_url: Option<String>,
+    pub urls: Urls,
+    pub site: Site,
     pub networks: drawgate_outbound::NetworkRules,
     pub dialer: Arc<drawgate_outbound::Dialer>,
     pub lifetimes: drawgate_model::TokenLifetimes,
@@ -57,12 +64,30 @@ pub struct Control {
     rotating: tokio::sync::Mutex<()>,
     /// Reading a large body takes several times its size in memory, so few are read at once.
     large_bodies: Semaphore,
+    public_definitions: Semaphore,
+    trials: Semaphore,
+    pace: pace::Pace,
+    /// Set if this process has a gateway.
+    pub trial_runner: OnceLock<TrialRunner>,
+    /// Set if this process has a key manager.
+    pub test_token_maker: OnceLock<TestTokenMaker>,
 }
 
 impl Control {
     pub fn new(config: Config, database: Database) -> Arc<Self> {
         let hub = Hub::new(database.clone(), config.master_key.clone(), config.gateway_key.clone());
-        Arc::new(Self { config, database, hub, rotating: Default::default(), large_bodies: Semaphore::new(2) })
+        Arc::new(Self {
+            config,
+            database,
+            hub,
+            rotating: Default::default(),
+            large_bodies: Semaphore::new(2),
+            public_definitions: Semaphore::new(2),
+            trials: Semaphore::new(64),
+            pace: Default::default(),
+            trial_runner: OnceLock::new(),
+            test_token_maker: OnceLock::new(),
+        })
     }
 
     /// Waits until the connected nodes serve all that this process has committed, and names those that do not.

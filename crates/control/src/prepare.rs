@@ -2,13 +2,13 @@
 
 use drawgate_document::Fault;
 use drawgate_limits::{Level, Rules};
-use drawgate_model::manifest::{Api, Auth, Certificate, Issuer, Kind, Limit, Manifest, Operation, User};
+use drawgate_model::manifest::{Api, Auth, Certificate, Issuer, Kind, Limit, Logo, Manifest, Operation, User, Webhook};
 use drawgate_model::snapshot::{IssuerSecrets, vault_place};
 use drawgate_model::{Method, Name, Secret};
 use drawgate_openapi::Description;
 use drawgate_outbound::{CertificateFacts, certified_key};
 use drawgate_storage::definitions::Definition;
-use drawgate_storage::{apis, issuers, owners, vault};
+use drawgate_storage::{apis, catalog, issuers, owners, vault, webhooks};
 use drawgate_tokens::KeySet;
 
 use crate::{Caller, Control, Error, Result, kinds, off_thread};
@@ -17,6 +17,8 @@ pub(crate) struct Prepared {
     /// An API's operations are filled in, and its description and any secret are taken out.
     pub manifest: Manifest,
     pub definition: Option<Definition>,
+    /// Whether the stored description stays though the operations change.
+    pub keeps_definition: bool,
     /// The hash of a password, or what is sealed of it.
     pub hidden: Option<String>,
     /// Made from the values written in an API's backends.
@@ -44,6 +46,7 @@ impl Control {
             Manifest::Issuer(issuer) => {
                 prepared.hidden = Some(serde_json::to_string(&self.prepare_issuer(issuer).await?)?)
             }
+            Manifest::Webhook(webhook) => prepared.hidden = self.prepare_webhook(webhook).await?,
             Manifest::Application(application) => {
                 self.config.lifetimes.check(&application.tokens)?;
                 check_keys(&mut application.jwks)?;
@@ -97,7 +100,18 @@ impl Control {
         if let Some(registration) = &mut issuer.registration {
             sealed.registration = seal("registration", stored.registration, registration.token.take())?;
         }
+        if let Some(sign_in) = &mut issuer.sign_in {
+            sealed.sign_in = seal("sign_in", stored.sign_in, sign_in.client_secret.take())?;
+        }
         Ok(sealed)
+    }
+
+    async fn prepare_webhook(&self, webhook: &mut Webhook) -> Result<Option<String>> {
+        self.config.networks.check_url(&webhook.url.url).map_err(|why| Error::invalid("url", why.to_string()))?;
+        let mut tx = self.database.read().await?;
+        let id = catalog::find::<Webhook>(&mut tx, &webhook.name).await?.unwrap_or_default();
+        let stored = webhooks::secret(&mut tx, id).await?;
+        Ok(self.seal_at(kinds::webhooks::SECRET_PLACE, stored, webhook.secret.take())?.map(|(sealed, _)| sealed))
     }
 
     async fn seal(
@@ -170,7 +184,15 @@ fn check_certificate(certificate: &mut Certificate, key: Option<&[u8]>) -> Resul
 impl Prepared {
     pub(crate) fn new(mut manifest: Manifest) -> Result<Self> {
         let (mut definition, mut notes, mut derived) = (None, Vec::new(), false);
+        let mut keeps_definition = false;
         if let Manifest::Api(api) = &mut manifest {
+            keeps_definition = api.openapi.take_if(|openapi| *openapi == true).is_some();
+            if keeps_definition && api.operations.is_none() {
+                return Err(Error::invalid("operations", "with `openapi: true` they must be listed"));
+            }
+            if let Some(url) = api.logo.as_mut().filter(|url| !url.is_empty()) {
+                *url = Logo::from_url(url).map_err(|why| Error::invalid("logo", why))?.to_url();
+            }
             if let Some(openapi) = api.openapi.take() {
                 if openapi.is_string() {
                     return Err(Fault::in_field(
@@ -194,7 +216,7 @@ impl Prepared {
             false => fault,
         })?;
         check_limits(&mut manifest)?;
-        Ok(Self { manifest, definition, hidden: None, secrets: Vec::new(), notes })
+        Ok(Self { manifest, definition, keeps_definition, hidden: None, secrets: Vec::new(), notes })
     }
 }
 

@@ -23,6 +23,18 @@ pub struct Facts {
     pub definition: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deployments: Option<Vec<Deployed>>,
+    /// A digest of an API's logo.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logo: Option<String>,
+    /// In the reply to a deployment: what it has broken for callers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub breaking: Option<Vec<String>>,
+    /// The issuer that a user signs in with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<Name>,
+    /// By field, what a difference shows though the manifest does not hold it.
+    #[serde(skip)]
+    pub beside: Vec<(String, serde_json::Value)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -28,7 +28,13 @@ pub fn manifest_schema() -> Result<Value> {
             _ => {}
         }
     }
-    for (kind, field) in [("Certificate", "certificate"), ("Issuer", "ca"), ("Issuer", "issuer")] {
+    for (kind, field) in [
+        ("Certificate", "certificate"),
+        ("Issuer", "ca"),
+        ("Issuer", "issuer"),
+        ("Api", "logo"),
+        ("Document", "content"),
+    ] {
         let text = &mut definitions[kind]["properties"][field];
         *text = json!({"anyOf": [text.take(), reference("env"), reference("file")]});
     }

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use drawgate_model::Timestamp;
 use drawgate_storage::log::{self, Actor};
-use drawgate_storage::{definitions, expiry, ledgers, management_tokens, revocations, signing_keys};
+use drawgate_storage::{
+    apis, audit, definitions, expiry, ledgers, listings, management_tokens, revocations, signing_keys,
+};
 
 use crate::Control;
 
@@ -16,10 +18,11 @@ const CLOCK_SKEW_MS: i64 = 3_600_000;
 impl Control {
     /// Runs until dropped.
     pub async fn upkeep(self: Arc<Self>) {
-        tokio::join!(self.tidy_regularly(), async {
+        tokio::join!(self.tidy_regularly(), self.deliver_regularly(), async {
             loop {
                 tokio::time::sleep(Duration::from_secs(5)).await;
                 self.config.sign_ins.forget_expired();
+                self.pace.forget_past(self.database.clock.now());
             }
         });
     }
@@ -44,6 +47,23 @@ impl Control {
         signing_keys::purge(&mut change).await?;
         log::compact(&mut change, CHANGES_KEPT).await?;
         change.commit().await?;
+        if let Some(retention) = self.config.site.audit_retention {
+            audit::purge(&self.database, Timestamp(now.0.saturating_sub(retention.as_millis() as i64))).await?;
+        }
         expiry::purge(&self.database, now, long_ago).await
+    }
+
+    /// Brings the APIs that an earlier release stored into the Store's index.
+    pub async fn index_apis(&self) -> drawgate_storage::Result<()> {
+        while !listings::unindexed(&mut self.database.read().await?).await?.is_empty() {
+            let mut change = self.database.change(Actor::unnamed("upkeep")).await?;
+            for id in listings::unindexed(&mut change).await? {
+                if let Some(draft) = apis::get(&mut change, id).await? {
+                    listings::refresh(&mut change, &draft).await?;
+                }
+            }
+            change.commit().await?;
+        }
+        Ok(())
     }
 }

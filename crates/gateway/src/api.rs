@@ -1,5 +1,6 @@
 //! An API compiled for serving.
 
+use std::borrow::Cow;
 use std::error::Error;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -18,6 +19,7 @@ use http::{HeaderName, HeaderValue};
 use crate::backend::{self, Backend};
 use crate::cors::Cors;
 use crate::lasting::Lasting;
+use crate::prototype::Prototype;
 use crate::refusal::Refusal;
 use crate::vault::Vault;
 
@@ -44,8 +46,9 @@ pub(crate) struct Api {
     /// Hosts and base paths.
     pub mounts: Vec<(String, String)>,
     pub blocked: bool,
-    /// The `Deprecation` header (RFC 9745).
-    pub deprecation: Option<HeaderValue>,
+    /// `Deprecation` (RFC 9745) and `Sunset` (RFC 8594).
+    pub notices: Vec<(HeaderName, HeaderValue)>,
+    pub prototype: Option<Prototype>,
     pub token_header: HeaderName,
     pub key_header: HeaderName,
     pub forward_credentials: bool,
@@ -120,6 +123,10 @@ impl Api {
         workshop: &Workshop,
         vault: &Vault,
     ) -> Result<Self, CompileError> {
+        let is_prototype = entry.state == State::Prototyped;
+        let design =
+            &*if is_prototype { Cow::Owned(as_prototype(design, entry.is_restricted)) } else { Cow::Borrowed(design) };
+        let prototype = is_prototype.then(|| Prototype::compile(entry.definition.as_deref(), design.operations()));
         let guard = |operation| {
             let [open, tokens, keys, certificates] = [Auth::None, Auth::Oauth2, Auth::ApiKey, Auth::MutualTls]
                 .map(|way| design.auth_of(operation).contains(&way));
@@ -141,8 +148,7 @@ impl Api {
         };
         let templates =
             design.operations().iter().map(|it| Template::parse(&it.path).map(|template| (it.label(), template)));
-        let deprecation =
-            (entry.state == State::Deprecated).then(|| format!("@{}", entry.state_since.seconds()).parse());
+
         let validator = design
             .validate
             .then(|| Validator::compile(entry.definition.as_deref().unwrap_or_default(), design.operations()));
@@ -156,7 +162,8 @@ impl Api {
             issuers: design.outside_issuers().map(Name::key).collect(),
             mounts: design.mounts(),
             blocked: entry.state == State::Blocked,
-            deprecation: deprecation.transpose()?,
+            notices: notices(entry)?,
+            prototype: prototype.transpose()?,
             token_header: design.credentials.token().parse()?,
             key_header: design.credentials.api_key().parse()?,
             forward_credentials: design.credentials.forward,
@@ -197,6 +204,30 @@ impl Api {
     pub(crate) fn takes_certificates(&self) -> bool {
         self.guards.iter().any(|guard| guard.certificates)
     }
+}
+
+/// It reaches no backend, so it has neither backends nor the policies that could call them.
+fn as_prototype(design: &manifest::Api, is_restricted: bool) -> manifest::Api {
+    let mut design = design.clone();
+    (design.backend, design.sandbox_backend, design.policies) = Default::default();
+    design.operations.iter_mut().flatten().for_each(|operation| operation.policies = Default::default());
+    if !is_restricted {
+        design.open_up();
+    }
+    design
+}
+
+fn notices(entry: &ApiEntry) -> Result<Vec<(HeaderName, HeaderValue)>, CompileError> {
+    if entry.state != State::Deprecated {
+        return Ok(Vec::new());
+    }
+    // RFC 9745, 4: the sunset is not before the deprecation.
+    let since = entry.sunset.map_or(entry.state_since, |sunset| sunset.min(entry.state_since));
+    let sunset = entry
+        .sunset
+        .map(|at| ("sunset", httpdate::fmt_http_date(std::time::UNIX_EPOCH + at.since(Default::default()))));
+    let all = [("deprecation", format!("@{}", since.seconds()))].into_iter().chain(sunset);
+    all.map(|(name, value)| Ok((HeaderName::from_static(name), value.parse()?))).collect()
 }
 
 impl Mounted for Api {

@@ -14,7 +14,9 @@ pub(crate) static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwa
 static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 static FORWARDED_PREFIX: HeaderName = HeaderName::from_static("x-forwarded-prefix");
 
-const OWN_COOKIES: &[u8] = b"drawgate_oauth_";
+fn is_own_cookie(crumb: &[u8]) -> bool {
+    crumb.starts_with(b"drawgate_oauth_") || crumb.starts_with(b"drawgate_console_")
+}
 
 /// What the gateway needs to know from a request's head, gathered in one pass.
 #[derive(Default)]
@@ -70,7 +72,7 @@ pub(crate) fn screen_trailers(trailers: &mut HeaderMap) {
 /// Browsers send a host's cookies to all its ports, and a backend must not get a user's sign-in to Drawgate.
 fn remove_own_cookies(headers: &mut HeaderMap) {
     let crumbs = headers.get_all(COOKIE).into_iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b';'));
-    let kept: Vec<_> = crumbs.map(<[u8]>::trim_ascii).filter(|crumb| !crumb.starts_with(OWN_COOKIES)).collect();
+    let kept: Vec<_> = crumbs.map(<[u8]>::trim_ascii).filter(|crumb| !is_own_cookie(crumb)).collect();
     match HeaderValue::from_bytes(&kept.join(&b"; "[..])).ok().filter(|kept| !kept.is_empty()) {
         Some(kept) => headers.insert(COOKIE, kept),
         None => headers.remove(COOKIE),
@@ -115,7 +117,7 @@ pub(crate) fn screen<B>(request: &mut Request<B>, peer: &Peer) -> Traits {
             traits.is_grpc = request.version() == Version::HTTP_2 && matches!(rest, Some([] | [b'+' | b';', ..]));
         } else if name == COOKIE {
             has_own_cookies |=
-                value.as_bytes().split(|byte| *byte == b';').any(|it| it.trim_ascii_start().starts_with(OWN_COOKIES));
+                value.as_bytes().split(|byte| *byte == b';').any(|it| is_own_cookie(it.trim_ascii_start()));
         } else if name == ORIGIN {
             traits.origin = Some(value.clone());
         // The gateway itself answers `Expect`, once it has admitted the call.

@@ -19,6 +19,7 @@ mod lasting;
 mod location;
 mod mediate;
 mod pipeline;
+mod prototype;
 mod refusal;
 mod relay;
 mod request_id;
@@ -27,6 +28,7 @@ mod shared;
 mod snapshot;
 mod throttle;
 mod tokens;
+mod trial;
 mod validate;
 mod vault;
 mod worker;
@@ -42,6 +44,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 pub use config::{Config, LocalKeyManager, Remote, Transport, Validation};
 pub use edge::accept::{Listener, ListenerKind};
 use shared::Shared;
+pub use trial::Trials;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -71,6 +74,7 @@ pub struct Gateway {
     draining: watch::Sender<bool>,
     threads: Vec<std::thread::JoinHandle<()>>,
     upkeep: JoinHandle<()>,
+    pub trials: Trials,
 }
 
 impl Gateway {
@@ -84,9 +88,11 @@ impl Gateway {
         let shared = Arc::new(Shared::join(config, keys, link).await?);
         let draining = watch::Sender::new(false);
         let workers = (0..shared.config.workers).map(|index| worker::spawn(index, shared.clone()));
-        let (inboxes, mut threads): (Vec<_>, Vec<_>) = workers.collect::<io::Result<Vec<_>>>()?.into_iter().unzip();
+        let (inboxes, mut threads): (Vec<edge::accept::Inbox>, Vec<_>) =
+            workers.collect::<io::Result<Vec<_>>>()?.into_iter().unzip();
+        let trials = Trials { shared: Arc::downgrade(&shared), inbox: inboxes[0].send.downgrade() };
         threads.push(edge::accept::spawn(listeners, inboxes, shared.config.max_connections, draining.subscribe())?);
-        Ok(Self { upkeep: tokio::spawn(shared.clone().upkeep()), shared, draining, threads })
+        Ok(Self { upkeep: tokio::spawn(shared.clone().upkeep()), shared, draining, threads, trials })
     }
 
     /// A function that says why requests would not be answered correctly, if that is so.

@@ -26,7 +26,6 @@ use crate::{relay, request_id, validate};
 
 static RATE_LIMIT_FIELDS: [HeaderName; 2] =
     [HeaderName::from_static("ratelimit-policy"), HeaderName::from_static("ratelimit")];
-static DEPRECATION: HeaderName = HeaderName::from_static("deprecation");
 
 /// What every phase can see.
 pub(crate) struct Call<'c> {
@@ -59,8 +58,8 @@ pub(crate) fn handle(
     let mut request = Box::new(request.map(|body| Upload::new(body, &flight)));
     async move {
         let (traits, worker) = (headers::screen(&mut request, &flight.peer), &flight.peer.worker);
-        let (held, id, now) =
-            (worker.snapshot(), worker.request_ids.assign(request.headers()), worker.shared.config.clock.now());
+        let held = flight.peer.trial.clone().unwrap_or_else(|| worker.snapshot());
+        let (id, now) = (worker.request_ids.assign(request.headers()), worker.shared.config.clock.now());
         let (method, uri) = (request.method().clone(), std::mem::take(request.uri_mut()));
         let address = match flight.peer.trusted {
             true => ClientAddress::of(flight.peer.address, request.headers(), &worker.shared.config.trusted_proxies),
@@ -91,8 +90,8 @@ pub(crate) fn handle(
         if let Some(cors) = api.and_then(|api| api.cors.as_ref()) {
             cors.apply(traits.origin.as_ref(), reply.headers_mut());
         }
-        if let Some(since) = api.and_then(|api| api.deprecation.as_ref()) {
-            reply.headers_mut().insert(&DEPRECATION, since.clone());
+        for (name, value) in api.iter().flat_map(|api| &api.notices) {
+            reply.headers_mut().insert(name, value.clone());
         }
         reply.headers_mut().entry(&request_id::HEADER).or_insert(id);
         Ok(reply)
@@ -224,7 +223,7 @@ async fn serve<'s>(
         scene.admitted = Some(authorize(mirror, api, guard, holder)?);
     }
     // With policies it is not yet known whether the call needs one.
-    if api.policies.is_none() {
+    if api.policies.is_none() && api.prototype.is_none() {
         api.backend(scene.kind(), None)?;
     }
 
@@ -242,6 +241,9 @@ async fn serve<'s>(
     // Validate.
     if let Some(validator) = &api.validator {
         Box::pin(validate::validate(call, validator, route.route, scene.rest, &mut request)).await?;
+    }
+    if let Some(prototype) = &api.prototype {
+        return prototype.reply(route.route, call.method);
     }
     headers::for_backend(request.headers_mut(), call, api, scene.base);
 

@@ -81,6 +81,7 @@ pub(crate) enum Refusal {
     BackendInvalid(String),
     BackendTimeout(String),
     ApiBlocked,
+    NoExample,
     DependencyUnavailable(&'static str),
     /// Neither a key manager nor an issuer said whether the token is good. The text is for the log.
     TokenUndecided(String),
@@ -131,6 +132,7 @@ impl Refusal {
             Self::BackendUnreachable(_) => (StatusCode::BAD_GATEWAY, "backend-unreachable"),
             Self::BackendInvalid(_) => (StatusCode::BAD_GATEWAY, "backend-invalid"),
             Self::BackendTimeout(_) => (StatusCode::GATEWAY_TIMEOUT, "backend-timeout"),
+            Self::NoExample => (StatusCode::NOT_IMPLEMENTED, "no-example"),
             Self::ApiBlocked => (StatusCode::SERVICE_UNAVAILABLE, "api-blocked"),
             Self::DependencyUnavailable(_) | Self::TokenUndecided(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, "dependency-unavailable")
@@ -158,6 +160,7 @@ impl Refusal {
             Self::BackendUnreachable(_) => "the backend cannot be reached".into(),
             Self::BackendInvalid(_) => "the backend gave no valid answer".into(),
             Self::BackendTimeout(_) => "the backend did not answer in time".into(),
+            Self::NoExample => "this API is a prototype, and its description has no reply for this operation".into(),
             Self::ApiBlocked => "the API is blocked for now".into(),
             Self::TokenUndecided(_) => "the token cannot be checked now".into(),
         }
@@ -240,7 +243,7 @@ impl Refusal {
             400 => 3,
             401 => 16,
             403 => 7,
-            404 | 405 => 12,
+            404 | 405 | 501 => 12,
             413 | 429 => 8,
             504 => 4,
             _ => 14,

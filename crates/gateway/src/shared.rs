@@ -28,6 +28,7 @@ const ASSERTIONS_KEPT: usize = 100_000;
 pub(crate) struct Shared {
     pub config: Config,
     pub snapshot: Arc<ArcSwap<Snapshot>>,
+    pub workshop: Arc<Workshop>,
     pub tokens: Tokens,
     pub assertions: Assertions,
     pub counters: Counters,
@@ -51,15 +52,17 @@ impl Shared {
         let (backends, means) =
             (backend::Parts::new(dialer.clone()), Means { dialer, key: keys.vault, clock: config.clock.clone() });
         let (workshop, (changed, changes)) =
-            (Workshop { means, backends, in_flight: Lasting::default() }, watch::channel(()));
+            (Arc::new(Workshop { means, backends, in_flight: Lasting::default() }), watch::channel(()));
         let key_managers =
             KeyManagers::new(&config, keys.key_manager).map_err(|error| StartError::KeyManagers(error.to_string()))?;
+        let compiling = workshop.clone();
         let apply = move |update| {
-            served.store(Arc::new(served.load().updated(update, &workshop)));
+            served.store(Arc::new(served.load().updated(update, &compiling)));
             changed.send_replace(());
         };
         Ok(Self {
             changes,
+            workshop,
             tls: tls::Configs::new(snapshot.clone(), keys.certificate)?,
             cache: Cache::new(config.cache_size, config.max_cached_reply).map_err(StartError::Cache)?,
             in_flight: AtomicUsize::new(0),

@@ -61,6 +61,12 @@ impl Snapshot {
         next
     }
 
+    pub(crate) fn with_only(&self, api: Option<Arc<Api>>) -> Self {
+        let mut narrowed = Self { table: Table::default(), ..self.clone() };
+        api.into_iter().for_each(|api| narrowed.insert(api));
+        narrowed
+    }
+
     fn update_limits(&mut self, update: &Update, before: &Map<Id, Arc<Rules>>) {
         update
             .touched()

@@ -138,7 +138,8 @@ fn supervise(worker: &Worker, peers: &mut Vec<Weak<Peer>>, check_credentials: bo
         peer.supervise();
         for flight in peer.flights.borrow().iter().filter_map(Weak::upgrade) {
             flight.supervise();
-            if check_credentials {
+            // A trial is brief, and a draft is in no other snapshot.
+            if check_credentials && peer.trial.is_none() {
                 flight.check_again(&held.0, now);
             }
         }

@@ -71,7 +71,7 @@ pub(crate) fn texts(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// The claim that the manifest names, or else the first of the usual ones. A name with dots may be a path.
-fn find<'c>(claims: &'c Value, named: &Option<String>, usual: &[&str]) -> &'c Value {
+pub(crate) fn find<'c>(claims: &'c Value, named: &Option<String>, usual: &[&str]) -> &'c Value {
     let found = match named {
         Some(name) => claims.get(name).or_else(|| name.split('.').try_fold(claims, |value, key| value.get(key))),
         None => usual.iter().find_map(|name| claims.get(*name).filter(|value| !value.is_null())),
@@ -79,7 +79,7 @@ fn find<'c>(claims: &'c Value, named: &Option<String>, usual: &[&str]) -> &'c Va
     found.unwrap_or(&Value::Null)
 }
 
-fn name(value: &Value) -> Result<Option<String>, Rejected> {
+pub(crate) fn name(value: &Value) -> Result<Option<String>, Rejected> {
     match value {
         Value::Null => Ok(None),
         Value::Number(number) => Ok(Some(number.to_string())),

@@ -4,6 +4,7 @@ mod claims;
 mod keys;
 mod register;
 mod server;
+mod sign_in;
 mod trusted;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use drawgate_tokens::{Jws, Rejected, SealingKey};
 pub use claims::{Expected, check_times_and_audience};
 pub use register::{Registered, register, unregister};
 pub use server::Server;
+pub use sign_in::{Attempt, Person, RelyingParty};
 pub use trusted::{Trusted, Use};
 
 /// Why a token was not found good.

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use drawgate_document::excerpt;
 use drawgate_model::manifest::Issuer;
 use drawgate_model::{Endpoint, HttpUrl};
-use drawgate_outbound::{Dialer, client_config, fetch};
+use drawgate_outbound::{Dialer, fetch};
 use http::header::{ACCEPT, HOST};
 use http::request::Builder;
 use http::{Request, StatusCode};
@@ -101,10 +101,8 @@ impl Server {
         let request = request.body(body.into());
         let exchange = async {
             let _turn = self.calls.acquire().await?;
-            let tls =
-                url.tls.then(|| client_config(self.manifest.ca.as_deref().map(str::as_bytes), None)).transpose()?;
-            let destination = self.dialer.destination(url, tls.map(|config| (Arc::new(config), url.host.as_str())))?;
-            let reply = fetch(destination.dial(PATIENCE).await?.0, request?, MAX_ANSWER).await?;
+            let io = self.dialer.open(url, self.manifest.ca.as_deref().map(str::as_bytes), PATIENCE).await?;
+            let reply = fetch(io, request?, MAX_ANSWER).await?;
             Ok::<_, Box<dyn std::error::Error + Send + Sync>>((
                 reply.status(),
                 serde_json::from_slice(reply.body()).unwrap_or_default(),

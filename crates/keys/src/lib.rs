@@ -13,6 +13,7 @@ mod introspect;
 mod manager;
 mod mint;
 mod revoke;
+mod test_token;
 mod token;
 mod userinfo;
 mod validate;

@@ -30,6 +30,8 @@ pub struct Config {
     pub refresh_grace: Duration,
     /// Of a sign-in in a browser, and of one for the `drawgate` command.
     pub session_lifetime: Duration,
+    /// Whether a password is good for managing Drawgate, and so for the `drawgate` command.
+    pub local_sign_in: bool,
     pub max_revocations: i64,
     /// Entries; zero turns the cache off.
     pub cache: usize,

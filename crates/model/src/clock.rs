@@ -49,7 +49,8 @@ impl FromStr for Timestamp {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let time = OffsetDateTime::parse(text, &Rfc3339)
-            .map_err(|_| format!("`{}` is not an RFC 3339 time", excerpt(text)))?;
+            .or_else(|_| OffsetDateTime::parse(&format!("{text}T00:00:00Z"), &Rfc3339))
+            .map_err(|_| format!("`{}` is neither a date such as 2030-01-31 nor an RFC 3339 time", excerpt(text)))?;
         Ok(Self((time.unix_timestamp_nanos() / 1_000_000) as i64))
     }
 }
@@ -60,7 +61,7 @@ impl fmt::Display for Timestamp {
     }
 }
 
-written_as_text!(Timestamp, "A time in RFC 3339 form, in UTC.");
+written_as_text!(Timestamp, "A time in RFC 3339 form, in UTC. A date alone is read as its start.");
 
 #[derive(Clone, Debug, Default)]
 pub struct Clock {

@@ -13,6 +13,7 @@ mod quantity;
 mod secret;
 pub mod snapshot;
 mod text;
+pub mod trial;
 mod url;
 
 pub use address::{ClientAddress, Network};

@@ -132,6 +132,12 @@ impl Role {
     pub const PUBLISHER: &str = "publisher";
     pub const SUBSCRIBER: &str = "subscriber";
 
+    pub const BUILT_IN: [&str; 4] = [Self::ADMIN, Self::CREATOR, Self::PUBLISHER, Self::SUBSCRIBER];
+
+    pub fn built_in(name: &'static str) -> Self {
+        Self(name.into())
+    }
+
     pub fn admin() -> Self {
         Self(Self::ADMIN.into())
     }

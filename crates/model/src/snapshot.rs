@@ -77,14 +77,24 @@ pub struct ApiEntry {
     pub id: Id,
     pub state: State,
     pub state_since: Timestamp,
+    pub sunset: Option<Timestamp>,
+    /// Only some roles see it in the Store, so as a prototype it is not open to all.
+    pub is_restricted: bool,
     /// The scopes that its deployed revisions declare, in any environment.
     pub scopes: BTreeSet<ScopeName>,
     /// For a gateway: the revision in its environment, with that environment's backends in place.
     pub deployed: Option<Box<Api>>,
-    /// That revision's OpenAPI description, if requests are validated against it.
+    /// That revision's OpenAPI description, if requests are validated against it or answered from it.
     pub definition: Option<String>,
     /// Those that its policies use.
     pub sequences: Vec<Sequence>,
+}
+
+impl ApiEntry {
+    pub fn new(id: Id, state: State) -> Self {
+        let (state_since, sunset, is_restricted, scopes, deployed, definition, sequences) = Default::default();
+        Self { id, state, state_since, sunset, is_restricted, scopes, deployed, definition, sequences }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -147,6 +157,7 @@ pub struct IssuerEntry {
 pub struct IssuerSecrets {
     pub introspection: Option<String>,
     pub registration: Option<String>,
+    pub sign_in: Option<String>,
 }
 
 /// A user, a service account or a team.

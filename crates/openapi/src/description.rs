@@ -11,7 +11,7 @@ use crate::reference::decode;
 use crate::servers;
 
 const MAX_OPERATION_BYTES: usize = 16 << 20;
-const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
+pub(crate) const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
 const OTHER_MEMBERS: [&str; 6] = ["$ref", "summary", "description", "servers", "parameters", "additionalOperations"];
 
 #[derive(Debug, Default)]
@@ -159,7 +159,7 @@ fn check_references(root: &Json, json: &Json, place: Place, dangling: &mut BTree
     }
 }
 
-fn target<'j>(root: &'j Json, reference: &str) -> Option<&'j Json> {
+pub(crate) fn target<'j>(root: &'j Json, reference: &str) -> Option<&'j Json> {
     root.pointer(&decode(reference.strip_prefix('#')?))
 }
 
@@ -171,7 +171,7 @@ fn members(json: &Json) -> Result<impl Iterator<Item = (&String, &Json)>, Fault>
 }
 
 /// The members of a path item together with those of the items it refers to.
-fn path_item<'j>(root: &'j Json, mut item: &'j Json) -> Result<Vec<(&'j str, &'j Json)>, Fault> {
+pub(crate) fn path_item<'j>(root: &'j Json, mut item: &'j Json) -> Result<Vec<(&'j str, &'j Json)>, Fault> {
     let mut all: Vec<(&str, &Json)> = Vec::new();
     for _ in 0..16 {
         let known = all.len();
@@ -187,7 +187,7 @@ fn path_item<'j>(root: &'j Json, mut item: &'j Json) -> Result<Vec<(&'j str, &'j
     Err(Fault::in_field("$ref", "the references form a loop"))
 }
 
-fn operations<'j>(item: &[(&'j str, &'j Json)]) -> Result<Vec<(String, &'j Json)>, Fault> {
+pub(crate) fn operations<'j>(item: &[(&'j str, &'j Json)]) -> Result<Vec<(String, &'j Json)>, Fault> {
     let mut found = Vec::new();
     for &(key, member) in item {
         if key == "additionalOperations" {

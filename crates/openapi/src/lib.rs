@@ -3,11 +3,19 @@
 //! [`bundle`] joins a description's files into one value, and [`Description::read`] takes from that value what a
 //! gateway needs. Neither contacts any host.
 
+mod breaks;
 mod bundle;
 mod description;
+mod examples;
 mod place;
+mod public;
 mod reference;
 mod servers;
+mod walk;
 
+pub use breaks::breaks;
 pub use bundle::bundle;
 pub use description::{Description, Operation};
+pub use examples::{Example, examples};
+pub use public::{Exposed, Front, for_consumers};
+pub use walk::path_shape;

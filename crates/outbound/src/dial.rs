@@ -40,6 +40,17 @@ impl Dialer {
         Self { rules: Arc::new(rules), names: Names::new(dns_servers) }
     }
 
+    /// For a server that is seldom called. With no `ca`, the system's authorities are trusted.
+    pub async fn open(
+        &self,
+        url: &HttpUrl,
+        ca: Option<&[u8]>,
+        patience: Duration,
+    ) -> Result<Box<dyn Io>, ConnectError> {
+        let tls = url.tls.then(|| crate::client_config(ca, None)).transpose()?;
+        Ok(self.destination(url, tls.map(|config| (Arc::new(config), url.host.as_str())))?.dial(patience).await?.0)
+    }
+
     /// `tls` is for an https URL: what to trust, and the name to verify.
     pub fn destination(
         &self,

@@ -1,28 +1,45 @@
-//! APIs: their drafts, and what stands outside revisions (team, state and plans).
+//! APIs: their drafts, and what stands outside revisions (team, state, plans and terms).
 
-use drawgate_model::manifest::{Api, Plan, State};
-use drawgate_model::{Id, Name, Timestamp, name_key};
+use std::collections::BTreeSet;
+
+use drawgate_model::manifest::{Api, Plan, State, Tag};
+use drawgate_model::{Id, Name, Role, Timestamp, name_key};
+use serde::{Deserialize, Serialize};
 
 use crate::column::{Json, from_row};
+use crate::query::Query;
 use crate::{Page, Result, Tx};
 
+/// How an API is offered.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    pub tags: BTreeSet<Tag>,
+    pub visible_to: BTreeSet<Role>,
+    pub approval: bool,
+    pub sunset: Option<Timestamp>,
+}
+
+#[derive(Clone)]
 pub struct Draft {
     pub id: Id,
     pub team: Id,
     pub state: State,
     pub state_since: Timestamp,
-    /// The manifest without its team, state, plans and description, and with ids for the names of environments.
+    pub terms: Terms,
+    /// The manifest without what stands outside revisions or is stored apart, and with ids for the names of environments.
     pub design: Api,
     pub definition: Option<String>,
     /// The environments that are deployed to only on request.
     pub held_back: Vec<Id>,
 }
 
-from_row!(Draft { id, team, state, state_since, design: json, definition, held_back: json });
+from_row!(Draft { id, team, state, state_since, terms: json, design: json, definition, held_back: json });
 
 pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Draft>> {
     tx.first(
-        "SELECT id, team_id, lifecycle_state, state_since, design, definition_digest, held_back FROM apis WHERE id = ?",
+        "SELECT id, team_id, lifecycle_state, state_since, COALESCE(terms, '{}'), design, definition_digest, held_back \
+         FROM apis WHERE id = ?",
         &[&id],
     )
     .await
@@ -40,25 +57,26 @@ pub async fn team_and_state(tx: &mut Tx, id: Id) -> Result<Option<(Id, State)>> 
     tx.first("SELECT team_id, lifecycle_state FROM apis WHERE id = ?", &[&id]).await
 }
 
-/// Those of `team` and of the teams that `member` is in.
-pub async fn page_of(tx: &mut Tx, team: Id, member: Id, page: Page) -> Result<Vec<Id>> {
-    let sql = "SELECT id FROM apis WHERE (team_id = ? OR team_id IN (SELECT team_id FROM team_members WHERE member_id = ?)) \
-        AND id > ? ORDER BY id LIMIT ?";
-    tx.all(sql, &[&team, &member, &page.after, &page.limit]).await
-}
-
-pub async fn page_published(tx: &mut Tx, page: Page) -> Result<Vec<Id>> {
-    let sql = "SELECT id FROM apis WHERE lifecycle_state = ? AND id > ? ORDER BY id LIMIT ?";
-    tx.all(sql, &[&State::Published, &page.after, &page.limit]).await
+/// Of these teams or of all, and with every word of `search`.
+pub async fn page(
+    tx: &mut Tx,
+    teams: Option<Vec<Id>>,
+    search: &str,
+    state: Option<State>,
+    page: Page,
+) -> Result<Vec<Id>> {
+    let query = Query::new("SELECT id FROM apis WHERE 1 = 1").with_any("AND lifecycle_state = ?", state);
+    let query = teams.into_iter().fold(query, |query, teams| query.among("AND team_id", teams));
+    query.containing("search_words", search).page("id", page).all(tx).await
 }
 
 pub async fn put(tx: &mut Tx, draft: &Draft) -> Result<()> {
-    let Draft { id, team, state, state_since, design, definition, held_back } = draft;
+    let Draft { id, team, state, state_since, terms, design, definition, held_back } = draft;
     tx.update_or_insert(
         "UPDATE apis SET name_key = ?, version_key = ?, team_id = ?, lifecycle_state = ?, state_since = ?, design = ?, \
-            definition_digest = ?, held_back = ? WHERE id = ?",
+            definition_digest = ?, held_back = ?, terms = ? WHERE id = ?",
         "INSERT INTO apis (name_key, version_key, team_id, lifecycle_state, state_since, design, definition_digest, \
-            held_back, id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            held_back, terms, id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         &[
             &design.name.key(),
             &name_key(&design.version),
@@ -68,6 +86,7 @@ pub async fn put(tx: &mut Tx, draft: &Draft) -> Result<()> {
             &Json(design),
             definition,
             &Json(held_back),
+            &Json(terms),
             id,
         ],
     )

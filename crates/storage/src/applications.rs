@@ -4,6 +4,7 @@ use drawgate_model::manifest::{Application, KeyKind};
 use drawgate_model::{Id, name_key};
 
 use crate::column::{Json, from_row};
+use crate::query::Query;
 use crate::{Page, Result, Tx};
 
 pub struct Stored {
@@ -31,11 +32,10 @@ pub async fn named(tx: &mut Tx, name: &str) -> Result<Vec<Id>> {
     tx.all("SELECT id FROM applications WHERE name_key = ? ORDER BY id", &[&name_key(name)]).await
 }
 
-/// Those of `account` and of its teams.
-pub async fn page_of(tx: &mut Tx, account: Id, page: Page) -> Result<Vec<Id>> {
-    let sql = "SELECT id FROM applications WHERE (owner_id = ? OR owner_id IN (SELECT team_id FROM team_members WHERE member_id = ?)) \
-        AND id > ? ORDER BY id LIMIT ?";
-    tx.all(sql, &[&account, &account, &page.after, &page.limit]).await
+/// Those of these owners whose name has every word of `search`.
+pub async fn page_of(tx: &mut Tx, owners: Vec<Id>, search: &str, page: Page) -> Result<Vec<Id>> {
+    let query = Query::new("SELECT id FROM applications").among("WHERE owner_id", owners);
+    query.containing("name_key", search).page("id", page).all(tx).await
 }
 
 pub async fn put(tx: &mut Tx, id: Id, owner: Id, manifest: &Application) -> Result<()> {

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use crate::column::{Json, from_row};
 use crate::log::Actor;
-use crate::{Result, Tx};
+use crate::query::Query;
+use crate::{Database, Result, Tx};
 
 pub struct Event<'a> {
     pub action: &'a str,
@@ -37,16 +38,31 @@ pub(crate) async fn insert(tx: &mut Tx, number: i64, at: Timestamp, actor: &Acto
     tx.execute(sql, &[&number, &at, &actor.id, &actor.name, &action, &kind, &id, &name, &Json(changes)]).await.map(drop)
 }
 
-/// Newest first, of one resource or of all.
-pub async fn page(tx: &mut Tx, resource: Option<Id>, before: i64, limit: i64) -> Result<Vec<Entry>> {
-    let select = |filter: &str| {
-        format!(
-            "SELECT entry_number, happened_at, actor_name, action_name, resource_kind, resource_id, resource_name, changes \
-            FROM audit_trail WHERE {filter} entry_number < ? ORDER BY entry_number DESC LIMIT ?"
-        )
-    };
-    match resource {
-        Some(id) => tx.all(&select("resource_id = ? AND"), &[&id, &before, &limit]).await,
-        None => tx.all(&select(""), &[&before, &limit]).await,
-    }
+#[derive(Clone, Default)]
+pub struct Filter {
+    pub resource: Option<Id>,
+    pub actor: Option<String>,
+    pub kind: Option<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+/// Newest first.
+pub async fn page(tx: &mut Tx, filter: Filter, before: i64, limit: i64) -> Result<Vec<Entry>> {
+    let select = "SELECT entry_number, happened_at, actor_name, action_name, resource_kind, resource_id, resource_name, \
+                  changes FROM audit_trail";
+    Query::new(select)
+        .with("WHERE entry_number < ?", before)
+        .with_any("AND resource_id = ?", filter.resource)
+        .with_any("AND LOWER(actor_name) = LOWER(?)", filter.actor)
+        .with_any("AND resource_kind = ?", filter.kind)
+        .with_any("AND happened_at >= ?", filter.since)
+        .with_any("AND happened_at < ?", filter.until)
+        .with("ORDER BY entry_number DESC LIMIT ?", limit)
+        .all(tx)
+        .await
+}
+
+pub async fn purge(database: &Database, before: Timestamp) -> Result<()> {
+    crate::expiry::delete_before(database, ["audit_trail", "entry_number", "happened_at"], before).await
 }

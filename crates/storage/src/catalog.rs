@@ -1,6 +1,6 @@
 //! The resources that are stored as their manifest under a unique name.
 
-use drawgate_model::manifest::{DenyRule, Environment, Issuer, Plan, Scope, Sequence};
+use drawgate_model::manifest::{DenyRule, Environment, Issuer, Plan, Scope, Sequence, Webhook};
 use drawgate_model::{Id, name_key};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -30,6 +30,10 @@ impl Item for DenyRule {
 
 impl Item for Sequence {
     const TABLE: &str = "policy_sequences";
+}
+
+impl Item for Webhook {
+    const TABLE: &str = "webhooks";
 }
 
 impl Item for Plan {

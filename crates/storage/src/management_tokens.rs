@@ -32,6 +32,10 @@ pub async fn find_live(tx: &mut Tx, digest: &Digest, now: Timestamp) -> Result<O
     tx.first(&format!("{SELECT} WHERE digest = ? AND expires_at > ?"), &[digest, &now]).await
 }
 
+pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Token>> {
+    tx.first(&format!("{SELECT} WHERE id = ?"), &[&id]).await
+}
+
 pub async fn live_of(tx: &mut Tx, account: Id, now: Timestamp, page: Page) -> Result<Vec<Token>> {
     let sql = format!("{SELECT} WHERE account_id = ? AND expires_at > ? AND id > ? ORDER BY id LIMIT ?");
     tx.all(&sql, &[&account, &now, &page.after, &page.limit]).await

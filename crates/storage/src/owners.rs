@@ -7,6 +7,7 @@ use drawgate_model::{Id, Name, Role, name_key};
 use serde::{Deserialize, Serialize};
 
 use crate::column::{Json, from_row};
+use crate::query::Query;
 use crate::{Result, Tx};
 
 #[derive(Clone)]
@@ -52,6 +53,20 @@ pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Owner>> {
 
 pub async fn find(tx: &mut Tx, name: &str) -> Result<Option<Owner>> {
     tx.first(&format!("{SELECT} WHERE name_key = ?"), &[&name_key(name)]).await
+}
+
+/// Some of the users with this address.
+pub async fn with_email(tx: &mut Tx, email: &str) -> Result<Vec<Owner>> {
+    let member = format!("\"email\":{}", serde_json::Value::from(email.trim()));
+    let query = Query::new(SELECT).with("WHERE kind = ?", Kind::User).containing("LOWER(details)", &member);
+    let mut found: Vec<Owner> = query.sql("ORDER BY id LIMIT 5").all(tx).await?;
+    found.retain(|user| user.details.email.as_deref().is_some_and(|own| name_key(own) == name_key(email)));
+    Ok(found)
+}
+
+/// Each role that someone has, with how many have it themselves or through a team.
+pub async fn role_counts(tx: &mut Tx) -> Result<Vec<(Role, i64)>> {
+    tx.all(&format!("SELECT role_name, COUNT(DISTINCT owner_id) FROM {EFFECTIVE_ROLES} GROUP BY role_name"), &[]).await
 }
 
 pub async fn put(tx: &mut Tx, owner: &Owner) -> Result<()> {

@@ -5,6 +5,7 @@ use drawgate_model::{Id, Timestamp};
 use serde_json::Value;
 
 use crate::column::{Json, from_row};
+use crate::query::Query;
 use crate::{Page, Result, Tx};
 
 #[derive(Clone)]
@@ -33,9 +34,26 @@ pub async fn of_source(tx: &mut Tx, source: &str) -> Result<Vec<Record>> {
     tx.all(&format!("{SELECT} WHERE source_name = ? ORDER BY id"), &[&source]).await
 }
 
-pub async fn page(tx: &mut Tx, kind: Kind, page: Page) -> Result<Vec<Id>> {
-    tx.all("SELECT id FROM resources WHERE kind = ? AND id > ? ORDER BY id LIMIT ?", &[&kind, &page.after, &page.limit])
-        .await
+/// Those whose name has every word of `search`.
+pub async fn page(tx: &mut Tx, kind: Kind, search: &str, page: Page) -> Result<Vec<Id>> {
+    let table = match kind {
+        Kind::Api => "apis",
+        Kind::Application => "applications",
+        Kind::User | Kind::ServiceAccount | Kind::Team => "owners",
+        Kind::Secret | Kind::Certificate => "vault",
+        Kind::Environment => "environments",
+        Kind::Plan => "plans",
+        Kind::Scope => "scopes",
+        Kind::Issuer => "issuers",
+        Kind::Sequence => "policy_sequences",
+        Kind::DenyRule => "deny_rules",
+        Kind::Webhook => "webhooks",
+    };
+    let query = Query::new(format!("SELECT r.id FROM resources r JOIN {table} t ON t.id = r.id"))
+        .with("WHERE r.kind = ?", kind);
+    // Only the keys of scopes have capitals.
+    let name = if kind == Kind::Scope { "LOWER(t.name_key)" } else { "t.name_key" };
+    query.containing(name, search).page("r.id", page).all(tx).await
 }
 
 pub async fn put(tx: &mut Tx, record: &Record) -> Result<()> {

@@ -3,7 +3,7 @@
 use drawgate_model::manifest::Sequence;
 use drawgate_model::{Id, name_key};
 
-use crate::column::from_row;
+use crate::column::{Json, from_row};
 use crate::{Result, Tx};
 
 pub struct Stored {
@@ -26,6 +26,11 @@ pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Stored>> {
 
 pub async fn find(tx: &mut Tx, name: &str) -> Result<Option<Stored>> {
     tx.first(&format!("{SELECT} WHERE name_key = ?"), &[&name_key(name)]).await
+}
+
+pub async fn used_by(tx: &mut Tx, api: Id) -> Result<Vec<Sequence>> {
+    let used: Vec<(Id, Json<Sequence>)> = tx.all(&format!("{USED} WHERE u.user_id = ?"), &[&api]).await?;
+    Ok(used.into_iter().map(|(_, json)| json.0).collect())
 }
 
 pub async fn set_team(tx: &mut Tx, id: Id, team: Id) -> Result<()> {

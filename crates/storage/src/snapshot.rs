@@ -10,6 +10,7 @@ use drawgate_model::snapshot::{
 };
 use drawgate_model::{Id, Secret, Timestamp};
 
+use crate::apis::Terms;
 use crate::column::{FromRow, Json};
 use crate::owners::{self, EFFECTIVE_ROLES, Owner};
 use crate::{
@@ -101,7 +102,9 @@ impl Reader<'_> {
             Topic::Owner => self.owners().await?.map(Entry::Owner).collect(),
             Topic::Issuer => {
                 let mut issuers: Vec<IssuerEntry> = self.rows(issuers::SELECT, "id").await?;
-                issuers.iter_mut().for_each(|issuer| issuer.sealed.registration = None);
+                issuers
+                    .iter_mut()
+                    .for_each(|issuer| (issuer.sealed.registration, issuer.sealed.sign_in) = (None, None));
                 issuers.into_iter().map(Box::new).map(Entry::Issuer).collect()
             }
             Topic::Plan => {
@@ -147,26 +150,14 @@ impl Reader<'_> {
     }
 
     async fn apis(&mut self) -> Result<impl Iterator<Item = ApiEntry> + use<>> {
-        let states: Vec<(Id, State, Timestamp)> =
-            self.rows("SELECT id, lifecycle_state, state_since FROM apis", "id").await?;
-        let mut apis: BTreeMap<_, _> = states
-            .into_iter()
-            .filter(|(_, state, _)| state.is_served())
-            .map(|(id, state, state_since)| {
-                (
-                    id,
-                    ApiEntry {
-                        id,
-                        state,
-                        state_since,
-                        scopes: BTreeSet::new(),
-                        deployed: None,
-                        definition: None,
-                        sequences: Vec::new(),
-                    },
-                )
-            })
-            .collect();
+        let select = "SELECT id, lifecycle_state, state_since, COALESCE(terms, '{}') FROM apis";
+        let states: Vec<(Id, State, Timestamp, Json<Terms>)> = self.rows(select, "id").await?;
+        let served = states.into_iter().filter(|(_, state, ..)| state.is_served());
+        let entry = |(id, state, state_since, Json(terms)): (_, _, _, Json<Terms>)| {
+            let (sunset, is_restricted) = (terms.sunset, !terms.visible_to.is_empty());
+            (id, ApiEntry { state_since, sunset, is_restricted, ..ApiEntry::new(id, state) })
+        };
+        let mut apis: BTreeMap<_, _> = served.map(entry).collect();
         if self.environment.is_some() {
             for (id, Json(sequence)) in self.rows(crate::sequences::USED, "u.user_id").await? {
                 apis.entry(id).and_modify(|api| api.sequences.push(sequence));
@@ -180,7 +171,7 @@ impl Reader<'_> {
             api.scopes.extend(design.operations().iter().flat_map(|operation| operation.scopes.iter().cloned()));
             if self.environment == Some(environment) {
                 design.settle_in(&environment.to_string());
-                if let Some(digest) = digest.filter(|_| design.validate) {
+                if let Some(digest) = digest.filter(|_| design.validate || api.state == State::Prototyped) {
                     api.definition = definitions::content(self.tx, &digest).await?;
                 }
                 api.deployed = Some(Box::new(design));
@@ -215,9 +206,7 @@ impl Reader<'_> {
                 entries.entry(id).and_modify(|entry| entry.clients.push((kind, client)));
             }
         }
-        for (id, api, plan) in
-            self.rows("SELECT application_id, api_id, plan_id FROM subscriptions", "application_id").await?
-        {
+        for (id, api, plan) in self.rows(&crate::subscriptions::in_force(), "application_id").await? {
             entries.entry(id).and_modify(|entry| entry.subscriptions.push((api, plan)));
         }
 

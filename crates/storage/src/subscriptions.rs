@@ -1,10 +1,21 @@
-//! Subscriptions: an application, an API and a plan.
+//! Subscriptions: an application, an API and a plan; whether they are approved; and blocks.
 
 use drawgate_model::{Id, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use crate::column::from_row;
-use crate::{Result, Tx};
+use crate::query::Query;
+use crate::{Page, Result, Tx};
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    Active,
+    Pending,
+    Rejected,
+}
+
+#[derive(Clone)]
 pub struct Stored {
     pub id: Id,
     pub application: Id,
@@ -13,32 +24,80 @@ pub struct Stored {
     /// `apply` removes only those that it made.
     pub made_by_apply: bool,
     pub created_at: Timestamp,
+    pub standing: Standing,
+    /// The plan that awaits approval. An active subscription goes on under `plan` meanwhile.
+    pub wanted_plan: Option<Id>,
+    /// Why the last request was rejected.
+    pub reason: Option<String>,
+    /// If it is blocked, why; possibly empty. [`put`] leaves it alone.
+    pub block: Option<String>,
 }
 
-from_row!(Stored { id, application, api, plan, made_by_apply, created_at });
+from_row!(Stored { id, application, api, plan, made_by_apply, created_at, standing, wanted_plan, reason, block });
 
-const SELECT: &str = "SELECT id, application_id, api_id, plan_id, made_by_apply, created_at FROM subscriptions";
+const FROM: &str = "FROM subscriptions s LEFT JOIN subscription_blocks b ON b.application_id = s.application_id AND b.api_id = s.api_id";
+
+fn select() -> Query {
+    let columns = "s.id, s.application_id, s.api_id, s.plan_id, s.made_by_apply, s.created_at, s.standing, \
+                   s.wanted_plan_id, s.reason, b.reason";
+    Query::new(format!("SELECT {columns} {FROM}"))
+}
+
+/// The application, API and plan of those that let calls pass.
+pub(crate) fn in_force() -> String {
+    let rows =
+        format!("SELECT s.application_id, s.api_id, s.plan_id {FROM} WHERE s.standing = 'active' AND b.api_id IS NULL");
+    format!("SELECT application_id, api_id, plan_id FROM ({rows}) in_force")
+}
+
+pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Stored>> {
+    Ok(select().with("WHERE s.id = ?", id).all(tx).await?.pop())
+}
+
+pub async fn find(tx: &mut Tx, application: Id, api: Id) -> Result<Option<Stored>> {
+    Ok(select().with("WHERE s.application_id = ?", application).with("AND s.api_id = ?", api).all(tx).await?.pop())
+}
 
 pub async fn of_application(tx: &mut Tx, application: Id) -> Result<Vec<Stored>> {
-    tx.all(&format!("{SELECT} WHERE application_id = ? ORDER BY id"), &[&application]).await
+    select().with("WHERE s.application_id = ? ORDER BY s.id", application).all(tx).await
 }
 
-pub async fn of_api(tx: &mut Tx, api: Id) -> Result<Vec<Stored>> {
-    tx.all(&format!("{SELECT} WHERE api_id = ? ORDER BY id"), &[&api]).await
+pub async fn of_api(tx: &mut Tx, api: Id, page: Page) -> Result<Vec<Stored>> {
+    select().with("WHERE s.api_id = ?", api).page("s.id", page).all(tx).await
+}
+
+/// To the APIs of these teams, or of all.
+pub async fn awaiting_approval(tx: &mut Tx, teams: Option<Vec<Id>>, page: Page) -> Result<Vec<Stored>> {
+    let query = select().sql("JOIN apis a ON a.id = s.api_id WHERE s.wanted_plan_id IS NOT NULL");
+    teams.into_iter().fold(query, |query, teams| query.among("AND a.team_id", teams)).page("s.id", page).all(tx).await
 }
 
 pub async fn count_on_plan(tx: &mut Tx, plan: Id) -> Result<i64> {
-    tx.count("SELECT COUNT(*) FROM subscriptions WHERE plan_id = ?", &[&plan]).await
+    tx.count("SELECT COUNT(*) FROM subscriptions WHERE plan_id = ? OR wanted_plan_id = ?", &[&plan, &plan]).await
 }
 
 pub async fn put(tx: &mut Tx, subscription: &Stored) -> Result<()> {
-    let Stored { id, application, api, plan, made_by_apply, created_at } = subscription;
+    let Stored { id, application, api, plan, made_by_apply, created_at, standing, wanted_plan, reason, .. } =
+        subscription;
     tx.update_or_insert(
-        "UPDATE subscriptions SET application_id = ?, api_id = ?, plan_id = ?, made_by_apply = ?, created_at = ? WHERE id = ?",
-        "INSERT INTO subscriptions (application_id, api_id, plan_id, made_by_apply, created_at, id) VALUES (?, ?, ?, ?, ?, ?)",
-        &[application, api, plan, made_by_apply, created_at, id],
+        "UPDATE subscriptions SET application_id = ?, api_id = ?, plan_id = ?, made_by_apply = ?, created_at = ?, \
+         standing = ?, wanted_plan_id = ?, reason = ? WHERE id = ?",
+        "INSERT INTO subscriptions (application_id, api_id, plan_id, made_by_apply, created_at, standing, wanted_plan_id, \
+         reason, id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        &[application, api, plan, made_by_apply, created_at, standing, wanted_plan, reason, id],
     )
     .await
+}
+
+/// No reason lifts the block.
+pub async fn set_block(tx: &mut Tx, application: Id, api: Id, reason: Option<&str>) -> Result<()> {
+    tx.execute("DELETE FROM subscription_blocks WHERE application_id = ? AND api_id = ?", &[&application, &api])
+        .await?;
+    if let Some(reason) = reason {
+        let sql = "INSERT INTO subscription_blocks (application_id, api_id, reason) VALUES (?, ?, ?)";
+        tx.execute(sql, &[&application, &api, &reason]).await?;
+    }
+    Ok(())
 }
 
 pub async fn delete(tx: &mut Tx, id: Id) -> Result<()> {

@@ -29,3 +29,11 @@ fn after_scheme<'h>(header: &'h [u8], scheme: &[u8]) -> Option<&'h [u8]> {
     let (start, rest) = header.split_at_checked(scheme.len())?;
     start.eq_ignore_ascii_case(scheme).then(|| rest.trim_ascii())
 }
+
+/// From the values of `Cookie`. Nothing if there are two, as when a neighbouring site has planted one.
+pub fn only_cookie<'h>(headers: impl Iterator<Item = &'h [u8]>, name: &str) -> Option<&'h str> {
+    let pairs = headers.flat_map(|value| value.split(|byte| *byte == b';'));
+    let mut values =
+        pairs.filter_map(|pair| std::str::from_utf8(pair).ok()?.trim().strip_prefix(name)?.strip_prefix('='));
+    values.next().filter(|_| values.next().is_none())
+}

@@ -15,7 +15,7 @@ mod signing;
 pub use access::{AUDIENCE, Claims, OPAQUE_PREFIX, Rejected, join_scopes, sign, verify};
 pub use envelope::{Enveloped, Envelopes};
 pub use guesses::Guesses;
-pub use header::{basic_credentials, basic_header, bearer_token, client_basic_header};
+pub use header::{basic_credentials, basic_header, bearer_token, client_basic_header, only_cookie};
 pub use jwk::{ACCEPTED_ALGORITHMS, KeySet, Unverified};
 pub use jws::{Jws, MAX_TOKEN_BYTES, claims_text};
 pub use password::{Busy, Passwords};

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use drawgate_model::manifest::{Api, Environment, Kind, Manifest, Operation, Placement, Plan, State};
+use drawgate_model::manifest::{Api, Environment, Event, Kind, Manifest, Operation, Placement, Plan, State};
 use drawgate_model::{Id, Name, Role};
 use drawgate_storage::apis::{self, Draft};
 use drawgate_storage::definitions::{self, Definition};
-use drawgate_storage::{Tx, catalog, owners, revisions, subscriptions};
+use drawgate_storage::{Page, Tx, attachments, catalog, owners, revisions, subscriptions};
 
-use super::{Loaded, deployments};
+use super::{Loaded, deployments, lifecycle};
 use crate::edit::{Edit, Manner};
 use crate::error::Code;
 use crate::resource::{Deployed, Facts, Resource};
-use crate::{Error, Result};
+use crate::{Error, Result, notify};
 
 pub(crate) async fn draft(tx: &mut Tx, id: Id) -> Result<Draft> {
     apis::get(tx, id).await?.ok_or_else(|| Error::not_found(Kind::Api))
@@ -41,14 +41,19 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
     let api = Api {
         team: owners::get(tx, draft.team).await?.map(|team| team.name),
         state: Some(draft.state),
+        sunset: draft.terms.sunset,
+        tags: draft.terms.tags,
+        visible_to: draft.terms.visible_to,
+        approval: draft.terms.approval,
         plans: apis::plans(tx, id).await?.into_iter().map(|(_, name)| name).collect(),
         ..with_names(draft.design, &environments)
     };
-    Ok(Some((
-        Manifest::Api(api),
-        draft.team,
-        Facts { definition: draft.definition, deployments: Some(deployments), ..Facts::default() },
-    )))
+    let titles =
+        attachments::titles(tx, id).await?.into_iter().map(|(title, digest)| format!("{title} (sha256:{digest})"));
+    let beside = Vec::from_iter((titles.len() > 0).then(|| ("documents".into(), titles.collect())));
+    let (definition, deployments, logo) =
+        (draft.definition, Some(deployments), attachments::logo_digest(tx, id).await?);
+    Ok(Some((Manifest::Api(api), draft.team, Facts { definition, deployments, logo, beside, ..Facts::default() })))
 }
 
 /// A stored design names environments by id, so that they can be renamed.
@@ -60,7 +65,13 @@ pub(crate) fn with_names(mut design: Api, environments: &[(Id, Environment)]) ->
     design
 }
 
-pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition: Option<Definition>) -> Result<()> {
+pub(super) async fn write(
+    edit: &mut Edit<'_>,
+    id: Id,
+    mut api: Api,
+    definition: Option<Definition>,
+    keeps_definition: bool,
+) -> Result<()> {
     let (caller, now) = (edit.caller, edit.change.now);
     let before = apis::get(&mut edit.change, id).await?;
     let team = team_for(edit, api.team.take(), before.as_ref().map(|before| before.team)).await?;
@@ -70,7 +81,10 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition:
     let (old_state, old_since) =
         before.as_ref().map_or((State::Created, now), |before| (before.state, before.state_since));
     let state = api.state.take().unwrap_or(old_state);
-    let mut digest = definition.as_ref().map(|definition| definition.digest.clone());
+    let (terms, documents, logo) =
+        (lifecycle::take_terms(&mut api, before.as_ref(), state)?, api.documents.take(), api.logo.take());
+    let kept = before.as_ref().filter(|_| keeps_definition).and_then(|before| before.definition.clone());
+    let mut digest = definition.as_ref().map(|definition| definition.digest.clone()).or(kept);
     if let Some(before) = &before
         && let Some(reordered) = in_order_of(before.design.operations(), api.operations())
     {
@@ -85,6 +99,7 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition:
         team,
         state,
         state_since: if state == old_state { old_since } else { now },
+        terms,
         design: api,
         definition: digest,
         held_back,
@@ -96,14 +111,13 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, mut api: Api, definition:
     }) {
         caller.require(Role::CREATOR, "edit an API")?;
     }
-    if state != old_state {
-        caller.require(Role::PUBLISHER, "change an API's state")?;
-    }
+    lifecycle::settle(edit, before.as_ref(), &draft).await?;
     if let Some(definition) = &definition {
         definitions::put(&mut edit.change, definition).await?;
     }
     apis::put(&mut edit.change, &draft).await?;
     apis::set_plans(&mut edit.change, id, &plans).await?;
+    lifecycle::attach(edit, id, documents, logo).await?;
     edit.apis.insert(id, edit.document);
     if edit.manner == Manner::Replace {
         return Ok(());
@@ -181,10 +195,17 @@ fn in_order_of(old: &[Operation], new: &[Operation]) -> Option<Vec<Operation>> {
 /// Its subscriptions go with it.
 pub(super) async fn release(edit: &mut Edit<'_>, api: &Resource) -> Result<()> {
     edit.caller.require(Role::CREATOR, "delete an API")?;
-    if draft(&mut edit.change, api.id()).await?.state.is_served() {
+    let draft = draft(&mut edit.change, api.id()).await?;
+    if draft.state.is_served() {
         edit.caller.require(Role::PUBLISHER, "delete an API that is being served")?;
     }
-    for subscription in subscriptions::of_api(&mut edit.change, api.id()).await? {
+    notify::emit(
+        &mut edit.change,
+        Event::ApiDeleted,
+        serde_json::json!({"api": notify::about(draft.id, &draft.design)}),
+    )
+    .await?;
+    for subscription in subscriptions::of_api(&mut edit.change, api.id(), Page::all()).await? {
         let before = super::load(&mut edit.change, subscription.application).await?;
         subscriptions::delete(&mut edit.change, subscription.id).await?;
         edit.record(subscription.application, before.as_ref(), "unsubscribe").await?;

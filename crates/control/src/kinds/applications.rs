@@ -1,11 +1,12 @@
-//! Applications and their subscriptions.
+//! Applications.
 
-use drawgate_model::manifest::{Application, KeyKind, Manifest, Plan, State, Subscription};
-use drawgate_model::{Id, Role, name_key};
-use drawgate_storage::{Tx, apis, applications, catalog, issuers, owners, subscriptions};
+use drawgate_model::manifest::{Application, KeyKind, Manifest};
+use drawgate_model::{Id, Role};
+use drawgate_storage::{Tx, applications, issuers, owners, subscriptions};
 use drawgate_tokens::random_text;
 
 use super::Loaded;
+use super::subscriptions::{Asking, SubscriptionStatus, describe, progress, subscribe};
 use crate::edit::{Edit, Manner};
 use crate::error::Code;
 use crate::resource::{Facts, Resource};
@@ -13,9 +14,18 @@ use crate::{Caller, Error, Result};
 
 pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
     let Some(stored) = applications::get(tx, id).await? else { return Ok(None) };
-    let mut listed = Vec::new();
-    for subscription in subscriptions::of_application(tx, id).await? {
-        listed.push(describe(tx, &subscription).await?);
+    let (mut listed, mut beside) = (Vec::new(), Vec::new());
+    for stored in subscriptions::of_application(tx, id).await? {
+        let (subscription, progress) = (describe(tx, &stored).await?, progress(tx, &stored).await?);
+        if progress.status != SubscriptionStatus::Active || stored.wanted_plan.is_some() {
+            let mut shown = serde_json::to_value(progress)?;
+            // A block would hide that it has been approved meanwhile.
+            if stored.block.is_some() {
+                shown["approval"] = serde_json::to_value(stored.standing)?;
+            }
+            beside.push((format!("subscription_status[{} {}]", subscription.api, subscription.version), shown));
+        }
+        listed.push(subscription);
     }
     let mut external = Vec::new();
     for client in issuers::clients_of(tx, id).await? {
@@ -27,6 +37,7 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
     let facts = Facts {
         client_id: client(KeyKind::Production),
         sandbox_client_id: client(KeyKind::Sandbox),
+        beside,
         ..Facts::default()
     };
     let owner = owners::get(tx, stored.owner).await?.map(|owner| owner.name);
@@ -37,10 +48,14 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
     )))
 }
 
-pub(crate) async fn describe(tx: &mut Tx, subscription: &subscriptions::Stored) -> Result<Subscription> {
-    let api = super::apis::draft(tx, subscription.api).await?.design;
-    let plan = catalog::get::<Plan>(tx, subscription.plan).await?.map(|plan| plan.name);
-    Ok(Subscription { api: api.name, version: api.version, plan })
+/// `OWNER/NAME`.
+pub(crate) async fn find_label(tx: &mut Tx, id: Id) -> Result<Option<String>> {
+    let Some(stored) = applications::get(tx, id).await? else { return Ok(None) };
+    Ok(owners::get(tx, stored.owner).await?.map(|owner| format!("{}/{}", owner.name, stored.manifest.name)))
+}
+
+pub(crate) async fn label(tx: &mut Tx, id: Id) -> Result<String> {
+    find_label(tx, id).await?.ok_or_else(|| Error::internal("an application vanished"))
 }
 
 pub(super) async fn owner_for(
@@ -96,7 +111,7 @@ pub(super) async fn write(
     let mut kept = Vec::new();
     for (index, subscription) in wanted.iter().flatten().enumerate() {
         kept.push(
-            subscribe(edit, id, subscription)
+            subscribe(edit, id, subscription, Asking::AsListed)
                 .await
                 .map_err(|error| error.in_field(&format!("subscriptions[{index}]")))?
                 .id,
@@ -109,53 +124,4 @@ pub(super) async fn write(
         }
     }
     Ok(())
-}
-
-/// Subscribes, or moves a subscription to another plan. One that stays as it is needs no permission, so it
-/// outlives its API's deprecation and its plan's withdrawal.
-pub(crate) async fn subscribe(
-    edit: &mut Edit<'_>,
-    application: Id,
-    wanted: &Subscription,
-) -> Result<subscriptions::Stored> {
-    let (tx, label) = (&mut *edit.change, format!("{} {}", wanted.api, wanted.version));
-    let unknown = || Error::invalid("api", format!("there is no published API `{label}`"));
-    let api = apis::find(tx, &wanted.api, &wanted.version).await?.ok_or_else(unknown)?;
-    let existing = subscriptions::of_application(tx, application).await?.into_iter().find(|it| it.api == api);
-    let named = match &wanted.plan {
-        Some(name) => Some(catalog::find::<Plan>(tx, name).await?),
-        None => None,
-    };
-    let existing = match existing {
-        Some(existing) if named.is_none_or(|plan| plan == Some(existing.plan)) => return Ok(existing),
-        other => other,
-    };
-    let (team, state) = apis::team_and_state(tx, api).await?.ok_or_else(unknown)?;
-    let manages = edit.caller.manages_apis_of(team);
-    // Its own team may subscribe ahead of publishing, and may restore an API together with its subscribers.
-    let ahead = manages && (state == State::Created || edit.apis.contains_key(&api));
-    if !state.takes_subscribers() && !ahead {
-        let state_name = format!("{state:?}").to_lowercase();
-        let closed =
-            Code::Conflict.because(format!("{label} is {state_name} and takes no new subscriptions")).in_field("api");
-        return Err(if manages || state.is_served() { closed } else { unknown() });
-    }
-    let offered = apis::plans(tx, api).await?;
-    let plan = match (&wanted.plan, &offered[..]) {
-        (None, [only]) => Some(only),
-        (name, _) => offered.iter().find(|(_, offer)| name.as_ref().is_some_and(|name| name.key() == name_key(offer))),
-    };
-    let Some(&(plan, _)) = plan else {
-        let offers = offered.iter().map(|(_, name)| &**name).collect::<Vec<_>>().join(", ");
-        let asked = wanted
-            .plan
-            .as_ref()
-            .map_or("needs a plan to be named".into(), |name| format!("does not offer the plan `{name}`"));
-        return Err(Error::invalid("plan", format!("{label} {asked}; it offers [{offers}]")));
-    };
-    let (made_by_apply, created_at) = (edit.manner == Manner::Apply, edit.change.now);
-    let new = || subscriptions::Stored { id: Id::generate(), application, api, plan, made_by_apply, created_at };
-    let subscription = existing.map_or_else(new, |existing| subscriptions::Stored { plan, ..existing });
-    subscriptions::put(&mut edit.change, &subscription).await?;
-    Ok(subscription)
 }

@@ -14,9 +14,8 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
     if let Some(user) = owners::get(tx, targets.user.unwrap_or_default()).await? {
         manifest.user = Some(user.name.to_string());
     }
-    if let Some(application) = applications::get(tx, targets.application.unwrap_or_default()).await? {
-        let owner = owners::get(tx, application.owner).await?.map(|owner| owner.name);
-        manifest.application = owner.map(|owner| format!("{owner}/{}", application.manifest.name));
+    if let Some(label) = super::applications::find_label(tx, targets.application.unwrap_or_default()).await? {
+        manifest.application = Some(label);
     }
     if let Some(draft) = apis::get(tx, targets.api.unwrap_or_default()).await? {
         (manifest.api, manifest.version) = (Some(draft.design.name), Some(draft.design.version));

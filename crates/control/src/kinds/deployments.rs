@@ -1,17 +1,17 @@
 //! Freezing drafts into revisions, and binding revisions to environments.
 
-use drawgate_model::manifest::Environment;
+use drawgate_model::manifest::{Api, Environment, Event, State};
 use drawgate_model::snapshot::Topic;
 use drawgate_model::{Id, Role};
 use drawgate_router::{base_key, by_host};
 use drawgate_storage::apis::{self, Draft};
 use drawgate_storage::revisions::{self, Mount, Revision};
-use drawgate_storage::{Tx, catalog, definitions};
+use drawgate_storage::{Tx, catalog, definitions, listings};
 use drawgate_validation::Validator;
 
 use crate::edit::Edit;
 use crate::error::Code;
-use crate::{Error, Result};
+use crate::{Error, Result, breaking, notify};
 
 pub(crate) async fn environment(tx: &mut Tx, name: &str) -> Result<Id> {
     if let Some(id) = catalog::find::<Environment>(tx, name).await? {
@@ -32,7 +32,7 @@ pub(crate) async fn deployed_in(tx: &mut Tx, api: Id, environment: Id) -> Result
     }
 }
 
-/// Deploys the draft wherever something else is deployed. A revision is made only if the newest one differs.
+/// Deploys the draft wherever something else is deployed.
 pub(crate) async fn deploy_draft(edit: &mut Edit<'_>, draft: &Draft, environments: &[Id]) -> Result<()> {
     for environment in environments {
         if deployed_in(&mut edit.change, draft.id, *environment)
@@ -41,25 +41,43 @@ pub(crate) async fn deploy_draft(edit: &mut Edit<'_>, draft: &Draft, environment
         {
             continue;
         }
-        let revision = match revisions::page(&mut edit.change, draft.id, i64::MAX, 1).await?.pop() {
-            Some(newest) if is_same(&newest, draft) => newest,
-            newest => {
-                let revision = Revision {
-                    id: Id::generate(),
-                    api: draft.id,
-                    number: newest.map_or(1, |newest| newest.number + 1),
-                    design: draft.design.clone(),
-                    definition: draft.definition.clone(),
-                    created_at: edit.change.now,
-                    created_by: edit.caller.name.to_string(),
-                };
-                revisions::insert(&mut edit.change, &revision).await?;
-                revision
-            }
-        };
+        let revision = freeze(edit, draft.id, draft.design.clone(), draft.definition.clone()).await?;
         deploy(edit, draft, &revision, *environment).await?;
     }
     Ok(())
+}
+
+/// A revision is made only if the newest one differs.
+pub(crate) async fn freeze(edit: &mut Edit<'_>, api: Id, design: Api, definition: Option<String>) -> Result<Revision> {
+    let number = match revisions::page(&mut edit.change, api, i64::MAX, 1).await?.pop() {
+        Some(newest) if newest.design == design && newest.definition == definition => return Ok(newest),
+        newest => newest.map_or(1, |newest| newest.number + 1),
+    };
+    let (created_at, created_by) = (edit.change.now, edit.caller.name.to_string());
+    let revision = Revision { id: Id::generate(), api, number, design, definition, created_at, created_by };
+    revisions::insert(&mut edit.change, &revision).await?;
+    Ok(revision)
+}
+
+/// Notes what a deployment breaks, and tells webhooks of it.
+async fn announce(edit: &mut Edit<'_>, draft: &Draft, revision: &Revision, environment: Id) -> Result<()> {
+    let name = catalog::get::<Environment>(&mut edit.change, environment)
+        .await?
+        .map(|it| it.name.to_string())
+        .unwrap_or_default();
+    let mut found = Vec::new();
+    if draft.state.is_served()
+        && draft.state != State::Prototyped
+        && let Some(old) = deployed_in(&mut edit.change, draft.id, environment).await?
+    {
+        let new = breaking::Edition { design: revision.design.clone(), definition: revision.definition.clone() };
+        found = breaking::between(&mut edit.change, old.into(), new, environment).await?;
+    }
+    let Api { name: api, version, .. } = &draft.design;
+    edit.breaking.extend(found.iter().map(|what| format!("{api} {version} breaks its callers in {name}: {what}")));
+    let api = notify::about(draft.id, &revision.design);
+    let data = serde_json::json!({"api": api, "environment": name, "revision": revision.number, "breaking": found});
+    notify::emit(&mut edit.change, Event::ApiDeployed, data).await
 }
 
 pub(crate) async fn deploy(edit: &mut Edit<'_>, draft: &Draft, revision: &Revision, environment: Id) -> Result<()> {
@@ -77,6 +95,7 @@ pub(crate) async fn deploy(edit: &mut Edit<'_>, draft: &Draft, revision: &Revisi
         };
         crate::off_thread(compile).await?;
     }
+    announce(edit, draft, revision, environment).await?;
     let (held, now) = (revisions::mounts_of(&mut edit.change, draft.id).await?, edit.change.now);
     revisions::deploy(&mut edit.change, revision, environment, &mounts, now).await?;
     edit.new_mounts.extend(mounts.into_iter().filter(|mount| !held.contains(mount)));
@@ -97,10 +116,12 @@ fn begin_change(edit: &mut Edit<'_>, draft: &Draft) -> Result<()> {
     Ok(())
 }
 
-/// A served API has a backend wherever it is deployed, and no two APIs claim one path.
+/// Lists the API as it now is. A served one has a backend wherever it is deployed, and no two APIs claim one path.
 pub(crate) async fn check(edit: &mut Edit<'_>, id: Id) -> Result<()> {
     let Some(draft) = apis::get(&mut edit.change, id).await? else { return Ok(()) };
-    for deployment in revisions::deployments(&mut edit.change, id).await?.iter().filter(|_| draft.state.is_served()) {
+    listings::refresh(&mut edit.change, &draft).await?;
+    let needs_backend = draft.state.is_served() && draft.state != State::Prototyped;
+    for deployment in revisions::deployments(&mut edit.change, id).await?.iter().filter(|_| needs_backend) {
         let Some(Revision { mut design, .. }) = revisions::get(&mut edit.change, id, deployment.revision).await? else {
             continue;
         };

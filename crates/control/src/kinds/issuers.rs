@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use drawgate_model::manifest::{Api, ExternalClient, Issuer, KeyKind, MAX_EXTERNAL_CLIENTS, Manifest, OWN_ISSUER};
+use drawgate_model::manifest::{
+    Api, DEFAULT, ExternalClient, Issuer, KeyKind, Kind, MAX_EXTERNAL_CLIENTS, Manifest, OWN_ISSUER,
+};
 use drawgate_model::snapshot::{IssuerEntry, IssuerSecrets};
 use drawgate_model::{Id, Role};
 use drawgate_storage::issuers::{self, Client};
-use drawgate_storage::{Tx, catalog, uses};
+use drawgate_storage::{Tx, catalog, owners, uses};
 
 use super::{Loaded, unless_used};
 use crate::edit::{Edit, Manner};
@@ -16,7 +18,11 @@ use crate::{Error, Result, diff};
 
 pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
     let Some(IssuerEntry { manifest, sealed, .. }) = issuers::get(tx, id).await? else { return Ok(None) };
-    let secrets = [("introspection.client_secret", sealed.introspection), ("registration.token", sealed.registration)];
+    let secrets = [
+        ("introspection.client_secret", sealed.introspection),
+        ("registration.token", sealed.registration),
+        ("sign_in.client_secret", sealed.sign_in),
+    ];
     let fingerprints =
         secrets.into_iter().filter_map(|(field, sealed)| Some((field, diff::fingerprint(&sealed?)))).collect();
     Ok(Some((Manifest::Issuer(manifest), id, Facts { fingerprints, ..Facts::default() })))
@@ -31,6 +37,11 @@ pub(super) async fn write(
 ) -> Result<()> {
     if before.is_some_and(|before| before.manifest.name() != &*issuer.name) {
         return Err(Error::invalid("name", "revisions and subjects bear an issuer's name, so it cannot be renamed"));
+    }
+    for team in issuer.sign_in.iter().flat_map(|sign_in| sign_in.teams.values().flatten()) {
+        if owners::find(tx, team).await?.is_none_or(|it| it.kind != Kind::Team || *it.name == *DEFAULT) {
+            return Err(Error::unknown("sign_in.teams", "team with members named", team, []));
+        }
     }
     catalog::put(tx, id, &issuer.name, &issuer).await?;
     let sealed: Option<IssuerSecrets> = sealed.as_deref().map(serde_json::from_str).transpose()?;

@@ -6,12 +6,15 @@ mod catalog;
 mod denials;
 pub(crate) mod deployments;
 pub(crate) mod issuers;
+pub(crate) mod lifecycle;
 pub(crate) mod owners;
 pub(crate) mod sequences;
+pub(crate) mod subscriptions;
 pub(crate) mod vault;
+pub(crate) mod webhooks;
 
 use drawgate_model::Id;
-use drawgate_model::manifest::{DenyRule, Environment, Issuer, Kind, Manifest, Plan, Scope, Sequence};
+use drawgate_model::manifest::{DenyRule, Environment, Issuer, Kind, Manifest, Plan, Scope, Sequence, Webhook};
 use drawgate_model::snapshot::Topic;
 use drawgate_storage::{self as storage, Tx, resources};
 
@@ -34,6 +37,7 @@ pub(crate) async fn load(tx: &mut Tx, id: Id) -> Result<Option<Resource>> {
         Kind::Issuer => issuers::load(tx, id).await?,
         Kind::Sequence => sequences::load(tx, id).await?,
         Kind::DenyRule => denials::load(tx, id).await?,
+        Kind::Webhook => webhooks::load(tx, id).await?,
         Kind::Api => apis::load(tx, id).await?,
         Kind::Application => applications::load(tx, id).await?,
     };
@@ -70,6 +74,7 @@ pub(crate) async fn named(tx: &mut Tx, kind: Kind, name: &str) -> Result<Vec<Id>
         Kind::Issuer => storage::catalog::find::<Issuer>(tx, name).await?,
         Kind::Sequence => storage::catalog::find::<Sequence>(tx, name).await?,
         Kind::DenyRule => storage::catalog::find::<DenyRule>(tx, name).await?,
+        Kind::Webhook => storage::catalog::find::<Webhook>(tx, name).await?,
         Kind::Plan => storage::catalog::find::<Plan>(tx, name).await?,
         Kind::Scope => storage::catalog::find::<Scope>(tx, name).await?,
         Kind::User | Kind::ServiceAccount | Kind::Team => storage::owners::find(tx, name).await?.map(|owner| owner.id),
@@ -81,7 +86,7 @@ pub(crate) async fn named(tx: &mut Tx, kind: Kind, name: &str) -> Result<Vec<Id>
 }
 
 pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>, prepared: Prepared) -> Result<()> {
-    let Prepared { manifest, definition, hidden, .. } = prepared;
+    let Prepared { manifest, definition, keeps_definition, hidden, .. } = prepared;
     if let Some(before) =
         before.filter(|before| is_built_in(&before.manifest) && before.manifest.name() != manifest.name())
     {
@@ -93,6 +98,7 @@ pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>
         Manifest::Plan(it) => Ok(storage::catalog::put(tx, id, &it.name, &it).await?),
         Manifest::Scope(it) => Ok(storage::catalog::put(tx, id, &it.name, &it).await?),
         Manifest::Issuer(issuer) => issuers::write(tx, id, before, issuer, hidden).await,
+        Manifest::Webhook(webhook) => webhooks::write(tx, id, webhook, hidden).await,
         Manifest::DenyRule(rule) => denials::write(tx, id, rule).await,
         Manifest::Sequence(sequence) => sequences::write(edit, id, sequence).await,
         Manifest::User(user) => owners::write_user(edit, id, user, hidden).await,
@@ -100,7 +106,7 @@ pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>
         Manifest::Team(team) => owners::write_team(edit, id, team).await,
         Manifest::Secret(_) | Manifest::Certificate(_) => vault::write(edit, id, manifest, hidden).await,
         Manifest::Api(api) => {
-            apis::write(edit, id, api, definition).await?;
+            apis::write(edit, id, api, definition, keeps_definition).await?;
             record_uses(edit, id).await
         }
         Manifest::Application(application) => applications::write(edit, id, before, application).await,
@@ -136,14 +142,20 @@ pub(crate) async fn release(edit: &mut Edit<'_>, resource: &Resource) -> Result<
         Kind::Issuer => issuers::release(&mut edit.change, resource).await,
         Kind::Api => apis::release(edit, resource).await,
         Kind::Sequence => sequences::release(&mut edit.change, resource).await,
-        Kind::Scope | Kind::Application | Kind::DenyRule => Ok(()),
+        Kind::Scope | Kind::Application | Kind::DenyRule | Kind::Webhook => Ok(()),
     }
 }
 
 /// Why deleting this resource needs `force`, if it does.
 pub(crate) async fn at_stake(tx: &mut Tx, resource: &Resource) -> Result<Option<String>> {
     let (count, what) = match &resource.manifest {
-        Manifest::Api(_) => (storage::subscriptions::of_api(tx, resource.id()).await?.len(), "still has subscriptions"),
+        Manifest::Api(_) => (
+            storage::subscriptions::of_api(tx, resource.id(), storage::Page::all()).await?.len(),
+            "still has subscriptions",
+        ),
+        Manifest::Issuer(_) => {
+            (storage::identities::count(tx, resource.id()).await? as usize, "has users who sign in with it")
+        }
         Manifest::Scope(scope) if !scope.roles.is_empty() => (
             storage::snapshot::count_declaring(tx, &scope.name).await?,
             "would become open to every subscriber of the APIs that name it",
@@ -157,7 +169,7 @@ pub(crate) async fn at_stake(tx: &mut Tx, resource: &Resource) -> Result<Option<
 pub(crate) fn topic(kind: Kind) -> Topic {
     match kind {
         // Gateways find theirs by name with every update, so any change will do to wake them.
-        Kind::Environment | Kind::User | Kind::ServiceAccount | Kind::Team => Topic::Owner,
+        Kind::Environment | Kind::User | Kind::ServiceAccount | Kind::Team | Kind::Webhook => Topic::Owner,
         Kind::Issuer => Topic::Issuer,
         Kind::Plan => Topic::Plan,
         Kind::Scope => Topic::Scope,

@@ -33,7 +33,8 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
         }
     };
     let fingerprints = password_hash.iter().map(|hash| ("password", diff::fingerprint(hash))).collect();
-    Ok(Some((manifest, id, Facts { fingerprints, ..Facts::default() })))
+    let issuer = drawgate_storage::identities::issuer_of(tx, id).await?.map(|issuer| issuer.name);
+    Ok(Some((manifest, id, Facts { fingerprints, issuer, ..Facts::default() })))
 }
 
 fn plain(id: Id, kind: Kind, name: Name, description: Option<String>) -> Owner {

@@ -109,7 +109,7 @@ pub(super) async fn record_uses(tx: &mut Tx, api: Id, teams: [Id; 2], designs: V
     Ok(vault::set_uses(tx, api, &used).await?)
 }
 
-fn references(api: &mut Api) -> Vec<(String, Kind, Name)> {
+pub(crate) fn references(api: &mut Api) -> Vec<(String, Kind, Name)> {
     let mut found = Vec::new();
     for (place, backend) in api.backends_mut() {
         let secret =

@@ -4,8 +4,10 @@ use super::table::routes;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::{AppendHeaders, IntoResponse};
 use drawgate_model::Id;
 
+use super::cookies::SESSION;
 use super::extract::{Address, Body, Ids, Paged};
 use super::{Routes, Services};
 use crate::resource::{Resource, Shown};
@@ -19,7 +21,10 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(sign_out))
         .routes(routes!(get_me))
         .routes(routes!(change_password));
-    own.routes(routes!(list_tokens, create_token)).routes(routes!(revoke_token)).routes(routes!(lock_user))
+    own.routes(routes!(list_tokens, create_token))
+        .routes(routes!(revoke_token))
+        .routes(routes!(lock_user))
+        .routes(routes!(create_own_token))
 }
 
 /// Sign in, and get a management token
@@ -29,14 +34,25 @@ async fn sign_in(
     State(control): Services,
     Address(from): Address,
     Body(sign_in): Body<SignIn>,
-) -> Result<(StatusCode, Json<ShownToken>)> {
-    Ok((StatusCode::CREATED, Json(control.sign_in(sign_in, from).await?)))
+) -> Result<impl IntoResponse> {
+    let (as_cookie, mut shown) = (sign_in.cookie, control.sign_in(sign_in, from).await?);
+    let cookie = shown
+        .token
+        .take_if(|_| as_cookie)
+        .map(|token| SESSION.set(&control, token.expose(), control.config.session_lifetime));
+    Ok((StatusCode::CREATED, AppendHeaders(cookie), Json(shown)))
+}
+
+/// Make another management token, which ends when this request's does
+#[utoipa::path(post, path = "/me/tokens", tag = "Accounts", responses((status = CREATED, description = "Made.", body = ShownToken)))]
+async fn create_own_token(State(control): Services, caller: Caller) -> Result<(StatusCode, Json<ShownToken>)> {
+    Ok((StatusCode::CREATED, Json(control.own_token(&caller).await?)))
 }
 
 /// Revoke the token that this request carries
 #[utoipa::path(delete, path = "/sessions/current", tag = "Accounts", responses((status = NO_CONTENT, description = "Signed out.")))]
-async fn sign_out(State(control): Services, caller: Caller) -> Result<StatusCode> {
-    control.sign_out(&caller).await.map(|()| StatusCode::NO_CONTENT)
+async fn sign_out(State(control): Services, caller: Caller) -> Result<impl IntoResponse> {
+    control.sign_out(&caller).await.map(|()| (StatusCode::NO_CONTENT, [SESSION.clear(&control)]))
 }
 
 /// Say who the caller is

@@ -3,8 +3,7 @@
 use super::table::routes;
 use axum::Json;
 use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
+
 use drawgate_model::Id;
 use drawgate_model::manifest::Api;
 
@@ -13,13 +12,12 @@ use super::{Routes, Services};
 use crate::resource::{Resource, Shown};
 use crate::services::import::{Import, Imported};
 use crate::services::releases::{Deploy, NewState, Promote, Release, Rollback, ShownRevision, Undeploy};
-use crate::services::subscriptions::Offer;
+use crate::services::store::Offer;
 use crate::services::{List, Paging};
 use crate::{Caller, Result, off_thread};
 
 pub(super) fn routes() -> Routes {
-    let reading =
-        Routes::new().routes(routes!(get_definition)).routes(routes!(list_revisions)).routes(routes!(list_offers));
+    let reading = Routes::new().routes(routes!(list_revisions)).routes(routes!(list_offers));
     reading.routes(routes!(import_api)).merge(release_routes())
 }
 
@@ -27,13 +25,6 @@ pub(super) fn routes() -> Routes {
 #[utoipa::path(post, path = "/apis/import", tag = "APIs", request_body = Import, responses((status = OK, description = "Saved.", body = Imported)))]
 async fn import_api(State(control): Services, caller: Caller, Document(body): Document) -> Result<Json<Imported>> {
     control.import(&caller, off_thread(move || Ok(body.read()?)).await?).await.map(Json)
-}
-
-/// Read the draft's OpenAPI description
-#[utoipa::path(get, path = "/apis/{id}/definition", tag = "APIs", params(("id" = Id, Path)),
-    responses((status = OK, description = "The description.", body = Object, content_type = "application/json")))]
-async fn get_definition(State(control): Services, caller: Caller, Ids(id): Ids<Id>) -> Result<impl IntoResponse> {
-    Ok(([(CONTENT_TYPE, "application/json")], control.definition(&caller, id).await?))
 }
 
 /// List an API's revisions, newest first

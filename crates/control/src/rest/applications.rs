@@ -12,11 +12,28 @@ use super::extract::{Body, Ids, Paged, Query};
 use super::{Routes, Services};
 use crate::services::credentials::{NewCredential, Revoke, ShownCredential};
 use crate::services::subscriptions::ShownSubscription;
+use crate::services::trials::{NewTestToken, TestToken};
 use crate::services::{List, Paging};
 use crate::{Caller, Result};
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_subscriptions, subscribe)).routes(routes!(unsubscribe)).merge(credential_routes())
+    Routes::new()
+        .routes(routes!(list_subscriptions, subscribe))
+        .routes(routes!(unsubscribe))
+        .routes(routes!(create_test_token))
+        .merge(credential_routes())
+}
+
+/// Make a token that lasts ten minutes at most, for trying calls
+#[utoipa::path(post, path = "/applications/{id}/test-tokens", tag = "Applications", params(("id" = Id, Path)), request_body = NewTestToken,
+    responses((status = CREATED, description = "Made.", body = TestToken)))]
+async fn create_test_token(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Body(new): Body<NewTestToken>,
+) -> Result<(StatusCode, Json<TestToken>)> {
+    Ok((StatusCode::CREATED, Json(control.test_token(&caller, id, new).await?)))
 }
 
 /// List an application's subscriptions

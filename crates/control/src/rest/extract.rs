@@ -13,6 +13,7 @@ use drawgate_tokens::{basic_credentials, bearer_token};
 use serde::de::DeserializeOwned;
 
 use super::confirm::WAIT_PARAMETER;
+use super::cookies::{SESSION, check_origin};
 use crate::error::Code;
 use crate::services::Paging;
 use crate::{Caller, Control, Error, Result, off_thread};
@@ -30,8 +31,33 @@ impl FromRequestParts<Arc<Control>> for Caller {
         match (bearer_token(header), basic_credentials(header)) {
             (Some(token), _) => control.caller_by_token(token).await,
             (None, Some((name, password))) => control.caller_by_password(&name, Secret::new(password), from).await,
+            (None, None)
+                if header.is_empty()
+                    && let Some(token) = SESSION.read(&parts.headers) =>
+            {
+                check_origin(parts)?;
+                control.caller_by_token(token.as_bytes()).await
+            }
             (None, None) => Err(Code::Unauthenticated
                 .because("send a management token as `Authorization: Bearer`, or a user and password as `Basic`")),
+        }
+    }
+}
+
+/// For what strangers may do too. A cookie that is no good makes a stranger, and a wrong `Authorization` an error.
+pub(super) struct Visitor(pub Option<Caller>);
+
+impl FromRequestParts<Arc<Control>> for Visitor {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, control: &Arc<Control>) -> Result<Self> {
+        match Caller::from_request_parts(parts, control).await {
+            Err(Error { code: Code::Unauthenticated | Code::Forbidden, .. })
+                if !parts.headers.contains_key(AUTHORIZATION) =>
+            {
+                Ok(Self(None))
+            }
+            caller => caller.map(Some).map(Self),
         }
     }
 }
@@ -78,6 +104,17 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         read_query(parts, |name| name != WAIT_PARAMETER).map(Self)
+    }
+}
+
+/// The query of a download: its `format`, and what else it takes.
+pub(super) struct Formatted<F, T>(pub F, pub T);
+
+impl<S: Sync, F: DeserializeOwned, T: DeserializeOwned> FromRequestParts<S> for Formatted<F, T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Ok(Self(read_query(parts, |name| name == "format")?, read_query(parts, |name| name != "format")?))
     }
 }
 

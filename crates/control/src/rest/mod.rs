@@ -3,11 +3,17 @@
 mod accounts;
 mod apis;
 mod applications;
+mod approvals;
 mod confirm;
+mod cookies;
+mod design;
 mod document;
+mod enrolment;
 mod extract;
+mod files;
 mod problem;
 mod resources;
+mod store;
 mod system;
 mod table;
 mod tokens;
@@ -36,6 +42,10 @@ fn routes() -> Routes {
         apis::routes(),
         applications::routes(),
         tokens::routes(),
+        design::routes(),
+        approvals::routes(),
+        store::routes(),
+        enrolment::routes(),
     ];
     all.into_iter().fold(Routes::new(), Routes::merge)
 }

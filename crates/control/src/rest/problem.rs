@@ -47,6 +47,7 @@ impl IntoResponse for Error {
             Code::UnsupportedMediaType => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported-media-type"),
             Code::TooManyAttempts(_) => (StatusCode::TOO_MANY_REQUESTS, "too-many-attempts"),
             Code::IssuerFailed => (StatusCode::BAD_GATEWAY, "issuer-failed"),
+            Code::TrialFailed => (StatusCode::BAD_GATEWAY, "trial-failed"),
             Code::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "dependency-unavailable"),
             Code::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
         };

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use drawgate_model::Id;
 use drawgate_model::manifest::{
     Api, Application, Certificate, DenyRule, Environment, Issuer, Kind, Manifest, Plan, Scope, Secret, Sequence,
-    ServiceAccount, Team, User,
+    ServiceAccount, Team, User, Webhook,
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -17,16 +17,9 @@ use utoipa::IntoParams;
 use super::extract::{Document, Ids, IfMatch, Paged, Query};
 use super::{Routes, Services};
 use crate::resource::{Resource, Shown};
+use crate::services::resources::Filter;
 use crate::services::{List, Paging};
 use crate::{Caller, Result, off_thread};
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct Named {
-    /// Only those with this name.
-    name: Option<String>,
-}
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -54,9 +47,9 @@ macro_rules! resources {
 
         $(
             /// List those that the caller may see
-            #[utoipa::path(get, path = $all, tag = $tag, params(Paging, Named), responses((status = OK, description = "A page.", body = List<Shown<$kind>>)))]
-            async fn $list(State(control): Services, caller: Caller, Paged(paging, named): Paged<Named>) -> Result<Json<List<Shown<Manifest>>>> {
-                let List { items, next } = control.list(&caller, Kind::$kind, named.name.as_deref(), &paging).await?;
+            #[utoipa::path(get, path = $all, tag = $tag, params(Paging, Filter), responses((status = OK, description = "A page.", body = List<Shown<$kind>>)))]
+            async fn $list(State(control): Services, caller: Caller, Paged(paging, filter): Paged<Filter>) -> Result<Json<List<Shown<Manifest>>>> {
+                let List { items, next } = control.list(&caller, Kind::$kind, &filter, &paging).await?;
                 Ok(Json(List { items: items.into_iter().map(Resource::shown).collect(), next }))
             }
 
@@ -109,4 +102,5 @@ resources! {
         list_service_accounts create_service_account get_service_account replace_service_account delete_service_account;
     Team "Teams" "/teams" "/teams/{id}" list_teams create_team get_team replace_team delete_team;
     User "Users" "/users" "/users/{id}" list_users create_user get_user replace_user delete_user;
+    Webhook "Webhooks" "/webhooks" "/webhooks/{id}" list_webhooks create_webhook get_webhook replace_webhook delete_webhook;
 }

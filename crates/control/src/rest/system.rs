@@ -3,17 +3,21 @@
 use super::table::routes;
 use axum::Json;
 use axum::extract::State;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::IntoResponse;
 use drawgate_document::{Node, Value};
 use drawgate_model::Id;
 use drawgate_model::manifest::Manifest;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Document, Ids, Paged};
+use super::extract::{Document, Formatted, Ids, Paged};
 use super::{Routes, Services};
 use crate::services::apply::{Applied, Options};
+use crate::services::audit::{AuditFilter, AuditPage, ExportFormat};
+use crate::services::deliveries::Delivery;
 use crate::services::excess::ShownExcess;
-use crate::services::system::{AuditEntry, Status};
+use crate::services::system::{ShownRole, Status};
 use crate::services::{List, Paging};
 use crate::{Caller, Error, Result, off_thread};
 
@@ -24,6 +28,9 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(list_audit))
         .routes(routes!(get_status))
         .routes(routes!(list_excess))
+        .routes(routes!(export_audit))
+        .routes(routes!(list_roles))
+        .routes(routes!(list_deliveries))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -68,19 +75,55 @@ async fn export(State(control): Services, caller: Caller) -> Result<Json<Manifes
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct About {
-    /// Only the entries of this resource.
-    resource: Option<Id>,
+struct Exported {
+    /// The default is `csv`.
+    #[param(inline)]
+    format: Option<ExportFormat>,
 }
 
 /// List the audit trail, newest first
-#[utoipa::path(get, path = "/audit", tag = "System", params(Paging, About), responses((status = OK, description = "A page.", body = List<AuditEntry>)))]
+#[utoipa::path(get, path = "/audit", tag = "System", params(Paging, AuditFilter), responses((status = OK, description = "A page.", body = AuditPage)))]
 async fn list_audit(
     State(control): Services,
     caller: Caller,
-    Paged(paging, about): Paged<About>,
-) -> Result<Json<List<AuditEntry>>> {
-    control.audit(&caller, about.resource, &paging).await.map(Json)
+    Paged(paging, filter): Paged<AuditFilter>,
+) -> Result<Json<AuditPage>> {
+    control.audit(&caller, filter, &paging).await.map(Json)
+}
+
+/// Download the audit trail, newest first
+#[utoipa::path(get, path = "/audit/export", tag = "System", params(Exported, AuditFilter),
+    responses((status = OK, description = "CSV, or a JSON value on each line.", body = String, content_type = "text/csv")))]
+async fn export_audit(
+    State(control): Services,
+    caller: Caller,
+    Formatted(exported, filter): Formatted<Exported, AuditFilter>,
+) -> Result<impl IntoResponse> {
+    let format = exported.format.unwrap_or_default();
+    let (media_type, disposition) = match format {
+        ExportFormat::Csv => ("text/csv; charset=utf-8", "attachment; filename=audit.csv"),
+        ExportFormat::Jsonl => ("application/jsonl", "attachment; filename=audit.jsonl"),
+    };
+    let body = axum::body::Body::new(control.export_audit(&caller, filter, format)?);
+    Ok(([(CONTENT_TYPE, media_type), (CONTENT_DISPOSITION, disposition)], body))
+}
+
+/// List the roles that are built in or that someone has
+#[utoipa::path(get, path = "/roles", tag = "Users", responses((status = OK, description = "All of them.", body = List<ShownRole>)))]
+async fn list_roles(State(control): Services, caller: Caller) -> Result<Json<List<ShownRole>>> {
+    control.roles(&caller).await.map(Json)
+}
+
+/// List a webhook's calls of the last seven days, newest first
+#[utoipa::path(get, path = "/webhooks/{id}/deliveries", tag = "Webhooks", params(("id" = Id, Path), Paging),
+    responses((status = OK, description = "A page.", body = List<Delivery>)))]
+async fn list_deliveries(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Paged(paging, _): Paged,
+) -> Result<Json<List<Delivery>>> {
+    control.deliveries(&caller, id, &paging).await.map(Json)
 }
 
 /// List the connected nodes, and what each serves

@@ -43,6 +43,10 @@ impl Routes {
         Self(Vec::new())
     }
 
+    pub(super) fn of(routes: impl Into<Vec<Route>>) -> Self {
+        Self(routes.into())
+    }
+
     pub(super) fn routes(self, route: Route) -> Self {
         self.merge(Self(vec![route]))
     }

@@ -30,6 +30,9 @@ const USUAL_TOKEN_LIFETIME: Span = Span::seconds(90 * 86_400);
 pub struct SignIn {
     pub user: String,
     pub password: Secret,
+    /// For the console: give the token as a cookie that no script can read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cookie: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -94,7 +97,14 @@ impl Control {
         Caller::load(&mut self.database.read().await?, user, None).await
     }
 
+    pub(super) fn require_local_sign_in(&self) -> Result<()> {
+        let off =
+            || Code::Forbidden.because("passwords are off here; sign in through your organization, or use a token");
+        self.config.site.local_sign_in.then_some(()).ok_or_else(off)
+    }
+
     async fn user_with(&self, name: &str, password: Secret, from: ClientAddress) -> Result<Owner> {
+        self.require_local_sign_in()?;
         let user = owners::find(&mut self.database.read().await?, name).await?;
         self.config.sign_ins.check(name, password, user.as_ref().and_then(Owner::usable_hash), from).await?;
         Ok(user.ok_or(Denied::Wrong)?)
@@ -113,6 +123,19 @@ impl Control {
         let mut change = self.change_as(&user).await?;
         let now = change.now;
         let (token, secret) = management_tokens::issue(&mut change, user.id, now, self.config.session_lifetime).await?;
+        change.commit().await?;
+        Ok(show(&token, Some(secret)))
+    }
+
+    /// It ends no later than the sign-in that asks for it, so one sign-in cannot be kept going for ever.
+    pub(crate) async fn own_token(&self, caller: &Caller) -> Result<ShownToken> {
+        let mut change = self.database.change(caller.actor()).await?;
+        let (now, own) = (change.now, management_tokens::get(&mut change, caller.token.unwrap_or_default()).await?);
+        let own = own
+            .filter(|_| caller.kind == Kind::User)
+            .ok_or_else(|| Code::Forbidden.because("this is for a user who has signed in"))?;
+        self.pace(crate::pace::Deed::OwnToken, caller.id)?;
+        let (token, secret) = management_tokens::issue(&mut change, caller.id, now, own.expires_at.since(now)).await?;
         change.commit().await?;
         Ok(show(&token, Some(secret)))
     }
@@ -187,7 +210,7 @@ pub async fn reset_password(database: &Database, name: &str, password: Secret) -
     store_password(database.change(Actor::unnamed("command line")).await?, &user, hash, "reset-password").await
 }
 
-async fn store_password(change: Change, user: &Caller, hash: String, action: &str) -> Result<()> {
+pub(super) async fn store_password(change: Change, user: &Caller, hash: String, action: &str) -> Result<()> {
     let mut edit = Edit::within(change, user, Manner::Replace);
     let before = kinds::visible(&mut edit.change, user, Kind::User, user.id).await?;
     rewrite(&mut edit, &before, None, Some(hash), action).await?;

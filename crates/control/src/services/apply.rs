@@ -190,6 +190,7 @@ impl Run<'_> {
     async fn finish(self) -> Result<Applied> {
         let Self { mut edit, options, mut applied, .. } = self;
         edit.check().await?;
+        applied.notes.append(&mut edit.breaking);
         applied.changed = applied.resources.iter().any(|outcome| outcome.action != Action::Unchanged);
         if !applied.conflicts.is_empty() && !options.force && !options.dry_run {
             return Err(Code::Conflict.because(format!(

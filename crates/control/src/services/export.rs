@@ -3,10 +3,10 @@
 use drawgate_model::manifest::{Api, Kind, Manifest};
 use drawgate_model::{Id, Role};
 use drawgate_openapi::Description;
-use drawgate_storage::{Page, Tx, definitions};
+use drawgate_storage::{Page, Tx, attachments, definitions};
 use serde_json::Value;
 
-use super::resources::candidates;
+use super::resources::{Filter, candidates};
 use crate::prepare::operations_of;
 use crate::resource::Facts;
 use crate::{Caller, Control, Error, Result, kinds, off_thread};
@@ -16,12 +16,14 @@ impl Control {
     pub(crate) async fn export(&self, caller: &Caller) -> Result<Vec<Manifest>> {
         let (mut tx, mut manifests) = (self.database.read().await?, Vec::new());
         for kind in Kind::ALL.iter().copied().filter(|kind| caller.check_may_write(*kind).is_ok()) {
-            for id in candidates(&mut tx, caller, kind, Page::all()).await? {
+            for id in candidates(&mut tx, caller, kind, &Filter::default(), Page::all()).await? {
                 let Some(mut resource) = kinds::load(&mut tx, id).await?.filter(|it| caller.may_read(it)) else {
                     continue;
                 };
                 if let Manifest::Api(api) = &mut resource.manifest {
                     complete(&mut tx, api, &resource.facts).await?;
+                    api.documents = Some(attachments::documents(&mut tx, id).await?).filter(|all| !all.is_empty());
+                    api.logo = attachments::logo(&mut tx, id).await?;
                 }
                 manifests.push(resource.manifest);
             }

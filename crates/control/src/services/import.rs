@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use drawgate_model::manifest::{Api, Auth, Backend, Kind, Manifest, Operation, State};
-use drawgate_model::{Context, HttpUrl, Name, Version};
+use drawgate_document::Node;
+use drawgate_model::manifest::{Api, Auth, Backend, Kind, MAX_DESCRIPTION, Manifest, Operation, State};
+use drawgate_model::{Context, HttpUrl, Id, Name, Role, Version};
 use drawgate_openapi::Description;
-use drawgate_storage::apis;
+use drawgate_storage::{Tx, apis};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -13,7 +14,7 @@ use utoipa::ToSchema;
 use super::export::described;
 use crate::edit::{Action, Edit, Manner};
 use crate::error::Code;
-use crate::prepare::operations_of;
+use crate::prepare::{Prepared, operations_of};
 use crate::resource::{Resource, Shown};
 use crate::{Caller, Control, Error, Result, kinds, off_thread};
 
@@ -22,8 +23,17 @@ use crate::{Caller, Control, Error, Result, kinds, off_thread};
 #[serde(deny_unknown_fields)]
 pub struct Import {
     /// The description, in one piece.
-    #[schema(value_type = Object)]
-    pub openapi: Value,
+    #[schema(value_type = Option<Object>)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub openapi: Option<Value>,
+    /// In the place of `openapi`: the description as YAML or JSON text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Refuse to change an API that exists.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub create_only: bool,
     pub name: Option<Name>,
     pub version: Option<Version>,
     pub context: Option<Context>,
@@ -50,23 +60,32 @@ pub struct Imported {
 }
 
 impl Control {
-    pub(crate) async fn import(&self, caller: &Caller, import: Import) -> Result<Imported> {
+    pub(crate) async fn import(&self, caller: &Caller, mut import: Import) -> Result<Imported> {
         caller.check_may_write(Kind::Api)?;
-        let (import, description) = off_thread(move || {
-            let description = Description::read(&import.openapi).map_err(|fault| fault.under("openapi"))?;
-            Ok((import, description))
+        let given = (import.openapi.take(), import.text.take());
+        let (openapi, description) = off_thread(move || match given {
+            (Some(openapi), None) => {
+                let description = Description::read(&openapi).map_err(|fault| fault.under("openapi"))?;
+                Ok((openapi, description))
+            }
+            (None, Some(text)) => super::preview::read_text(&text).map_err(|error| error.in_field("openapi")),
+            _ => Err(Error::invalid("openapi", "give either `openapi` or `text`")),
         })
         .await?;
         let (name, version) = identity(&import, &description)?;
         let (existing, by_hand) = self.existing(caller, &name, &version).await?.unzip();
+        if existing.is_some() && import.create_only {
+            return Err(Code::Conflict.because(format!("Api {name} {version} exists already")).in_field("name"));
+        }
         let mut api = match existing.as_ref().map(|existing| &existing.manifest) {
             Some(Manifest::Api(api)) => api.clone(),
             _ => {
                 let context = import.context.clone().map_or_else(|| context_for(&name), Ok)?;
-                Api::new(name, version, context)
+                Api { description: prose_in(&openapi), ..Api::new(name, version, context) }
             }
         };
         api.context = import.context.unwrap_or(api.context);
+        api.description = import.description.or(api.description);
         api.auth = import.auth.unwrap_or(api.auth);
         api.validate |= import.validate;
         api.plans = import.plans.unwrap_or(api.plans);
@@ -83,25 +102,9 @@ impl Control {
                 .transpose()
                 .map_err(|why| Error::invalid("openapi.servers", why))?,
         };
-        if let Some(by_hand) = by_hand.filter(|by_hand| !by_hand.is_empty()) {
-            let derived = operations_of(&api, &description)?.into_iter();
-            api.operations = Some(
-                derived
-                    .map(|operation| match by_hand.get(&shape(&operation)) {
-                        Some(kept) => Operation { path: operation.path, ..kept.clone() },
-                        None => operation,
-                    })
-                    .collect(),
-            );
-        } else {
-            api.operations = None;
-        }
-        api.openapi = Some(import.openapi);
-        let url = self
-            .config
-            .gateway_url
-            .as_ref()
-            .map(|gateway| format!("{gateway}{}", api.context.with_version(&api.version)));
+        describe(&mut api, openapi, &description, by_hand.unwrap_or_default())?;
+        let url =
+            self.config.urls.gateway.as_ref().map(|gateway| gateway.join(&api.context.with_version(&api.version)));
 
         let prepared = self.prepare(caller, Manifest::Api(api)).await?;
         let mut edit = Edit::begin(&self.database, caller, Manner::Import).await?;
@@ -110,11 +113,40 @@ impl Control {
             None => None,
         };
         let (after, outcome) = edit.save(before.as_ref(), prepared).await?;
+        let notes = [description.notes, std::mem::take(&mut edit.breaking)].concat();
         edit.commit().await?;
-        Ok(Imported { api: after.shown(), action: outcome.action, url, notes: description.notes })
+        Ok(Imported { api: after.shown(), action: outcome.action, url, notes })
     }
 
-    /// The API of this name, and those of its operations that someone protected otherwise than its description did.
+    /// Only the draft changes.
+    pub(crate) async fn replace_definition(
+        &self,
+        caller: &Caller,
+        id: Id,
+        if_match: Option<&str>,
+        written: Node,
+    ) -> Result<Resource> {
+        caller.require(Role::CREATOR, "edit an API")?;
+        let mut tx = self.database.read().await?;
+        let read = kinds::visible(&mut tx, caller, Kind::Api, id).await?;
+        let (by_hand, Manifest::Api(mut api)) = (by_hand(&mut tx, &read).await?, read.manifest.clone()) else {
+            return Err(Error::not_found(Kind::Api));
+        };
+        drop(tx);
+        let prepared = off_thread(move || {
+            let (openapi, description) = super::preview::read_node(&written)?;
+            describe(&mut api, openapi, &description, by_hand)?;
+            Prepared::new(Manifest::Api(api))
+        });
+        let prepared = prepared.await?;
+        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        edit.open(Kind::Api, id, if_match).await?;
+        let before = edit.open(Kind::Api, id, Some(&read.etag())).await?;
+        let (after, _) = edit.save(Some(&before), prepared).await?;
+        edit.commit().await.map(|()| after)
+    }
+
+    /// The API of this name, with [`by_hand`].
     async fn existing(
         &self,
         caller: &Caller,
@@ -126,43 +158,70 @@ impl Control {
         let resource = kinds::load(&mut tx, id).await?.filter(|it| caller.may_read(it));
         let resource =
             resource.ok_or_else(|| Code::Forbidden.because(format!("Api {name} {version} belongs to others")))?;
-        let Manifest::Api(api) = &resource.manifest else { return Ok(None) };
-        let derived = described(&mut tx, &resource.facts)
-            .await?
-            .and_then(|(_, description)| operations_of(api, &description).ok());
-        let derived: HashMap<_, _> = derived.iter().flatten().map(|operation| (shape(operation), operation)).collect();
-        let labelled = api.operations().iter().map(|operation| (shape(operation), operation.clone()));
-        let is_by_hand = |(shape, operation): &(String, Operation)| match derived.get(shape) {
-            _ if !operation.limits.is_empty() || operation.policies != Default::default() => true,
-            Some(derived) => (&derived.auth, &derived.scopes) != (&operation.auth, &operation.scopes),
-            None => operation.auth.is_some() || !operation.scopes.is_empty(),
-        };
-        let by_hand = labelled.filter(is_by_hand).collect();
+        let by_hand = by_hand(&mut tx, &resource).await?;
         Ok(Some((resource, by_hand)))
     }
 }
 
+/// Those of an API's operations that someone protected otherwise than its description did.
+async fn by_hand(tx: &mut Tx, resource: &Resource) -> Result<HashMap<String, Operation>> {
+    let Manifest::Api(api) = &resource.manifest else { return Ok(HashMap::new()) };
+    let derived =
+        described(tx, &resource.facts).await?.and_then(|(_, description)| operations_of(api, &description).ok());
+    let derived: HashMap<_, _> = derived.iter().flatten().map(|operation| (shape(operation), operation)).collect();
+    let labelled = api.operations().iter().map(|operation| (shape(operation), operation.clone()));
+    let is_by_hand = |(shape, operation): &(String, Operation)| match derived.get(shape) {
+        _ if !operation.limits.is_empty() || operation.policies != Default::default() => true,
+        Some(derived) => (&derived.auth, &derived.scopes) != (&operation.auth, &operation.scopes),
+        None => operation.auth.is_some() || !operation.scopes.is_empty(),
+    };
+    Ok(labelled.filter(is_by_hand).collect())
+}
+
+/// Gives an API a description and its operations, keeping what was set on them by hand.
+fn describe(
+    api: &mut Api,
+    openapi: Value,
+    description: &Description,
+    by_hand: HashMap<String, Operation>,
+) -> Result<()> {
+    let keep = |operation: Operation| match by_hand.get(&shape(&operation)) {
+        Some(kept) => Operation { path: operation.path, ..kept.clone() },
+        None => operation,
+    };
+    let operations = (!by_hand.is_empty()).then(|| operations_of(api, description)).transpose()?;
+    (api.operations, api.openapi) = (operations.map(|derived| derived.into_iter().map(keep).collect()), Some(openapi));
+    Ok(())
+}
+
 /// What stays the same about an operation when its parameters are renamed.
 fn shape(operation: &Operation) -> String {
-    operation
-        .label()
-        .split('{')
-        .map(|piece| piece.rsplit('}').next().unwrap_or_default())
-        .collect::<Vec<_>>()
-        .join("{}")
+    drawgate_openapi::path_shape(&operation.label())
+}
+
+pub(super) fn name_in(description: &Description) -> Option<Name> {
+    words(description.title.as_deref()?, |character| character != '/' && !character.is_control(), " ", 100).parse().ok()
+}
+
+pub(super) fn version_in(description: &Description) -> Option<Version> {
+    let fits = |character: char| character.is_ascii_alphanumeric() || ".-_+~".contains(character);
+    words(description.version.as_deref().unwrap_or("1.0.0"), fits, "-", 64).parse().ok()
+}
+
+/// As much of `info.description` as an API's own can hold.
+pub(super) fn prose_in(openapi: &Value) -> Option<String> {
+    let text = openapi["info"]["description"].as_str().or(openapi["info"]["summary"].as_str())?.trim();
+    let fitting = &text[..text.floor_char_boundary(MAX_DESCRIPTION)];
+    let whole =
+        if fitting.len() < text.len() { fitting.rsplit_once("\n\n").map_or(fitting, |(start, _)| start) } else { text };
+    (!whole.is_empty()).then(|| whole.into())
 }
 
 fn identity(import: &Import, description: &Description) -> Result<(Name, Version)> {
-    let title = description
-        .title
-        .as_deref()
-        .map(|title| words(title, |character| character != '/' && !character.is_control(), " ", 100));
-    let name = import.name.clone().or_else(|| title?.parse().ok());
+    let name = import.name.clone().or_else(|| name_in(description));
     let name = name
         .ok_or_else(|| Error::invalid("name", "the description has no usable `info.title`, so a name must be given"))?;
-    let fits = |character: char| character.is_ascii_alphanumeric() || ".-_+~".contains(character);
-    let version = words(description.version.as_deref().unwrap_or("1.0.0"), fits, "-", 64);
-    let version = import.version.clone().or_else(|| version.parse().ok());
+    let version = import.version.clone().or_else(|| version_in(description));
     Ok((
         name,
         version.ok_or_else(|| {
@@ -171,7 +230,7 @@ fn identity(import: &Import, description: &Description) -> Result<(Name, Version
     ))
 }
 
-fn context_for(name: &Name) -> Result<Context> {
+pub(super) fn context_for(name: &Name) -> Result<Context> {
     let slug = words(&name.to_lowercase(), |character| character.is_ascii_alphanumeric(), "-", 100);
     let context = slug.parse().ok().filter(|_| !slug.is_empty());
     context.ok_or_else(|| {

@@ -2,18 +2,33 @@
 
 pub mod accounts;
 pub mod apply;
+pub mod approvals;
+pub mod audit;
+pub mod compare;
 pub mod credentials;
+pub mod deliveries;
 pub mod excess;
 pub mod export;
 pub mod external_clients;
+pub mod feedback;
 pub mod import;
 pub mod issued_tokens;
+pub mod password_resets;
+pub mod preview;
 pub mod releases;
 pub mod resources;
 pub mod signing_keys;
+pub mod signups;
+pub(crate) mod single_sign_on;
+pub mod site;
+pub mod store;
 pub mod subscriptions;
 pub mod system;
+pub mod trials;
+pub mod versions;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use drawgate_model::Id;
 use drawgate_storage::Page;
 use serde::{Deserialize, Serialize};
@@ -58,6 +73,19 @@ impl Paging {
         })
     }
 
+    /// For a list that starts with its newest.
+    fn before(&self) -> Result<Option<Id>> {
+        self.cursor.as_ref().map(|_| self.cursor(Id::default())).transpose()
+    }
+
+    /// For a list that is in the order of a text.
+    fn after_text(&self) -> Result<String> {
+        let bytes = URL_SAFE_NO_PAD.decode(self.cursor.as_deref().unwrap_or_default()).ok();
+        bytes
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .ok_or_else(|| Error::invalid("cursor", "not a cursor of this list"))
+    }
+
     fn page(&self) -> Result<Page> {
         Ok(Page { after: self.cursor(Id::default())?, limit: self.fetched()? })
     }
@@ -74,5 +102,16 @@ impl Paging {
     fn slice<T>(&self, items: impl IntoIterator<Item = T>, id: impl Fn(&T) -> Id) -> Result<List<T>> {
         let after = self.page()?.after;
         Ok(self.list(items.into_iter().filter(|item| id(item) > after).collect(), id))
+    }
+}
+
+/// Plain text that others will read.
+fn checked_prose(text: &str, field: &str, most: usize) -> Result<String> {
+    let text = text.trim().replace("\r\n", "\n");
+    match (1..=most).contains(&text.chars().count())
+        && !text.contains(|it: char| it.is_control() && !"\n\t".contains(it))
+    {
+        true => Ok(text),
+        false => Err(Error::invalid(field, format!("expected 1 to {most} characters of plain text"))),
     }
 }

@@ -1,6 +1,6 @@
 //! An API's state, revisions and deployments.
 
-use drawgate_model::manifest::{Api, DEFAULT, Environment, Kind, Manifest, State};
+use drawgate_model::manifest::{Api, DEFAULT, Environment, Kind, State};
 use drawgate_model::{Id, Name, Timestamp};
 use drawgate_storage::revisions::{self, Revision};
 use drawgate_storage::{Tx, catalog};
@@ -11,7 +11,7 @@ use super::{List, Paging};
 use crate::edit::{Edit, Manner};
 use crate::error::Code;
 use crate::kinds::{self, deployments};
-use crate::prepare::Prepared;
+
 use crate::resource::Resource;
 use crate::{Caller, Control, Error, Result};
 
@@ -19,6 +19,9 @@ use crate::{Caller, Control, Error, Result};
 #[serde(deny_unknown_fields)]
 pub struct NewState {
     pub state: State,
+    /// When a deprecated API is to be retired. Deprecating with none takes an earlier date back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sunset: Option<Timestamp>,
 }
 
 /// Freezes the draft and deploys it.
@@ -27,6 +30,9 @@ pub struct NewState {
 pub struct Deploy {
     /// The default is every environment that the draft lists.
     pub environment: Option<Name>,
+    /// Change nothing if that would break callers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refuse_breaking: bool,
 }
 
 /// Deploys, in one environment, the revision that another has.
@@ -36,6 +42,9 @@ pub struct Promote {
     /// The default is `default`.
     pub from: Option<Name>,
     pub to: Name,
+    /// Change nothing if that would break callers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refuse_breaking: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -45,6 +54,9 @@ pub struct Rollback {
     pub environment: Option<Name>,
     /// The default is the revision before the deployed one.
     pub revision: Option<u32>,
+    /// Change nothing if that would break callers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refuse_breaking: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -82,19 +94,18 @@ impl Control {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let before = edit.open(Kind::Api, id, if_match).await?;
         let draft = kinds::apis::draft(&mut edit.change, id).await?;
+        let refuses_breaking = match &release {
+            Release::Deploy(Deploy { refuse_breaking, .. })
+            | Release::Promote(Promote { refuse_breaking, .. })
+            | Release::Rollback(Rollback { refuse_breaking, .. }) => *refuse_breaking,
+            Release::State(_) | Release::Undeploy(_) => false,
+        };
         let action = match release {
-            Release::State(NewState { state }) => {
-                let Manifest::Api(api) = before.manifest.clone() else { return Err(Error::not_found(Kind::Api)) };
-                kinds::write(
-                    &mut edit,
-                    id,
-                    Some(&before),
-                    Prepared::new(Manifest::Api(Api { state: Some(state), ..api }))?,
-                )
-                .await?;
+            Release::State(new) => {
+                kinds::lifecycle::set_state(&mut edit, &draft, new.state, new.sunset).await?;
                 "change-state"
             }
-            Release::Deploy(Deploy { environment: named }) => {
+            Release::Deploy(Deploy { environment: named, .. }) => {
                 let environments = match named {
                     Some(_) => vec![environment(&mut edit.change, named, "environment").await?],
                     None => {
@@ -105,14 +116,14 @@ impl Control {
                 deployments::deploy_draft(&mut edit, &draft, &environments).await?;
                 "deploy"
             }
-            Release::Promote(Promote { from, to }) => {
+            Release::Promote(Promote { from, to, .. }) => {
                 let from = environment(&mut edit.change, from, "from").await?;
                 let (to, revision) =
                     (environment(&mut edit.change, Some(to), "to").await?, deployed(&mut edit.change, id, from).await?);
                 deployments::deploy(&mut edit, &draft, &revision, to).await?;
                 "promote"
             }
-            Release::Rollback(Rollback { environment: named, revision }) => {
+            Release::Rollback(Rollback { environment: named, revision, .. }) => {
                 let environment = environment(&mut edit.change, named, "environment").await?;
                 let current = deployed(&mut edit.change, id, environment).await?.number;
                 let revision = revisions::get(&mut edit.change, id, revision.map_or(current - 1, i64::from)).await?;
@@ -128,7 +139,11 @@ impl Control {
             }
         };
         kinds::record_uses(&mut edit, id).await?;
-        let (after, _) = edit.record(id, Some(&before), action).await?;
+        if refuses_breaking && !edit.breaking.is_empty() {
+            return Err(Code::Conflict.because(format!("{}; nothing was deployed", edit.breaking.join("; "))));
+        }
+        let (mut after, _) = edit.record(id, Some(&before), action).await?;
+        after.facts.breaking = Some(std::mem::take(&mut edit.breaking)).filter(|found| !found.is_empty());
         edit.commit().await.map(|()| after)
     }
 

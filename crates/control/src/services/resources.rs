@@ -1,27 +1,46 @@
 //! Reading and editing single resources of any kind.
 
 use drawgate_model::Id;
-use drawgate_model::manifest::{Kind, Manifest};
+use drawgate_model::manifest::{Kind, Manifest, State};
 use drawgate_storage::{Page, Tx, apis, applications, resources};
 
 use super::{List, Paging};
 use crate::edit::{Edit, Manner};
 use crate::error::Code;
 use crate::resource::Resource;
-use crate::{Caller, Control, Result, kinds};
+use crate::{Caller, Control, Error, Result, kinds};
+
+#[derive(Default, serde::Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Filter {
+    /// Only those with this name.
+    name: Option<String>,
+    /// Only those whose name holds all these words. For APIs, the version, context, tags and description count too.
+    q: Option<String>,
+    /// Only for APIs.
+    #[param(inline)]
+    state: Option<State>,
+}
 
 impl Control {
     pub(crate) async fn list(
         &self,
         caller: &Caller,
         kind: Kind,
-        name: Option<&str>,
+        filter: &Filter,
         paging: &Paging,
     ) -> Result<List<Resource>> {
         let (mut tx, page) = (self.database.read().await?, paging.page()?);
-        let ids = match name {
+        let ids = match &filter.name {
+            _ if filter.state.is_some() && kind != Kind::Api => {
+                return Err(Error::invalid("state", "only APIs have one"));
+            }
+            Some(_) if filter.q.is_some() || filter.state.is_some() => {
+                return Err(Error::invalid("name", "it stands alone"));
+            }
             Some(name) => kinds::named(&mut tx, kind, name).await?,
-            None => candidates(&mut tx, caller, kind, page).await?,
+            None => candidates(&mut tx, caller, kind, filter, page).await?,
         };
         let mut found = Vec::new();
         for id in ids.into_iter().filter(|id| *id > page.after) {
@@ -77,19 +96,26 @@ impl Control {
 }
 
 /// The ids, in order, among which are the page of those that the caller may read.
-pub(super) async fn candidates(tx: &mut Tx, caller: &Caller, kind: Kind, page: Page) -> Result<Vec<Id>> {
+pub(super) async fn candidates(
+    tx: &mut Tx,
+    caller: &Caller,
+    kind: Kind,
+    filter: &Filter,
+    page: Page,
+) -> Result<Vec<Id>> {
+    let (search, rest) = (filter.q.as_deref().unwrap_or_default(), Page { limit: i64::MAX, ..page });
     Ok(match kind {
-        Kind::Api if !caller.works_on_apis() => Vec::new(),
-        Kind::Api if !caller.is_admin() => apis::page_of(tx, caller.default_team, caller.id, page).await?,
-        Kind::Application if !caller.is_admin() => applications::page_of(tx, caller.id, page).await?,
-        Kind::User | Kind::ServiceAccount | Kind::Team if !caller.is_admin() => {
-            let mut own: Vec<_> = caller.teams.iter().map(|(team, _)| *team).chain([caller.id]).collect();
+        Kind::Api => apis::page(tx, caller.api_teams(), search, filter.state, page).await?,
+        _ if caller.is_admin() => resources::page(tx, kind, search, page).await?,
+        Kind::Application => applications::page_of(tx, caller.owners(), search, page).await?,
+        Kind::User | Kind::ServiceAccount | Kind::Team => {
+            let mut own =
+                if search.is_empty() { caller.owners() } else { resources::page(tx, kind, search, rest).await? };
+            own.retain(|id| caller.acts_for(*id));
             own.sort_unstable();
             own
         }
-        Kind::Secret | Kind::Certificate | Kind::Sequence if !caller.is_admin() => {
-            resources::page(tx, kind, Page { limit: i64::MAX, ..page }).await?
-        }
-        _ => resources::page(tx, kind, page).await?,
+        Kind::Secret | Kind::Certificate | Kind::Sequence => resources::page(tx, kind, search, rest).await?,
+        _ => resources::page(tx, kind, search, page).await?,
     })
 }

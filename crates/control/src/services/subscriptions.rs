@@ -1,13 +1,16 @@
-//! Subscribing to APIs outside `apply`, and finding APIs to subscribe to.
+//! Subscriptions outside `apply`, as consumers and as publishers see them.
 
-use drawgate_model::manifest::{Kind, Subscription};
-use drawgate_model::{Id, Name, Timestamp, Version};
-use drawgate_storage::{Tx, apis, subscriptions};
-use serde::Serialize;
+use drawgate_model::manifest::{Kind, State, Subscription};
+use drawgate_model::{Id, Name, Role, Timestamp};
+use drawgate_storage::subscriptions::{self, Stored};
+use drawgate_storage::{Tx, apis};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::approvals::checked_reason;
 use super::{List, Paging};
 use crate::edit::{Edit, Manner};
+use crate::kinds::subscriptions::{Asking, Progress, describe, plan_name, progress, subscribe};
 use crate::{Caller, Control, Error, Result, kinds};
 
 #[derive(Serialize, ToSchema)]
@@ -15,22 +18,54 @@ pub struct ShownSubscription {
     pub id: Id,
     #[serde(flatten)]
     pub subscription: Subscription,
+    pub api_id: Id,
+    pub api_state: State,
+    #[serde(flatten)]
+    pub progress: Progress,
     pub created_at: Timestamp,
 }
 
-/// A published API, as anyone who is signed in may see it.
 #[derive(Serialize, ToSchema)]
-pub struct Offer {
+pub struct Subscriber {
+    /// The subscription's.
     pub id: Id,
-    pub name: Name,
-    pub version: Version,
-    pub plans: Vec<Name>,
+    /// `OWNER/NAME`.
+    pub application: String,
+    pub plan: Option<Name>,
+    #[serde(flatten)]
+    pub progress: Progress,
+    pub created_at: Timestamp,
 }
 
-async fn show(tx: &mut Tx, stored: &subscriptions::Stored) -> Result<ShownSubscription> {
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Block {
+    pub blocked: bool,
+    /// The application's owner is shown it.
+    pub reason: Option<String>,
+}
+
+async fn show(tx: &mut Tx, stored: &Stored) -> Result<ShownSubscription> {
+    let (_, api_state) = apis::team_and_state(tx, stored.api).await?.ok_or_else(|| Error::not_found(Kind::Api))?;
+    let (subscription, progress) = (describe(tx, stored).await?, progress(tx, stored).await?);
     Ok(ShownSubscription {
         id: stored.id,
-        subscription: kinds::applications::describe(tx, stored).await?,
+        subscription,
+        api_id: stored.api,
+        api_state,
+        progress,
+        created_at: stored.created_at,
+    })
+}
+
+async fn show_subscriber(tx: &mut Tx, stored: &Stored) -> Result<Subscriber> {
+    let (application, plan) =
+        (kinds::applications::label(tx, stored.application).await?, plan_name(tx, Some(stored.plan)).await?);
+    Ok(Subscriber {
+        id: stored.id,
+        application,
+        plan,
+        progress: progress(tx, stored).await?,
         created_at: stored.created_at,
     })
 }
@@ -61,7 +96,7 @@ impl Control {
     ) -> Result<ShownSubscription> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let before = edit.open(Kind::Application, application, None).await?;
-        let stored = kinds::applications::subscribe(&mut edit, application, &wanted).await?;
+        let stored = subscribe(&mut edit, application, &wanted, Asking::Anew).await?;
         let shown = show(&mut edit.change, &stored).await?;
         edit.record(application, Some(&before), "subscribe").await?;
         edit.commit().await.map(|()| shown)
@@ -70,7 +105,7 @@ impl Control {
     pub(crate) async fn unsubscribe(&self, caller: &Caller, application: Id, id: Id) -> Result<()> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let before = edit.open(Kind::Application, application, None).await?;
-        if !subscriptions::of_application(&mut edit.change, application).await?.iter().any(|it| it.id == id) {
+        if subscriptions::get(&mut edit.change, id).await?.is_none_or(|it| it.application != application) {
             return Err(Error::not_found("subscription"));
         }
         subscriptions::delete(&mut edit.change, id).await?;
@@ -78,13 +113,32 @@ impl Control {
         edit.commit().await
     }
 
-    pub(crate) async fn offers(&self, _: &Caller, paging: &Paging) -> Result<List<Offer>> {
-        let (mut tx, mut offers) = (self.database.read().await?, Vec::new());
-        for id in apis::page_published(&mut tx, paging.page()?).await? {
-            let api = kinds::apis::draft(&mut tx, id).await?.design;
-            let plans = apis::plans(&mut tx, id).await?.into_iter().map(|(_, name)| name).collect();
-            offers.push(Offer { id, name: api.name, version: api.version, plans });
+    pub(crate) async fn subscribers(&self, caller: &Caller, api: Id, paging: &Paging) -> Result<List<Subscriber>> {
+        let (mut tx, mut shown) = (self.database.read().await?, Vec::new());
+        kinds::visible(&mut tx, caller, Kind::Api, api).await?;
+        for stored in subscriptions::of_api(&mut tx, api, paging.page()?).await? {
+            shown.push(show_subscriber(&mut tx, &stored).await?);
         }
-        Ok(paging.list(offers, |offer| offer.id))
+        Ok(paging.list(shown, |it| it.id))
+    }
+
+    pub(crate) async fn block_subscription(
+        &self,
+        caller: &Caller,
+        api: Id,
+        id: Id,
+        block: Block,
+    ) -> Result<Subscriber> {
+        caller.require(Role::PUBLISHER, "block a subscription")?;
+        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        edit.open(Kind::Api, api, None).await?;
+        let stored = subscriptions::get(&mut edit.change, id).await?.filter(|it| it.api == api);
+        let stored = stored.ok_or_else(|| Error::not_found("subscription"))?;
+        let before = kinds::load(&mut edit.change, stored.application).await?;
+        let reason = Some(checked_reason(block.reason)?.unwrap_or_default()).filter(|_| block.blocked);
+        subscriptions::set_block(&mut edit.change, stored.application, api, reason.as_deref()).await?;
+        edit.record(stored.application, before.as_ref(), if block.blocked { "block" } else { "unblock" }).await?;
+        let shown = show_subscriber(&mut edit.change, &Stored { block: reason, ..stored }).await?;
+        edit.commit().await.map(|()| shown)
     }
 }

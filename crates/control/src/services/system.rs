@@ -1,14 +1,14 @@
-//! The installation as a whole: its nodes and its audit trail.
+//! The installation as a whole: its nodes, and the roles that people have.
 
 use drawgate_model::protocol::{NodeRole, TargetDown};
-use drawgate_model::{Id, Name, Role, Timestamp};
-use drawgate_storage::{apis, audit, log};
+use drawgate_model::{Id, Name, Role};
+use drawgate_storage::{apis, log, owners};
 use serde::Serialize;
-use serde_json::Value;
+
 use utoipa::ToSchema;
 
-use super::{List, Paging};
-use crate::{Caller, Control, FieldChange, Result};
+use super::List;
+use crate::{Caller, Control, Result};
 
 #[derive(Serialize, ToSchema)]
 pub struct Status {
@@ -31,16 +31,11 @@ pub struct NodeStatus {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct AuditEntry {
-    pub number: i64,
-    pub at: Timestamp,
-    pub actor: String,
-    pub action: String,
-    pub kind: String,
-    pub resource: Id,
-    pub name: String,
-    #[schema(value_type = Vec<FieldChange>)]
-    pub changes: Value,
+pub struct ShownRole {
+    pub name: Role,
+    pub built_in: bool,
+    /// The users, service accounts and teams that have it.
+    pub holders: i64,
 }
 
 impl Control {
@@ -63,27 +58,14 @@ impl Control {
         Ok(Status { version: env!("CARGO_PKG_VERSION"), epoch: head.epoch, change: head.last_change, nodes })
     }
 
-    /// Newest first.
-    pub(crate) async fn audit(
-        &self,
-        caller: &Caller,
-        resource: Option<Id>,
-        paging: &Paging,
-    ) -> Result<List<AuditEntry>> {
-        caller.require(Role::ADMIN, "read the audit trail")?;
-        let entries =
-            audit::page(&mut self.database.read().await?, resource, paging.cursor(i64::MAX)?, paging.fetched()?)
-                .await?;
-        let show = |audit::Entry { number, at, actor, action, kind, id, name, changes }| AuditEntry {
-            number,
-            at,
-            actor,
-            action,
-            kind,
-            resource: id,
-            name,
-            changes,
-        };
-        Ok(paging.list(entries.into_iter().map(show).collect(), |entry| entry.number))
+    /// A role of one's own exists for as long as someone has it.
+    pub(crate) async fn roles(&self, caller: &Caller) -> Result<List<ShownRole>> {
+        caller.check_may_write(drawgate_model::manifest::Kind::Api)?;
+        let built_in = Role::BUILT_IN.into_iter().map(|name| (Role::built_in(name), 0));
+        let all: std::collections::BTreeMap<_, _> =
+            built_in.chain(owners::role_counts(&mut self.database.read().await?).await?).collect();
+        let show =
+            |(name, holders): (Role, i64)| ShownRole { built_in: Role::BUILT_IN.contains(&&*name), name, holders };
+        Ok(List { items: all.into_iter().map(show).collect(), next: None })
     }
 }

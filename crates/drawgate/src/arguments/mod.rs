@@ -1,16 +1,20 @@
 //! The command line.
 
+mod apis;
 mod policy;
+mod store;
 mod tokens;
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use drawgate_model::manifest::{Auth, Kind, State};
-use drawgate_model::{Context, HttpUrl, Id, Name, Network, Referrer, ScopeName, Span, Version};
+use drawgate_model::manifest::Kind;
+use drawgate_model::{Id, Name, Network, Referrer, ScopeName, Span};
 use serde::de::DeserializeOwned;
 
+pub use apis::{ApiCommand, ApiName, Import};
 pub use policy::{Flow, PolicyCommand, PolicyTest};
+pub use store::{ApprovalCommand, Audit, StoreCommand, Trial, WebhookCommand};
 pub use tokens::{ExternalClientCommand, HeldTokenCommand, IssuerCommand, SigningKeyCommand, UserCommand};
 
 /// An API gateway, OAuth 2 key manager, publisher and store in one binary.
@@ -64,13 +68,24 @@ pub enum Command {
     /// Applications, their subscriptions and their credentials
     #[command(subcommand)]
     App(AppCommand),
+    /// Find, try and rate APIs as a consumer
+    #[command(subcommand)]
+    Store(StoreCommand),
+    /// Sign-ups and subscriptions that await approval
+    #[command(subcommand)]
+    Approval(ApprovalCommand),
+    /// What webhooks were sent
+    #[command(subcommand)]
+    Webhook(WebhookCommand),
+    /// List the roles, with how many have each
+    Roles,
     /// Management tokens of a service account
     #[command(subcommand)]
     Token(TokenCommand),
     /// Try policies out
     #[command(subcommand)]
     Policy(PolicyCommand),
-    /// Lock users, and list or revoke their tokens
+    /// Lock users, reset their passwords, and list or revoke their tokens
     #[command(subcommand)]
     User(UserCommand),
     /// Outside issuers
@@ -96,11 +111,8 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Show the newest entries of the audit trail
-    Audit {
-        #[arg(long, default_value_t = 50)]
-        limit: u32,
-    },
+    /// Show the newest entries of the audit trail, or export it
+    Audit(Audit),
     /// Show the connected nodes, and the backend targets that are down
     Status,
     /// Succeed if the server is ready; a probe for containers
@@ -141,7 +153,7 @@ pub struct Serve {
     /// What this process does
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "gateway,keys,control")]
     pub roles: Vec<Role>,
-    /// Also start an echo backend, publish a sample API, and print a call that works
+    /// Also start an echo backend, fill the Store with sample APIs, open sign-up, and print a call that works
     #[arg(long)]
     pub demo: bool,
 }
@@ -185,105 +197,6 @@ pub struct Apply {
     pub force: bool,
 }
 
-#[derive(Args)]
-pub struct ApiName {
-    pub name: String,
-    #[arg(id = "api_version", value_name = "VERSION")]
-    pub version: String,
-}
-
-#[derive(Subcommand)]
-pub enum ApiCommand {
-    /// Make an API from an OpenAPI file, or bring one up to date with it
-    Import(Box<Import>),
-    /// List the APIs that you work on
-    List,
-    /// List the APIs that take subscribers
-    Catalog,
-    /// Show an API's draft
-    Show(ApiName),
-    /// Print an API's OpenAPI description
-    Definition(ApiName),
-    /// List an API's revisions
-    Revisions(ApiName),
-    /// List the calls that soft limits have let pass, by day
-    Excess(ApiName),
-    /// Set an API's state: created, published, blocked, deprecated or retired
-    State {
-        #[command(flatten)]
-        api: ApiName,
-        #[arg(value_parser = word::<State>)]
-        state: State,
-    },
-    /// Freeze the draft into a revision and deploy it
-    Deploy {
-        #[command(flatten)]
-        api: ApiName,
-        /// [default: each that the draft lists]
-        #[arg(long)]
-        environment: Option<Name>,
-    },
-    /// Take an API out of an environment
-    Undeploy {
-        #[command(flatten)]
-        api: ApiName,
-        #[arg(long, default_value = "default")]
-        environment: Name,
-    },
-    /// Deploy one environment's revision in another
-    Promote {
-        #[command(flatten)]
-        api: ApiName,
-        #[arg(long, default_value = "default")]
-        from: Name,
-        #[arg(long)]
-        to: Name,
-    },
-    /// Go back to an earlier revision
-    Rollback {
-        #[command(flatten)]
-        api: ApiName,
-        #[arg(long, default_value = "default")]
-        environment: Name,
-        /// [default: the one before the deployed one]
-        #[arg(long)]
-        revision: Option<u32>,
-    },
-}
-
-#[derive(Args)]
-pub struct Import {
-    /// Swagger 2.0 or OpenAPI 3.0 to 3.2, in JSON or YAML
-    pub file: PathBuf,
-    /// [default: the description's title]
-    #[arg(long)]
-    pub name: Option<Name>,
-    /// [default: the description's version]
-    #[arg(long = "version", id = "api_version", value_name = "VERSION")]
-    pub version: Option<Version>,
-    /// [default: made from the name]
-    #[arg(long)]
-    pub context: Option<Context>,
-    /// [default: the description's first server]
-    #[arg(long, value_name = "URL")]
-    pub backend: Option<HttpUrl>,
-    /// Any of oauth2, api-key and mutual-tls, or none [default: oauth2]
-    #[arg(long, value_delimiter = ',', value_parser = word::<Auth>)]
-    pub auth: Option<Vec<Auth>>,
-    /// The plans it offers [default: Unlimited]
-    #[arg(long, value_delimiter = ',')]
-    pub plans: Option<Vec<Name>>,
-    /// The team it belongs to
-    #[arg(long)]
-    pub team: Option<Name>,
-    /// Refuse requests that do not fit the description
-    #[arg(long)]
-    pub validate: bool,
-    /// Serve it at once
-    #[arg(long)]
-    pub publish: bool,
-}
-
 #[derive(Subcommand)]
 pub enum AppCommand {
     /// List your applications
@@ -298,6 +211,17 @@ pub enum AppCommand {
         /// May be left out if the API offers only one
         #[arg(long)]
         plan: Option<Name>,
+    },
+    /// List its subscriptions, with whether each is active
+    Subscriptions { app: String },
+    /// Make a token that lasts ten minutes at most, for trying calls
+    TestToken {
+        app: String,
+        /// Reach the sandbox backend, and not the production one
+        #[arg(long)]
+        sandbox: bool,
+        #[arg(long = "scope", value_name = "SCOPE")]
+        scopes: Vec<ScopeName>,
     },
     /// End a subscription
     Unsubscribe {

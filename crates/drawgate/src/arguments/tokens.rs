@@ -24,6 +24,8 @@ pub enum UserCommand {
     Lock { user: String },
     /// Let a user sign in again
     Unlock { user: String },
+    /// Make a link with which a user sets a new password, and email it if that can be done
+    ResetLink { user: String },
     /// The tokens that applications hold in a user's name
     #[command(subcommand)]
     Token(HeldTokenCommand),

@@ -1,12 +1,13 @@
-//! Reads manifest files, and resolves what only the user's machine can: `openapi: FILE`, `{env: NAME}`, `{file: PATH}`.
+//! Reads manifest files, and resolves what only the user's machine can: `openapi: FILE`, `logo: FILE`,
+//! `{env: NAME}` and `{file: PATH}`.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use drawgate_document::{Fault, Node, Value, excerpt, parse_all};
-use drawgate_model::manifest::Manifest;
 use drawgate_model::manifest::policy::DATA_FIELDS;
+use drawgate_model::manifest::{Logo, Manifest};
 
 use crate::failure::{Failure, Place, Result};
 use crate::files;
@@ -126,12 +127,27 @@ impl Reader {
             );
             given.value = Value::Null;
         }
+        if let Some(logo) = node.get_mut("logo") {
+            self.read_logo(logo, folder).map_err(|why| Fault::in_field("logo", why).at(logo.at))?;
+        }
         self.resolve(&mut node, folder)?;
         let mut manifest = Manifest::read(node.clone(), None)?;
         if let Manifest::Api(api) = &mut manifest {
             api.openapi = openapi;
         }
         Ok(Written { manifest, file: file.to_owned(), node })
+    }
+
+    fn read_logo(&self, logo: &mut Node, folder: &Path) -> std::result::Result<(), String> {
+        if let Some(path) =
+            logo.get("file").unwrap_or(logo).text().filter(|it| !it.is_empty() && !it.starts_with("data:"))
+        {
+            let path = folder.join(path.replace('\\', "/"));
+            let bytes =
+                files::read(self.refer(&path)).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+            logo.value = Value::Text(Logo::from_bytes(bytes)?.to_url());
+        }
+        Ok(())
     }
 
     fn refer<'p>(&self, path: &'p Path) -> &'p Path {

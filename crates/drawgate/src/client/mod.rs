@@ -91,20 +91,44 @@ impl Client {
     }
 
     async fn call(&self, method: Method, route: &str, query: &[(&str, String)], body: Vec<u8>) -> Result<Value> {
+        self.read_json(&self.accepted(method, route, query, body).await?)
+    }
+
+    fn strange(&self, response: &Response<Bytes>) -> Failure {
+        Failure::new(format!("{} answered {}, and not as Drawgate's REST API does", self.url, response.status()))
+    }
+
+    fn read_json(&self, response: &Response<Bytes>) -> Result<Value> {
+        let body = response.body();
+        if body.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(body).map_err(|_| self.strange(response)) }
+    }
+
+    /// A reply that is text and not JSON.
+    pub async fn download(&self, route: &str, query: &[(&str, String)]) -> Result<String> {
+        Ok(String::from_utf8_lossy(self.accepted(Method::GET, route, query, Vec::new()).await?.body()).into_owned())
+    }
+
+    /// A refusal becomes a failure.
+    async fn accepted(
+        &self,
+        method: Method,
+        route: &str,
+        query: &[(&str, String)],
+        body: Vec<u8>,
+    ) -> Result<Response<Bytes>> {
         let wait = (!method.is_safe()).then(|| ("wait", self.wait.to_string()));
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).extend_pairs(wait).finish();
         let response = self.exchange(method, &format!("/api/v1{route}?{query}"), body).await?;
         if let Some(nodes) = response.headers().get(UNCONFIRMED_HEADER) {
             self.unconfirmed.replace(Some(String::from_utf8_lossy(nodes.as_bytes()).into_owned()));
         }
-        let (status, body) = (response.status(), response.body());
-        let strange = || Failure::new(format!("{} answered {status}, and not as Drawgate's REST API does", self.url));
-        let json: Value =
-            if body.is_empty() { Value::Null } else { serde_json::from_slice(body).map_err(|_| strange())? };
+        let status = response.status();
         if status.is_success() {
-            return Ok(json);
+            return Ok(response);
         }
-        let detail = json["detail"].as_str().filter(|_| json["code"] != "no-such-api").ok_or_else(strange)?;
+        let json = self.read_json(&response)?;
+        let detail =
+            json["detail"].as_str().filter(|_| json["code"] != "no-such-api").ok_or_else(|| self.strange(&response))?;
         let message = match json["field"].as_str() {
             Some(field) => format!("{field}: {detail}"),
             None if status == 401 && self.authorization.is_none() && route != "/sessions" => {
@@ -211,5 +235,6 @@ pub fn collection(kind: Kind) -> &'static str {
         Kind::ServiceAccount => "/service-accounts",
         Kind::Team => "/teams",
         Kind::User => "/users",
+        Kind::Webhook => "/webhooks",
     }
 }

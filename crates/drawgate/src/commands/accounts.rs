@@ -42,8 +42,9 @@ pub async fn login(client: &mut Client, login: Login) -> Result<Output> {
         let user = login.user.filter(|user| !user.is_empty()).map_or_else(|| ask("User"), Ok)?;
         let password = variable("DRAWGATE_PASSWORD")
             .map_or_else(|| ask_secret("Password"), |password| Ok(Secret::new(password)))?;
-        let session: ShownToken =
-            serde_json::from_value(client.post("/sessions", &SignIn { user: user.clone(), password }).await?)?;
+        let session: ShownToken = serde_json::from_value(
+            client.post("/sessions", &SignIn { user: user.clone(), password, cookie: false }).await?,
+        )?;
         (user, session.token, session.expires_at)
     };
     Logins::save(&client.url, token.map(|token| Saved { user: user.clone(), token }))?;

@@ -1,17 +1,22 @@
 //! `drawgate api`.
 
+use drawgate_control::services::compare::Comparison;
 use drawgate_control::services::import::Import;
 use drawgate_control::services::releases::{Deploy, NewState, Promote, Rollback, Undeploy};
+use drawgate_control::services::subscriptions::Block;
+use drawgate_control::services::versions::{Carry, NewVersion};
 use drawgate_model::manifest::Kind;
+use drawgate_model::name_key;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::resources;
+use super::applications::PROGRESS;
+use super::{resources, store};
 use crate::arguments::{self, ApiCommand, ApiName};
 use crate::client::{Client, Found, label};
 use crate::failure::{Failure, Result};
 use crate::files;
-use crate::output::{Output, plain};
+use crate::output::{Output, plain, printable};
 
 pub async fn run(client: &Client, command: ApiCommand) -> Result<Output> {
     match command {
@@ -22,10 +27,30 @@ pub async fn run(client: &Client, command: ApiCommand) -> Result<Output> {
             &[("NAME", "/name"), ("VERSION", "/version"), ("PLANS", "/plans")],
         )),
         ApiCommand::Show(api) => resources::show(find(client, &api).await?),
-        ApiCommand::Definition(api) => {
-            let definition = client.get(&format!("{}/definition", find(client, &api).await?.route), &[]).await?;
-            Ok(Output::new(definition.clone(), format!("{definition:#}")))
+        ApiCommand::Definition(api) => store::definition(client, &find(client, &api).await?.route).await,
+        ApiCommand::Documents(api) => store::documents(client, &find(client, &api).await?.route).await,
+        ApiCommand::Try(trial) => store::try_call(client, &find(client, &trial.api).await?.route, trial).await,
+        ApiCommand::Compare { api, from, to, environment, check } => {
+            let query = [("to", to), ("environment", environment.to_string())]
+                .into_iter()
+                .chain(from.map(|from| ("from", from)));
+            compare(client, &api, &query.collect::<Vec<_>>(), check).await
         }
+        ApiCommand::NewVersion { api, new } => release(client, &api, "versions", &NewVersion { version: new }).await,
+        ApiCommand::MakeDefault(api) => release(client, &api, "default", &json!({})).await,
+        ApiCommand::CarrySubscriptions { api, from } => {
+            let json = client
+                .post(&format!("{}/carry-subscriptions", find(client, &api).await?.route), &Carry { from })
+                .await?;
+            let (notes, text) = (texts(&json["skipped"]), format!("Subscriptions carried over: {}.", json["carried"]));
+            Ok(Output { notes, ..Output::new(json, text) })
+        }
+        ApiCommand::Subscriptions(api) => Ok(Output::table(
+            client.list(&format!("{}/subscriptions", find(client, &api).await?.route), &[]).await?,
+            &[[("ID", "/id"), ("APPLICATION", "/application")].as_slice(), &PROGRESS].concat(),
+        )),
+        ApiCommand::Block { api, app, reason } => block(client, &api, &app, &Block { blocked: true, reason }).await,
+        ApiCommand::Unblock { api, app } => block(client, &api, &app, &Block { blocked: false, reason: None }).await,
         ApiCommand::Revisions(api) => {
             let revisions = client.list(&format!("{}/revisions", find(client, &api).await?.route), &[]).await?;
             Ok(Output::table(
@@ -42,14 +67,17 @@ pub async fn run(client: &Client, command: ApiCommand) -> Result<Output> {
             client.list(&format!("{}/excess", find(client, &api).await?.route), &[]).await?,
             &[("DAY", "/day"), ("APPLICATION", "/application"), ("LIMIT", "/limit"), ("CALLS", "/calls")],
         )),
-        ApiCommand::State { api, state } => release(client, &api, "state", &NewState { state }).await,
-        ApiCommand::Deploy { api, environment } => release(client, &api, "deploy", &Deploy { environment }).await,
-        ApiCommand::Undeploy { api, environment } => release(client, &api, "undeploy", &Undeploy { environment }).await,
-        ApiCommand::Promote { api, from, to } => {
-            release(client, &api, "promote", &Promote { from: Some(from), to }).await
+        ApiCommand::State { api, state, sunset } => release(client, &api, "state", &NewState { state, sunset }).await,
+        ApiCommand::Deploy { api, environment, refuse_breaking } => {
+            release(client, &api, "deploy", &Deploy { environment, refuse_breaking }).await
         }
-        ApiCommand::Rollback { api, environment, revision } => {
-            release(client, &api, "rollback", &Rollback { environment: Some(environment), revision }).await
+        ApiCommand::Undeploy { api, environment } => release(client, &api, "undeploy", &Undeploy { environment }).await,
+        ApiCommand::Promote { api, from, to, refuse_breaking } => {
+            release(client, &api, "promote", &Promote { from: Some(from), to, refuse_breaking }).await
+        }
+        ApiCommand::Rollback { api, environment, revision, refuse_breaking } => {
+            release(client, &api, "rollback", &Rollback { environment: Some(environment), revision, refuse_breaking })
+                .await
         }
     }
 }
@@ -64,14 +92,47 @@ async fn release(client: &Client, api: &ApiName, step: &str, body: &impl Seriali
     let lines: String =
         deployments.map(|it| format!("\n  {}: revision {}", plain(&it["environment"]), it["revision"])).collect();
     let text = format!("{} is {}.{lines}", label(&json), plain(&json["state"]));
+    Ok(Output { notes: texts(&json["meta"]["breaking"]), ..Output::new(json, text) })
+}
+
+fn texts(list: &Value) -> Vec<String> {
+    list.as_array().into_iter().flatten().map(plain).collect()
+}
+
+async fn compare(client: &Client, api: &ApiName, query: &[(&str, String)], check: bool) -> Result<Output> {
+    let json = client.get(&format!("{}/compare", find(client, api).await?.route), query).await?;
+    let Comparison { changes, breaking } = serde_json::from_value(json.clone())?;
+    let changes = changes.iter().map(|it| format!("{}: {} -> {}\n", it.field, it.before, it.after));
+    let text: String = changes.chain(breaking.iter().map(|what| format!("Breaks callers: {what}\n"))).collect();
+    let text = if text.is_empty() { "No differences.".into() } else { printable(&text) };
+    Ok(Output { differs: check && !breaking.is_empty(), ..Output::new(json, text) })
+}
+
+async fn block(client: &Client, api: &ApiName, app: &str, block: &Block) -> Result<Output> {
+    let route = format!("{}/subscriptions", find(client, api).await?.route);
+    let mut found = client.list(&route, &[]).await?;
+    found.retain(|it| format!("/{}", name_key(&plain(&it["application"]))).ends_with(&format!("/{}", name_key(app))));
+    let [found] = <[Value; 1]>::try_from(found).map_err(|_| {
+        Failure::new(format!("`{app}` does not pick one subscriber; `drawgate api subscriptions` lists them"))
+    })?;
+    let json = client.send(http::Method::PUT, &format!("{route}/{}/block", plain(&found["id"])), block).await?;
+    let text = format!("The subscription of {} is {}.", plain(&json["application"]), plain(&json["status"]));
     Ok(Output::new(json, text))
 }
 
 async fn import(client: &Client, arguments: arguments::Import) -> Result<Output> {
     let arguments::Import { file, name, version, context, backend, auth, plans, team, validate, publish } = arguments;
-    let openapi = drawgate_openapi::bundle(&file, &|part| files::read_part(&file, part))?;
+    let (openapi, text) = match file.to_str().filter(|it| it.starts_with("http://") || it.starts_with("https://")) {
+        Some(url) => {
+            (None, client.post("/definitions/preview", &json!({"url": url})).await?["text"].as_str().map(str::to_owned))
+        }
+        None => (Some(drawgate_openapi::bundle(&file, &|part| files::read_part(&file, part))?), None),
+    };
     let import = Import {
         openapi,
+        text,
+        description: None,
+        create_only: false,
         name,
         version,
         context,
@@ -111,6 +172,5 @@ async fn import(client: &Client, arguments: arguments::Import) -> Result<Output>
     ] {
         text += &format!("  {what:8} {}\n", plain(value));
     }
-    let notes = json["notes"].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect();
-    Ok(Output { notes, ..Output::new(json, text) })
+    Ok(Output { notes: texts(&json["notes"]), ..Output::new(json, text) })
 }

@@ -11,6 +11,10 @@ use crate::client::Client;
 use crate::failure::{Failure, Result};
 use crate::output::{Output, plain};
 
+/// The columns of a subscription.
+pub(super) const PROGRESS: [(&str, &str); 4] =
+    [("PLAN", "/plan"), ("STATUS", "/status"), ("ASKS FOR", "/wanted_plan"), ("REASON", "/reason")];
+
 pub async fn run(client: &Client, command: AppCommand) -> Result<Output> {
     match command {
         AppCommand::List => resources::list(client, Kind::Application).await,
@@ -18,8 +22,13 @@ pub async fn run(client: &Client, command: AppCommand) -> Result<Output> {
         AppCommand::Subscribe { app, api, plan } => {
             let body = json!({"api": api.name, "version": api.version, "plan": plan});
             let json = client.post(&route(client, &app, "subscriptions").await?, &body).await?;
-            let text =
+            let mut text =
                 format!("{app} is subscribed to {} {} on the plan {}.", api.name, api.version, plain(&json["plan"]));
+            if json["status"] != "active" {
+                text += &format!(" The subscription is {}, so its calls are refused.", plain(&json["status"]));
+            } else if !json["wanted_plan"].is_null() {
+                text += &format!(" The move to {} awaits approval.", plain(&json["wanted_plan"]));
+            }
             Ok(Output::new(json, text))
         }
         AppCommand::Unsubscribe { app, api } => {
@@ -34,6 +43,16 @@ pub async fn run(client: &Client, command: AppCommand) -> Result<Output> {
                 .ok_or_else(|| Failure::new(format!("{app} is not subscribed to {} {}", api.name, api.version)))?;
             client.delete(&format!("{route}/{}", plain(&found["id"])), &[]).await?;
             Ok(Output::new(found, format!("{app} is no longer subscribed to {} {}.", api.name, api.version)))
+        }
+        AppCommand::Subscriptions { app } => Ok(Output::table(
+            client.list(&route(client, &app, "subscriptions").await?, &[]).await?,
+            &[[("API", "/api"), ("VERSION", "/version")].as_slice(), &PROGRESS].concat(),
+        )),
+        AppCommand::TestToken { app, sandbox, scopes } => {
+            let token = client
+                .post(&route(client, &app, "test-tokens").await?, &json!({"sandbox": sandbox, "scopes": scopes}))
+                .await?;
+            Ok(details(token, &["access_token", "expires_in"]))
         }
         AppCommand::Token(command) => tokens::held(client, Kind::Application, command).await,
         AppCommand::ExternalClient(command) => tokens::external_clients(client, command).await,

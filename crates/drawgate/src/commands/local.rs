@@ -11,7 +11,7 @@ use crate::serve::data::{DataDirectory, random_password};
 use crate::settings::Settings;
 
 pub async fn reset_password(user: &str, place: &Installation, from_stdin: bool) -> Result<Output> {
-    let settings = Settings::load(place)?;
+    let settings = Settings::load(place, false)?;
     let database = DataDirectory::at(&place.data).connect(&settings).await?;
     if !migrate::pending(&database).await?.is_empty() {
         return Err(Failure::new("the database's schema is not up to date; run `drawgate migrate` first"));
@@ -29,7 +29,7 @@ pub async fn reset_password(user: &str, place: &Installation, from_stdin: bool) 
 }
 
 pub async fn migrate(place: &Installation, check: bool) -> Result<Output> {
-    let database = DataDirectory::at(&place.data).connect(&Settings::load(place)?).await?;
+    let database = DataDirectory::at(&place.data).connect(&Settings::load(place, false)?).await?;
     let (pending, applied) =
         if check { (migrate::pending(&database).await?.len(), 0) } else { (0, migrate::run(&database).await?) };
     database.close().await;

@@ -5,8 +5,10 @@ mod apis;
 mod applications;
 mod apply;
 mod local;
+mod oversight;
 mod policy;
 mod resources;
+mod store;
 mod tokens;
 
 use serde_json::{Value, json};
@@ -59,7 +61,14 @@ async fn remote(command: Command, client: &mut Client) -> Result<Output> {
         Command::Delete { kind, name, version, force } => {
             resources::delete(client, kind, &name, version.as_deref(), force).await
         }
-        Command::Audit { limit } => resources::audit(client, limit).await,
+        Command::Store(command) => store::run(client, command).await,
+        Command::Approval(command) => oversight::approval(client, command).await,
+        Command::Webhook(command) => oversight::webhook(client, command).await,
+        Command::Audit(arguments) => oversight::audit(client, arguments).await,
+        Command::Roles => Ok(Output::table(
+            client.list("/roles", &[]).await?,
+            &[("NAME", "/name"), ("BUILT IN", "/built_in"), ("HOLDERS", "/holders")],
+        )),
         Command::Status => resources::status(client).await,
         Command::Health => resources::health(client).await,
         Command::Serve(_)

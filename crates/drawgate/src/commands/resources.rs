@@ -28,6 +28,7 @@ pub async fn list(client: &Client, kind: Kind) -> Result<Output> {
         Kind::Certificate => {
             &[("TEAM", "/team"), ("NAMES", "/meta/names"), ("SERVED", "/serve"), ("EXPIRES", "/meta/expires_at")]
         }
+        Kind::Webhook => &[("URL", "/url"), ("EVENTS", "/events"), ("DISABLED", "/disabled")],
         Kind::Team => &[("MEMBERS", "/members")],
         Kind::Environment => &[("DESCRIPTION", "/description")],
     };
@@ -47,14 +48,6 @@ pub async fn delete(client: &Client, kind: Kind, name: &str, version: Option<&st
     client.delete(&route, &[("force", force.to_string())]).await?;
     let text = format!("Deleted {kind} {}.", label(&json));
     Ok(Output::new(json, text))
-}
-
-pub async fn audit(client: &Client, limit: u32) -> Result<Output> {
-    let entries = serde_json::from_value(client.get("/audit", &[("limit", limit.to_string())]).await?["items"].take())?;
-    Ok(Output::table(
-        entries,
-        &[("AT", "/at"), ("ACTOR", "/actor"), ("ACTION", "/action"), ("KIND", "/kind"), ("NAME", "/name")],
-    ))
 }
 
 pub async fn status(client: &Client) -> Result<Output> {

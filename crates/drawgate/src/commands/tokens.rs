@@ -45,6 +45,10 @@ pub async fn held(client: &Client, kind: Kind, command: HeldTokenCommand) -> Res
 pub async fn user(client: &Client, command: UserCommand) -> Result<Output> {
     let (name, locked) = match command {
         UserCommand::Token(command) => return held(client, Kind::User, command).await,
+        UserCommand::ResetLink { user } => {
+            let route = format!("{}/password-reset", client.find(Kind::User, &user, None).await?.route);
+            return Ok(details(client.post(&route, &json!({})).await?, &["url", "expires_at", "emailed"]));
+        }
         UserCommand::Lock { user } => (user, true),
         UserCommand::Unlock { user } => (user, false),
     };

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use drawgate_control::{ADMIN, Caller, Control};
+use drawgate_control::{ADMIN, Caller, Control, TestTokenMaker, Urls};
 use drawgate_gateway::{Gateway, Keys, Listener, ListenerKind, LocalKeyManager};
 use drawgate_issuers::Means;
 use drawgate_keys::{KeyManager, Parts};
@@ -38,7 +38,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
         ));
     }
     let descriptors = allow_many_connections();
-    let mut settings = Settings::load(&arguments.place)?;
+    let mut settings = Settings::load(&arguments.place, arguments.demo)?;
     let validation = &settings.gateway.validation;
     if has(Role::Gateway) && !has(Role::Keys) && validation.asks_about_jwts && validation.remote.is_none() {
         return Err(Failure::new("validation.mode = remote needs cluster.keys, or the role `keys` in this process"));
@@ -74,12 +74,14 @@ pub async fn run(arguments: Serve) -> Result<()> {
         max_revocations: settings.keys.max_revocations,
         purge_interval: settings.purge_interval,
         sign_ins: sign_ins.clone(),
-        gateway_url: gateway_url.clone(),
+        urls: Urls { control: urls.control.clone(), gateway: urls.gateway, token: urls.keys.join("/oauth2/token") },
+        site: settings.site,
         networks: settings.gateway.networks.clone(),
         master_key: master.clone(),
         gateway_key: gateway_key.clone(),
     };
     let control = Control::new(config, database.clone());
+    control.index_apis().await?;
     let (mut background, mut probes) = (JoinSet::new(), Probes::default());
     background.spawn(control.clone().upkeep());
     background.spawn(certificate.clone().follow_files());
@@ -96,6 +98,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
         };
         let keys = KeyManager::start(settings.keys, parts, control.hub.attach()).await?;
         (oauth, metadata, key_manager) = (keys.routes(), keys.metadata_routes(), Some(for_gateway(keys.clone())));
+        control.test_token_maker.get_or_init(|| for_control(keys.clone()));
         background.spawn(keys.clone().upkeep());
         probes.add(move || keys.readiness());
     }
@@ -110,7 +113,11 @@ pub async fn run(arguments: Serve) -> Result<()> {
     } else {
         None
     };
-    gateway.iter().for_each(|gateway| probes.add(gateway.readiness()));
+    if let Some(gateway) = &gateway {
+        probes.add(gateway.readiness());
+        let trials = gateway.trials.clone();
+        control.trial_runner.get_or_init(|| Box::new(move |trial| Box::pin(trials.clone().run(trial))));
+    }
     if arguments.demo {
         let url = gateway_url.ok_or_else(|| Failure::new("--demo needs a gateway listener"))?;
         banner += &demo::start(
@@ -122,7 +129,14 @@ pub async fn run(arguments: Serve) -> Result<()> {
         )
         .await?;
     }
-    let sites = Sites { control: control.routes(), oauth, metadata, probes };
+    #[cfg(feature = "console")]
+    let management = control.routes().merge(drawgate_console::routes());
+    #[cfg(not(feature = "console"))]
+    let management = control.routes();
+    if cfg!(feature = "console") {
+        banner = format!("The console is at {}\n{banner}", urls.control.join("/"));
+    }
+    let sites = Sites { control: management, oauth, metadata, probes };
     let web = Web::start(listeners, &certificate.server_config()?, sites, settings.trusted_proxies.into())?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "ready");
     output::print(&banner)?;
@@ -153,6 +167,13 @@ fn for_gateway(keys: Arc<KeyManager>) -> LocalKeyManager {
         let keys = keys.clone();
         let verdict = runtime.spawn(async move { keys.verdict(&token).await });
         Box::pin(async { verdict.await.ok().flatten() })
+    })
+}
+
+fn for_control(keys: Arc<KeyManager>) -> TestTokenMaker {
+    Box::new(move |client_id, scopes| {
+        let keys = keys.clone();
+        Box::pin(async move { keys.test_token(&client_id, scopes).await })
     })
 }
 

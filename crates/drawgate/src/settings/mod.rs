@@ -1,6 +1,7 @@
 //! The server's settings, checked and typed.
 
 mod catalog;
+mod site;
 mod sources;
 mod tokens;
 mod values;
@@ -45,6 +46,7 @@ pub struct Settings {
     pub master_key: Option<Secret>,
     pub purge_interval: Duration,
     pub keys: drawgate_keys::Config,
+    pub site: drawgate_control::Site,
     pub passwords_remembered: Duration,
 
     pub drain: Duration,
@@ -53,7 +55,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn load(place: &Installation) -> Result<Self> {
+    pub fn load(place: &Installation, is_demo: bool) -> Result<Self> {
         let environment =
             std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
         let sources = Sources::gather(place.config.as_deref(), environment, &place.set)?;
@@ -91,6 +93,7 @@ impl Settings {
                 .read("database.master_key", |text| SealingKey::parse(&Secret::new(text)).map(|_| Secret::new(text)))?,
             purge_interval: sources.require("database.purge_interval", at_least(Span::seconds(1)))?,
             keys: tokens::keys(&sources, &name)?,
+            site: site::site(&sources, is_demo)?,
             passwords_remembered: sources.require("passwords.remember", str::parse::<Span>)?.0,
             log_level: sources.require("log.level", str::parse)?,
             log_format: sources.require("log.format", read_word)?,

@@ -140,6 +140,10 @@ impl Sources {
         self.read(key, str::parse)
     }
 
+    pub fn is_given(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|given| !given.text.is_empty())
+    }
+
     pub fn path(&self, key: &str) -> Option<PathBuf> {
         self.0.get(key).filter(|given| !given.text.is_empty()).map(|given| given.base.join(&given.text))
     }

@@ -33,6 +33,7 @@ pub(super) fn keys(sources: &Sources, name: &str) -> Result<drawgate_keys::Confi
         lifetimes: TokenLifetimes { access: lifetime("lifetime")?, refresh: lifetime("refresh_lifetime")? },
         refresh_grace: sources.require("tokens.refresh_grace", str::parse::<Span>)?.0,
         session_lifetime: span("control.session_lifetime")?,
+        local_sign_in: sources.require("control.local_sign_in", read_word)?,
         max_revocations: sources.require("tokens.max_revocations", count(1..=1_000_000))? as i64,
         cache: sources.require("validation.key_manager_cache", count(0..=100_000_000))?,
         badge: badge(sources)?,

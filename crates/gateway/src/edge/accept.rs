@@ -32,6 +32,8 @@ pub(crate) struct Accepted {
     pub is_surplus: bool,
     /// Counts the connection for as long as it is held.
     pub ticket: Arc<()>,
+    /// What a call from the console is served by.
+    pub trial: Option<Arc<crate::snapshot::Snapshot>>,
 }
 
 pub(crate) struct Inbox {
@@ -88,7 +90,7 @@ impl Door {
         let inbox = self.inboxes.iter().min_by_key(|inbox| held(&inbox.tickets));
         if let Some(inbox) = inbox.filter(|_| !is_surplus || held(&self.surplus) < MAX_SURPLUS) {
             let ticket = if is_surplus { &self.surplus } else { &inbox.tickets }.clone();
-            inbox.send.send(Accepted { stream, address, kind, is_surplus, ticket }).await.ok();
+            inbox.send.send(Accepted { stream, address, kind, is_surplus, ticket, trial: None }).await.ok();
         }
     }
 }

@@ -13,7 +13,7 @@ use tokio::task::AbortHandle;
 use super::accept::Accepted;
 use super::tunnel::Tunnel;
 use crate::flight::Flight;
-use crate::worker::Worker;
+use crate::worker::{Held, Worker};
 
 /// How many more HTTP/2 requests a caller may cancel than it lets finish. A browser leaving a page cancels 100.
 const RESETS: u32 = 300;
@@ -39,6 +39,8 @@ pub(crate) struct Peer {
     pub keeps_case: bool,
     /// Whether it came past the connection limit.
     pub is_surplus: bool,
+    /// In the place of the worker's snapshot.
+    pub trial: Option<Rc<Held>>,
     pub is_http2: Cell<bool>,
     pub certificate: OnceCell<Digest>,
     pub flights: RefCell<Vec<Weak<Flight>>>,
@@ -61,7 +63,9 @@ impl Peer {
         Self {
             address,
             text: address.to_string().parse().unwrap_or_else(|_| HeaderValue::from_static("unknown")),
-            trusted: worker.shared.config.trusted_proxies.iter().any(|network| network.contains(&address)),
+            trial: accepted.trial.clone().map(|snapshot| Rc::new(Held(snapshot))),
+            trusted: accepted.trial.is_none()
+                && worker.shared.config.trusted_proxies.iter().any(|network| network.contains(&address)),
             tls: accepted.kind.tls,
             keeps_case: accepted.kind.keeps_case,
             is_surplus: accepted.is_surplus,

@@ -56,12 +56,8 @@ impl FromRequest<Arc<KeyManager>> for Visit {
     }
 }
 
-/// Nothing if there are two, as when a neighbouring site has planted one.
 fn cookie<'f>(form: &'f Form, name: &str) -> Option<&'f str> {
-    let pairs = form.headers.get_all(COOKIE).into_iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b';'));
-    let mut values =
-        pairs.filter_map(|pair| std::str::from_utf8(pair).ok()?.trim().strip_prefix(name)?.strip_prefix('='));
-    values.next().filter(|_| values.next().is_none())
+    drawgate_tokens::only_cookie(form.headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes), name)
 }
 
 impl Visit {

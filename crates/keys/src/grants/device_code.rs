@@ -66,6 +66,7 @@ pub(crate) async fn authorize(State(manager): Manager, form: Form) -> Response {
 async fn begin(context: &Context<'_>, form: &Form) -> Result<Value> {
     let (manager, now) = (context.manager, context.now);
     let client_id = if form.get("client_id") == Some(COMMAND_CLIENT) {
+        require_local_sign_in(context)?;
         COMMAND_CLIENT.to_owned()
     } else {
         let client = client::authenticate(context, form).await?;
@@ -129,6 +130,11 @@ async fn poll(context: &Context<'_>, client_id: &str, form: &Form) -> Result<Dec
     outcome
 }
 
+fn require_local_sign_in(context: &Context<'_>) -> Result<()> {
+    let advice = "passwords are off here; make a token on your account page, and set DRAWGATE_TOKEN";
+    context.manager.config.local_sign_in.then_some(()).ok_or_else(|| Code::UnauthorizedClient.because(advice))
+}
+
 fn denied<T>() -> Result<T> {
     Err(Code::AccessDenied.because("the user said no"))
 }
@@ -142,6 +148,7 @@ pub(crate) async fn sign_command_in(context: &Context<'_>, form: &Form) -> Resul
     if form.require("grant_type")? != Grant::DeviceCode.type_name() {
         return Err(Code::UnauthorizedClient.because("this client may use only the device grant"));
     }
+    require_local_sign_in(context)?;
     let Decision::Command(signed_in) = poll(context, COMMAND_CLIENT, form).await? else { return denied() };
     // As a change, so that it cannot slip past a new password that is being saved.
     let mut change = context.manager.database.change(Actor::unnamed("key manager")).await?;

@@ -7,8 +7,8 @@ use drawgate_router::{MAX_OPERATIONS, OPEN, Operations, Route, Template};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Backend, Cache, Cors, DEFAULT, Limit, OWN_ISSUER, Policies, Policy, UNLIMITED, is_default};
-use crate::{Context, HeaderField, HostPattern, Method, Name, ScopeName, Version};
+use super::{Backend, Cache, Cors, DEFAULT, Document, Limit, OWN_ISSUER, Policies, Policy, Tag, UNLIMITED, is_default};
+use crate::{Context, HeaderField, HostPattern, Method, Name, Role, ScopeName, Timestamp, Version};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,6 +30,23 @@ pub struct Api {
     /// Left out, it stays as it is. A new API is `created`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<State>,
+    /// When a deprecated API is to be retired. Callers are told; nothing happens by itself. Left out, it stays as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sunset: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub tags: BTreeSet<Tag>,
+    /// Only those with one of these roles see it in the Store, and may subscribe. The default is everyone.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub visible_to: BTreeSet<Role>,
+    /// A subscription, or its change of plan, waits for a publisher's approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval: bool,
+    /// Left out, they stay as they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub documents: Option<Vec<Document>>,
+    /// A `data:` URL, or in a manifest file the path of an image. Left out, it stays as it is; empty, it is removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logo: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backend: Option<Backend>,
     /// For calls with sandbox credentials.
@@ -73,7 +90,7 @@ pub struct Api {
     /// Left out, they are those of `openapi`; with neither, every method and path.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operations: Option<Vec<Operation>>,
-    /// An OpenAPI description. In a manifest file also the path of one.
+    /// An OpenAPI description. In a manifest file also the path of one. `true` keeps the stored one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub openapi: Option<serde_json::Value>,
 }
@@ -82,6 +99,7 @@ pub struct Api {
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Created,
+    Prototyped,
     Published,
     Blocked,
     Deprecated,
@@ -91,11 +109,16 @@ pub enum State {
 impl State {
     /// Whether gateways know the API, if only to say that it is blocked.
     pub fn is_served(self) -> bool {
-        matches!(self, Self::Published | Self::Blocked | Self::Deprecated)
+        matches!(self, Self::Prototyped | Self::Published | Self::Blocked | Self::Deprecated)
     }
 
     pub fn takes_subscribers(self) -> bool {
-        self == Self::Published
+        matches!(self, Self::Prototyped | Self::Published)
+    }
+
+    /// A block is a pause, so it keeps the date.
+    pub fn keeps_sunset(self) -> bool {
+        matches!(self, Self::Deprecated | Self::Blocked)
     }
 }
 
@@ -210,6 +233,12 @@ impl Api {
             validate: false,
             default_version: false,
             state: None,
+            sunset: None,
+            tags: BTreeSet::new(),
+            visible_to: BTreeSet::new(),
+            approval: false,
+            documents: None,
+            logo: None,
             backend: None,
             sandbox_backend: None,
             backends: BTreeMap::new(),
@@ -224,6 +253,14 @@ impl Api {
             plans: default_plans(),
             operations: None,
             openapi: None,
+        }
+    }
+
+    /// Lets everyone call every operation.
+    pub fn open_up(&mut self) {
+        self.auth = [Auth::None].into();
+        for operation in self.operations.iter_mut().flatten() {
+            (operation.auth, operation.scopes) = Default::default();
         }
     }
 
@@ -343,7 +380,10 @@ impl Api {
             (host_lists.any(|hosts| hosts.len() > 100), "hosts", "an API has at most 100 hosts"),
             (self.issuers.as_ref().is_some_and(|it| !(1..=20).contains(&it.len())), "issuers", "name 1 to 20 issuers"),
             (self.cache.as_ref().is_some_and(|cache| cache.ttl.0.is_zero()), "cache.ttl", "must be more than zero"),
+            (self.tags.len() > 20, "tags", "an API has at most 20 tags"),
+            (self.visible_to.len() > 100, "visible_to", "at most 100 roles"),
         ])?;
+        Document::check_all(self.documents.as_deref().unwrap_or_default())?;
         Limit::check_all(&self.limits, "limits").and(Limit::check_all(&self.anonymous_limits, "anonymous_limits"))?;
         let known = self.backend_names();
         check_backends([&self.backend, &self.sandbox_backend], [&self.backends, &self.sandbox_backends], &known)?;

@@ -20,7 +20,8 @@ pub struct Issuer {
     pub description: Option<String>,
     /// The `iss` of its tokens, exactly. Its endpoints are discovered from it unless they are given.
     pub issuer: String,
-    /// A token must name one of them in `aud`. `*` turns the check off.
+    /// A token must name one of them in `aud`. `*` turns the check off. With `sign_in` alone, none are needed.
+    #[serde(default)]
     pub audiences: BTreeSet<String>,
     /// Its metadata, if that is not at the well-known place below `issuer`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,6 +54,32 @@ pub struct Issuer {
     /// In PEM: the authorities to trust in the place of the system's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ca: Option<String>,
+    /// Let its users sign in to the console, by OpenID Connect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<SingleSignOn>,
+}
+
+/// Drawgate's own client at the issuer. Its redirect URI is `control.url` with `/api/v1/sso/callback`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SingleSignOn {
+    pub client_id: String,
+    /// Never shown again. Left out, it stays as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(write_only)]
+    pub client_secret: Option<Secret>,
+    /// On the button. The default is the issuer's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<Name>,
+    /// Asked for besides `openid`, `profile` and `email`, such as `groups`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub scopes: BTreeSet<ScopeName>,
+    /// Given to each user at their first sign-in.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub default_roles: BTreeSet<Role>,
+    /// For each value of the roles claim, the teams that it stands for here.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub teams: BTreeMap<String, BTreeSet<Name>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -129,6 +156,7 @@ impl Issuer {
         self.introspection.as_ref().map_or(lacks_keys, |it| it.url.is_none())
             || (lacks_keys && self.grants.contains(&Grant::JwtBearer))
             || self.registration.as_ref().is_some_and(|it| it.url.is_none())
+            || self.sign_in.is_some()
     }
 
     pub(super) fn check(&self) -> Result<(), Fault> {
@@ -144,7 +172,7 @@ impl Issuer {
                 "it is no URL, so nothing can be discovered from it; give `discovery_url`, or each endpoint",
             ),
             (
-                !(1..=100).contains(&self.audiences.len()),
+                !(usize::from(self.sign_in.is_none())..=100).contains(&self.audiences.len()),
                 "audiences",
                 "name 1 to 100 audiences that tokens for your APIs carry, or `*` to take any",
             ),
@@ -155,6 +183,17 @@ impl Issuer {
                 "an issuer takes part only in jwt_bearer and token_exchange",
             ),
             (self.roles.len() > 1000, "roles", "at most 1000"),
+            (self.sign_in.as_ref().is_some_and(|it| it.teams.len() > 1000), "sign_in.teams", "at most 1000"),
+            (
+                self.sign_in.as_ref().is_some_and(|it| !is_line(&it.client_id, 255)),
+                "sign_in.client_id",
+                "a client id is one line of 1 to 255 bytes",
+            ),
+            (
+                is_bad(self.sign_in.as_ref().and_then(|it| it.client_secret.as_ref())),
+                "sign_in.client_secret",
+                "a secret is one line of 1 to 8192 bytes",
+            ),
             (
                 is_bad(self.introspection.as_ref().and_then(|it| it.client_secret.as_ref())),
                 "introspection.client_secret",

@@ -8,8 +8,10 @@ mod catalog;
 mod edge;
 mod issuer;
 mod limit;
+mod listing;
 pub mod policy;
 mod vault;
+mod webhook;
 
 use drawgate_document::{Fault, Node};
 use serde::{Deserialize, Serialize};
@@ -21,17 +23,19 @@ pub use application::{Application, ExternalClient, Grant, KeyKind, Lifetimes, MA
 pub use backend::{Backend, BackendAuth, BackendTls, Balance, Health, OAuth2Auth, Protocol, Target};
 pub use catalog::{Environment, Plan, Scope};
 pub use edge::{Cache, Cors};
-pub use issuer::{ClaimNames, Introspection, Issuer, OWN_ISSUER, Registration};
+pub use issuer::{ClaimNames, Introspection, Issuer, OWN_ISSUER, Registration, SingleSignOn};
 pub use limit::{Burst, DenyRule, Limit};
+pub use listing::{Document, Logo, Tag};
 pub use policy::{Policies, Policy, Sequence};
 pub use vault::{Certificate, Secret, SecretName, SecretRef};
+pub use webhook::{Event, Webhook};
 
 /// The environment, and the team, of an API that names none.
 pub const DEFAULT: &str = "default";
 /// The plan of an API that names none.
 pub const UNLIMITED: &str = "Unlimited";
 
-const MAX_DESCRIPTION: usize = 10_000;
+pub const MAX_DESCRIPTION: usize = 10_000;
 
 macro_rules! kinds {
     ($($kind:ident),*) => {
@@ -85,7 +89,8 @@ kinds!(
     Sequence,
     Api,
     Application,
-    DenyRule
+    DenyRule,
+    Webhook
 );
 
 impl std::fmt::Display for Kind {
@@ -131,6 +136,7 @@ impl Manifest {
             Self::Sequence(sequence) => sequence.check(),
             Self::DenyRule(rule) => rule.check(),
             Self::Issuer(issuer) => issuer.check(),
+            Self::Webhook(webhook) => webhook.check(),
             Self::User(user) => user.check(),
             Self::Secret(secret) => secret.check(),
             Self::Certificate(certificate) => certificate.check(),

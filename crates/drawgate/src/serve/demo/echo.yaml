@@ -2,6 +2,7 @@ kind: Api
 name: demo
 version: 1.0.0
 description: Answers each call with what it received.
+tags: [testing]
 context: /demo
 state: published
 backend: {url: BACKEND}

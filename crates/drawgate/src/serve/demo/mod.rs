@@ -1,18 +1,20 @@
-//! `serve --demo`: an echo backend, a sample API and application, and a call that works.
+//! `serve --demo`: a backend, sample APIs, an application, and a call that works.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, to_bytes};
-use axum::http::{HeaderMap, Method, Request, Uri};
+use axum::http::{HeaderMap, Method, Request, StatusCode, Uri};
+use axum::routing::{MethodFilter, on};
 use axum::{Json, Router};
 use drawgate_control::services::apply::Options;
 use drawgate_control::services::credentials::NewCredential;
 use drawgate_control::{Caller, Control};
 use drawgate_document::parse_all;
-use drawgate_model::manifest::{Kind, Manifest};
+use drawgate_model::manifest::{Api, Kind, Manifest};
 use drawgate_model::snapshot::CredentialType;
 use drawgate_model::{Name, Span};
+use drawgate_openapi::{Description, Operation, examples, path_shape};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use serde_json::{Value, json};
@@ -20,6 +22,8 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::failure::{Failure, Place, Result};
+
+const MANIFESTS: [&str; 2] = [include_str!("echo.yaml"), include_str!("store.yaml")];
 
 /// Gives the text that tells the user how to call it.
 pub async fn start(
@@ -31,19 +35,40 @@ pub async fn start(
 ) -> Result<String> {
     let socket = TcpListener::bind("127.0.0.1:0").await?;
     let backend = format!("http://{}", socket.local_addr()?);
-    background.spawn(super::web::accept(socket, None, Router::new().fallback(echo), Arc::default(), Arc::default()));
-    let token = publish(control, admin, oauth, &backend).await.place("--demo")?;
+    let documents = parse_all(MANIFESTS.join("---\n").replace("BACKEND", &backend).as_bytes())?;
+    let manifests: Vec<_> =
+        documents.into_iter().map(|node| Manifest::read(node, None)).collect::<std::result::Result<_, _>>()?;
+    background.spawn(super::web::accept(
+        socket,
+        None,
+        samples(&manifests)?.fallback(echo),
+        Arc::default(),
+        Arc::default(),
+    ));
+    let token = publish(control, admin, oauth, manifests).await.place("--demo")?;
     let insecure = if gateway.starts_with("https") { " -k" } else { "" };
     Ok(format!(
         "\nThe demo's echo backend is at {backend}. Call it through the gateway:\n\ncurl{insecure} -H 'Authorization: Bearer {token}' {gateway}/demo/1.0.0/hello\n"
     ))
 }
 
-async fn publish(control: &Control, admin: &Caller, oauth: Router, backend: &str) -> Result<String> {
-    let documents = parse_all(include_str!("demo.yaml").replace("BACKEND", backend).as_bytes())?;
-    let manifests =
-        documents.into_iter().map(|node| Manifest::read(node, None)).collect::<std::result::Result<_, _>>()?;
+/// Answers below each API's context from its description's examples.
+fn samples(manifests: &[Manifest]) -> Result<Router> {
+    let mut router = Router::new();
+    for manifest in manifests {
+        let Manifest::Api(Api { openapi: Some(openapi), context, .. }) = manifest else { continue };
+        let mut examples = examples(openapi);
+        for Operation { method, path, .. } in Description::read(openapi)?.operations {
+            let Some(example) = examples.remove(&path_shape(&format!("{method} {path}"))) else { continue };
+            let reply = (StatusCode::from_u16(example.status)?, [("content-type", "application/json")], example.body);
+            let method = MethodFilter::try_from(method.parse::<Method>()?)?;
+            router = router.route(&format!("{context}{path}"), on(method, move || std::future::ready(reply.clone())));
+        }
+    }
+    Ok(router)
+}
 
+async fn publish(control: &Control, admin: &Caller, oauth: Router, manifests: Vec<Manifest>) -> Result<String> {
     let applied = control
         .apply(admin, manifests, Options { source: Some(Name::built_in("demo")), force: true, ..Options::default() })
         .await?;

@@ -1,0 +1,88 @@
+//! Holds what strangers and consumers may do to a rate. Each process counts for itself.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use drawgate_model::Timestamp;
+use drawgate_model::snapshot::Digest;
+use parking_lot::Mutex;
+
+use crate::error::Code;
+use crate::{Control, Result};
+
+/// Past this, newcomers wait. Forgetting others instead would let a flood reset them.
+const MOST_COUNTED: usize = 100_000;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Deed {
+    /// By address: signing up, and asking for a reset.
+    Enrol,
+    /// By recipient.
+    Mail,
+    /// By account.
+    Comment,
+    /// By account.
+    OwnToken,
+    /// By account, or else by address.
+    Try,
+    /// By address.
+    SingleSignOn,
+}
+
+impl Deed {
+    /// How many pass at once, and how often there is room for another.
+    fn allowance(self) -> (u32, Duration) {
+        match self {
+            Self::Enrol => (30, Duration::from_secs(60)),
+            Self::Mail => (3, Duration::from_secs(1200)),
+            Self::Comment | Self::OwnToken => (20, Duration::from_secs(30)),
+            Self::Try | Self::SingleSignOn => (100, Duration::from_millis(500)),
+        }
+    }
+}
+
+/// When each count is back at zero.
+#[derive(Default)]
+pub(crate) struct Pace(Mutex<HashMap<(Deed, Digest), Timestamp>>);
+
+impl Pace {
+    /// An error is how long to wait.
+    fn take(&self, deed: Deed, who: &str, now: Timestamp) -> std::result::Result<(), Duration> {
+        let (mut debts, (burst, each)) = (self.0.lock(), deed.allowance());
+        let key = (deed, drawgate_tokens::digest(who.as_bytes()));
+        if debts.len() >= MOST_COUNTED && !debts.contains_key(&key) {
+            return Err(each);
+        }
+        let until = debts.entry(key).or_insert(now);
+        if let Some(wait) = until.since(now).checked_sub(each * (burst - 1)).filter(|wait| !wait.is_zero()) {
+            return Err(wait);
+        }
+        *until = now.max(*until) + each;
+        Ok(())
+    }
+
+    pub(crate) fn forget_past(&self, now: Timestamp) {
+        self.0.lock().retain(|_, until| now < *until);
+    }
+}
+
+impl Control {
+    pub(crate) fn pace(&self, deed: Deed, who: impl ToString) -> Result<()> {
+        self.pace.take(deed, &who.to_string(), self.database.clock.now()).map_err(|wait| {
+            let seconds = wait.as_secs() + 1;
+            Code::TooManyAttempts(seconds).because(format!("too many of these; try again in {seconds} seconds"))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_burst_passes_and_then_one_in_each_period() {
+        let pace = Pace::default();
+        let passed = |who, at| (0..50).filter(|_| pace.take(Deed::Comment, who, Timestamp(at)).is_ok()).count();
+        assert_eq!([passed("a", 0), passed("b", 0), passed("a", 29_999), passed("a", 60_000)], [20, 20, 0, 2]);
+    }
+}

@@ -1,0 +1,96 @@
+//! The routes by which publishers and administrators decide who gets in.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use drawgate_model::Id;
+
+use super::extract::{Body, Ids, Paged};
+use super::table::routes;
+use super::{Routes, Services};
+use crate::services::approvals::{Approval, Decision};
+use crate::services::subscriptions::{Block, Subscriber};
+use crate::services::versions::{Carried, Carry};
+use crate::services::{List, Paging};
+use crate::{Caller, Result};
+
+pub(super) fn routes() -> Routes {
+    Routes::of([
+        routes!(list_approvals),
+        routes!(approve),
+        routes!(reject),
+        routes!(list_subscribers),
+        routes!(block_subscription),
+        routes!(carry_subscriptions),
+    ])
+}
+
+/// List the requests that the caller may decide
+#[utoipa::path(get, path = "/approvals", tag = "Approvals", params(Paging), responses((status = OK, description = "A page.", body = List<Approval>)))]
+async fn list_approvals(
+    State(control): Services,
+    caller: Caller,
+    Paged(paging, _): Paged,
+) -> Result<Json<List<Approval>>> {
+    control.approvals(&caller, &paging).await.map(Json)
+}
+
+/// Approve a sign-up or a subscription
+#[utoipa::path(post, path = "/approvals/{id}/approve", tag = "Approvals", params(("id" = Id, Path)), request_body = Decision,
+    responses((status = NO_CONTENT, description = "Approved.")))]
+async fn approve(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Body(decision): Body<Decision>,
+) -> Result<StatusCode> {
+    control.decide(&caller, id, true, decision).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Reject a sign-up or a subscription
+#[utoipa::path(post, path = "/approvals/{id}/reject", tag = "Approvals", params(("id" = Id, Path)), request_body = Decision,
+    responses((status = NO_CONTENT, description = "Rejected.")))]
+async fn reject(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Body(decision): Body<Decision>,
+) -> Result<StatusCode> {
+    control.decide(&caller, id, false, decision).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// List an API's subscriptions
+#[utoipa::path(get, path = "/apis/{id}/subscriptions", tag = "APIs", params(("id" = Id, Path), Paging),
+    responses((status = OK, description = "A page.", body = List<Subscriber>)))]
+async fn list_subscribers(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Paged(paging, _): Paged,
+) -> Result<Json<List<Subscriber>>> {
+    control.subscribers(&caller, id, &paging).await.map(Json)
+}
+
+/// Block a subscription, or lift its block
+#[utoipa::path(put, path = "/apis/{id}/subscriptions/{subscription}/block", tag = "APIs", params(("id" = Id, Path), ("subscription" = Id, Path)),
+    request_body = Block, responses((status = OK, description = "Saved.", body = Subscriber)))]
+async fn block_subscription(
+    State(control): Services,
+    caller: Caller,
+    Ids((id, subscription)): Ids<(Id, Id)>,
+    Body(block): Body<Block>,
+) -> Result<Json<Subscriber>> {
+    control.block_subscription(&caller, id, subscription, block).await.map(Json)
+}
+
+/// Subscribe the subscribers of another version to this one
+#[utoipa::path(post, path = "/apis/{id}/carry-subscriptions", tag = "APIs", params(("id" = Id, Path)), request_body = Carry,
+    responses((status = OK, description = "Done.", body = Carried)))]
+async fn carry_subscriptions(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Body(carry): Body<Carry>,
+) -> Result<Json<Carried>> {
+    control.carry_subscriptions(&caller, id, carry).await.map(Json)
+}

@@ -1,0 +1,137 @@
+//! The routes for working on an API's draft: its description, documents and logo, its versions, and trying it.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use drawgate_model::Id;
+use drawgate_model::manifest::{self, Api};
+use drawgate_model::trial::{TrialReply, TrialRequest};
+
+use super::extract::{Address, Body, Document, Ids, IfMatch, Query};
+use super::files::{Written, image};
+use super::table::routes;
+use super::{Routes, Services};
+use crate::resource::{Resource, Shown};
+use crate::services::List;
+use crate::services::compare::{Compare, Comparison};
+use crate::services::preview::{DefinitionSource, Preview};
+use crate::services::store::Reader;
+use crate::services::versions::NewVersion;
+use crate::{Caller, Result, off_thread};
+
+pub(super) fn routes() -> Routes {
+    Routes::of([
+        routes!(preview_definition),
+        routes!(get_definition, replace_definition),
+        routes!(list_documents),
+        routes!(get_logo),
+        routes!(compare_revisions),
+        routes!(create_version),
+        routes!(make_default_version),
+        routes!(try_draft),
+    ])
+}
+
+/// Read an OpenAPI description from text or a URL, and say what it would make
+#[utoipa::path(post, path = "/definitions/preview", tag = "APIs", request_body = DefinitionSource,
+    responses((status = OK, description = "Read.", body = Preview)))]
+async fn preview_definition(
+    State(control): Services,
+    caller: Caller,
+    Document(body): Document,
+) -> Result<Json<Preview>> {
+    control.preview(&caller, off_thread(move || Ok(body.read()?)).await?).await.map(Json)
+}
+
+/// Read the draft's OpenAPI description
+#[utoipa::path(get, path = "/apis/{id}/definition", tag = "APIs", params(("id" = Id, Path), Written),
+    responses((status = OK, description = "The description.", body = Object, content_type = "application/json")))]
+async fn get_definition(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Query(written): Query<Written>,
+) -> Result<Response> {
+    let json = control.definition(&caller, id).await?;
+    match written.format {
+        None => Ok(([(CONTENT_TYPE, "application/json")], json).into_response()),
+        Some(_) => written.reply(off_thread(move || Ok(serde_json::from_str(&json)?)).await?).await,
+    }
+}
+
+/// Replace the draft's description, and bring its operations up to date with it
+#[utoipa::path(put, path = "/apis/{id}/definition", tag = "APIs", params(("id" = Id, Path), ("If-Match" = Option<String>, Header)),
+    request_body = Object, responses((status = OK, description = "Saved.", body = Shown<Api>)))]
+async fn replace_definition(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    IfMatch(tags): IfMatch,
+    Document(body): Document,
+) -> Result<Resource> {
+    control.replace_definition(&caller, id, tags.as_deref(), body).await
+}
+
+/// List an API's documents
+#[utoipa::path(get, path = "/apis/{id}/documents", tag = "APIs", params(("id" = Id, Path)),
+    responses((status = OK, description = "All of them.", body = List<manifest::Document>)))]
+async fn list_documents(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+) -> Result<Json<List<manifest::Document>>> {
+    control.documents(Reader::Publisher(&caller), id).await.map(Json)
+}
+
+/// Give an API's logo
+#[utoipa::path(get, path = "/apis/{id}/logo", tag = "APIs", params(("id" = Id, Path)),
+    responses((status = OK, description = "The image.", content_type = "image/*")))]
+async fn get_logo(State(control): Services, caller: Caller, Ids(id): Ids<Id>) -> Result<Response> {
+    Ok(image(control.logo(Reader::Publisher(&caller), id).await?, "no-store"))
+}
+
+/// Compare two revisions, or one with the draft, and list what would break callers
+#[utoipa::path(get, path = "/apis/{id}/compare", tag = "APIs", params(("id" = Id, Path), Compare),
+    responses((status = OK, description = "The difference.", body = Comparison)))]
+async fn compare_revisions(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Query(compare): Query<Compare>,
+) -> Result<Json<Comparison>> {
+    control.compare(&caller, id, compare).await.map(Json)
+}
+
+/// Start a new version as a copy of this one's draft
+#[utoipa::path(post, path = "/apis/{id}/versions", tag = "APIs", params(("id" = Id, Path)), request_body = NewVersion,
+    responses((status = CREATED, description = "Created.", body = Shown<Api>)))]
+async fn create_version(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Body(new): Body<NewVersion>,
+) -> Result<(StatusCode, Resource)> {
+    Ok((StatusCode::CREATED, control.new_version(&caller, id, new).await?))
+}
+
+/// Serve this version, in the place of any other, at the path without a version
+#[utoipa::path(post, path = "/apis/{id}/default", tag = "APIs", params(("id" = Id, Path)),
+    responses((status = OK, description = "Done.", body = Shown<Api>)))]
+async fn make_default_version(State(control): Services, caller: Caller, Ids(id): Ids<Id>) -> Result<Resource> {
+    control.make_default(&caller, id).await
+}
+
+/// Pass a call to the draft through the gateway, with no credentials
+#[utoipa::path(post, path = "/apis/{id}/try", tag = "APIs", params(("id" = Id, Path)), request_body = TrialRequest,
+    responses((status = OK, description = "What the gateway answered.", body = TrialReply)))]
+async fn try_draft(
+    State(control): Services,
+    caller: Caller,
+    Address(from): Address,
+    Ids(id): Ids<Id>,
+    Body(request): Body<TrialRequest>,
+) -> Result<Json<TrialReply>> {
+    control.try_draft(&caller, id, request, from).await.map(Json)
+}

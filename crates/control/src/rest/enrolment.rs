@@ -1,0 +1,120 @@
+//! The routes for people who cannot sign in yet: signing up, forgotten passwords and single sign-on.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
+use drawgate_model::Id;
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::cookies::{DEPARTURE, SESSION};
+use super::extract::{Address, Body, Ids, Query};
+use super::table::routes;
+use super::{Routes, Services};
+use crate::services::password_resets::{Forgotten, Reset, ResetLink};
+use crate::services::signups::{NewSignup, SignedUp, Verification};
+use crate::services::single_sign_on::{Arrival, Departure, Turned};
+use crate::tickets::Ticket;
+use crate::{Caller, Result};
+
+pub(super) fn routes() -> Routes {
+    Routes::of([
+        routes!(sign_up),
+        routes!(verify_signup),
+        routes!(ask_for_reset),
+        routes!(complete_reset),
+        routes!(create_reset_link),
+        routes!(start_single_sign_on),
+        routes!(finish_single_sign_on),
+    ])
+}
+
+/// Register as a subscriber, as `store.signup` allows
+#[utoipa::path(post, path = "/signups", tag = "Accounts", security(()), request_body = NewSignup,
+    responses((status = OK, description = "What comes next.", body = SignedUp)))]
+async fn sign_up(
+    State(control): Services,
+    Address(from): Address,
+    Body(new): Body<NewSignup>,
+) -> Result<Json<SignedUp>> {
+    control.sign_up(new, from).await.map(Json)
+}
+
+/// Confirm the address of a sign-up
+#[utoipa::path(post, path = "/signups/verify", tag = "Accounts", security(()), request_body = Verification,
+    responses((status = OK, description = "What comes next.", body = SignedUp)))]
+async fn verify_signup(State(control): Services, Body(verification): Body<Verification>) -> Result<Json<SignedUp>> {
+    control.verify_signup(verification).await.map(Json)
+}
+
+/// Have a link for a new password emailed
+#[utoipa::path(post, path = "/password-resets", tag = "Accounts", security(()), request_body = Forgotten,
+    responses((status = NO_CONTENT, description = "Whether or not there is such a user.")))]
+async fn ask_for_reset(
+    State(control): Services,
+    Address(from): Address,
+    Body(forgotten): Body<Forgotten>,
+) -> Result<StatusCode> {
+    control.ask_for_reset(forgotten, from).map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Set a new password with such a link, which ends every sign-in
+#[utoipa::path(post, path = "/password-resets/complete", tag = "Accounts", security(()), request_body = Reset,
+    responses((status = NO_CONTENT, description = "Changed.")))]
+async fn complete_reset(State(control): Services, Body(reset): Body<Reset>) -> Result<StatusCode> {
+    control.complete_reset(reset).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Make a link with which a user sets a new password, and email it if that can be done
+#[utoipa::path(post, path = "/users/{id}/password-reset", tag = "Users", params(("id" = Id, Path)),
+    responses((status = OK, description = "Made.", body = ResetLink)))]
+async fn create_reset_link(State(control): Services, caller: Caller, Ids(id): Ids<Id>) -> Result<Json<ResetLink>> {
+    control.reset_link(&caller, id).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Return {
+    /// The page of the console to end on.
+    return_to: Option<String>,
+}
+
+impl IntoResponse for Turned {
+    fn into_response(self) -> Response {
+        let code = match self {
+            Self::Refused => "refused",
+            Self::Expired => "expired",
+            Self::Locked => "locked",
+            Self::Failed(why) => (tracing::warn!(why, "a single sign-on failed"), "failed").1,
+        };
+        Redirect::to(&format!("/account/sign-in?error={code}")).into_response()
+    }
+}
+
+/// Send the browser to an issuer to sign in
+#[utoipa::path(get, path = "/sso/{id}/start", tag = "Accounts", security(()), params(("id" = Id, Path), Return),
+    responses((status = SEE_OTHER, description = "To the issuer, or back to the sign-in page.")))]
+async fn start_single_sign_on(
+    State(control): Services,
+    Address(from): Address,
+    Ids(id): Ids<Id>,
+    Query(Return { return_to }): Query<Return>,
+) -> std::result::Result<Response, Turned> {
+    let (url, kept) = control.depart(id, return_to, from).await?;
+    Ok(([DEPARTURE.set(&control, &kept, Departure::LIFETIME)], Redirect::to(&url)).into_response())
+}
+
+/// Take the browser back from an issuer
+#[utoipa::path(get, path = "/sso/callback", tag = "Accounts", security(()), params(Arrival),
+    responses((status = SEE_OTHER, description = "To the console, or back to the sign-in page.")))]
+async fn finish_single_sign_on(
+    State(control): Services,
+    Address(from): Address,
+    headers: HeaderMap,
+    Query(arrival): Query<Arrival>,
+) -> std::result::Result<Response, Turned> {
+    let (page, token) = control.arrive(DEPARTURE.read(&headers), arrival, from).await?;
+    let cookies = [DEPARTURE.clear(&control), SESSION.set(&control, token.expose(), control.config.session_lifetime)];
+    Ok((AppendHeaders(cookies), Redirect::to(&page)).into_response())
+}

@@ -1,0 +1,63 @@
+//! The difference between two revisions of an API, or between one and the draft.
+
+use drawgate_model::manifest::{DEFAULT, Kind};
+use drawgate_model::{Id, Name};
+use drawgate_storage::{Tx, catalog, revisions};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::breaking::{self, Edition};
+use crate::kinds::{self, deployments};
+use crate::{Caller, Control, Error, FieldChange, Result, diff};
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Compare {
+    /// A revision's number, or `draft`. The default is what is deployed in the environment.
+    pub from: Option<String>,
+    /// Likewise. The default is `draft`.
+    pub to: Option<String>,
+    /// The default is `default`.
+    pub environment: Option<Name>,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct Comparison {
+    pub changes: Vec<FieldChange>,
+    /// What would fail for callers who were written against `from`.
+    pub breaking: Vec<String>,
+}
+
+async fn edition(tx: &mut Tx, api: Id, field: &str, named: &str) -> Result<Edition> {
+    if named.eq_ignore_ascii_case("draft") {
+        return kinds::apis::draft(tx, api)
+            .await
+            .map(|draft| Edition { design: draft.design, definition: draft.definition });
+    }
+    let revision = revisions::get(tx, api, named.parse().unwrap_or(0)).await?;
+    revision
+        .map(Edition::from)
+        .ok_or_else(|| Error::invalid(field, "expected `draft`, or the number of one of the API's revisions"))
+}
+
+impl Control {
+    pub(crate) async fn compare(&self, caller: &Caller, id: Id, compare: Compare) -> Result<Comparison> {
+        let tx = &mut self.database.read().await?;
+        kinds::visible(tx, caller, Kind::Api, id).await?;
+        let environment = deployments::environment(tx, compare.environment.as_deref().unwrap_or(DEFAULT)).await;
+        let environment = environment.map_err(|error| error.in_field("environment"))?;
+        let to = edition(tx, id, "to", compare.to.as_deref().unwrap_or("draft")).await?;
+        let from = match &compare.from {
+            Some(named) => Some(edition(tx, id, "from", named).await?),
+            None => deployments::deployed_in(tx, id, environment).await?.map(Edition::from),
+        };
+        let environments = catalog::all(tx).await?;
+        let fields = |it: &Edition| {
+            diff::design_fields(kinds::apis::with_names(it.design.clone(), &environments), &it.definition)
+        };
+        let changes = diff::changes(&from.as_ref().map(fields).transpose()?.unwrap_or_default(), &fields(&to)?);
+        let Some(from) = from else { return Ok(Comparison { changes, breaking: Vec::new() }) };
+        Ok(Comparison { changes, breaking: breaking::between(tx, from, to, environment).await? })
+    }
+}

@@ -1,0 +1,178 @@
+//! Self-registration. A person becomes a user once their address is confirmed, if email can be sent, and once they
+//! are approved, if `store.signup` asks for that.
+
+use std::time::Duration;
+
+use drawgate_model::manifest::{Event, Manifest, User};
+use drawgate_model::{ClientAddress, Id, Name, Role, Secret};
+use drawgate_storage::log::Actor;
+use drawgate_storage::signups::{self, Signup};
+use drawgate_storage::{Change, audit, owners};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::approvals::Approval;
+use crate::edit::{Edit, Manner};
+use crate::error::Code;
+use crate::pace::Deed;
+use crate::prepare::Prepared;
+use crate::tickets::Ticket;
+use crate::{Caller, Control, Error, Mailer, Result, SignupMode, notify};
+
+const MOST_WAITING: i64 = 10_000;
+const AWAITS_APPROVAL_FOR: Duration = Duration::from_secs(30 * 86_400);
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewSignup {
+    /// Up to 64 ASCII letters, digits and `.`, `-`, `_`, `@`, `+`.
+    pub name: Name,
+    pub password: Secret,
+    pub email: String,
+    pub full_name: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Verification {
+    /// What follows `#` in the emailed link.
+    pub token: Secret,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SignupStatus {
+    Active,
+    VerifyEmail,
+    AwaitingApproval,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct SignedUp {
+    pub status: SignupStatus,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Confirmation(Id);
+
+impl Ticket for Confirmation {
+    const PURPOSE: &str = "signup";
+    const LIFETIME: Duration = Duration::from_secs(86_400);
+}
+
+fn user(name: Name, email: String, full_name: Option<String>) -> User {
+    User { email: Some(email), full_name, ..User::new(name, [Role::built_in(Role::SUBSCRIBER)].into()) }
+}
+
+impl NewSignup {
+    fn check(&self) -> Result<()> {
+        // Others see the name beside comments and requests, so it cannot be a look-alike of theirs in another script.
+        if self.name.len() > 64
+            || !self.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_@+".contains(&byte))
+        {
+            return Err(Error::invalid("name", "use up to 64 letters from a to z, digits and . - _ @ +"));
+        }
+        if !Mailer::can_reach(&self.email) {
+            return Err(Error::invalid("email", "expected an address such as ada@example.com"));
+        }
+        let user = user(self.name.clone(), self.email.clone(), self.full_name.clone());
+        Ok(Manifest::User(User { password: Some(self.password.clone()), ..user }).check()?)
+    }
+}
+
+impl Control {
+    pub(crate) fn signup_mode(&self) -> SignupMode {
+        if self.config.site.local_sign_in { self.config.site.signup } else { SignupMode::Off }
+    }
+
+    fn require_signup(&self) -> Result<()> {
+        match self.signup_mode() {
+            SignupMode::Off => {
+                Err(Code::Forbidden.because("signing up is off here; ask an administrator for an account"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) async fn sign_up(&self, mut new: NewSignup, from: ClientAddress) -> Result<SignedUp> {
+        self.require_signup()?;
+        (new.email, new.full_name) = (new.email.trim().into(), new.full_name.filter(|it| !it.trim().is_empty()));
+        new.check()?;
+        self.pace(Deed::Enrol, from.site())?;
+        let NewSignup { name, password, email, full_name } = new;
+        let password_hash = self.config.sign_ins.passwords.hash(password).await?;
+        let mut change = self.database.change(Actor::unnamed("sign-up")).await?;
+        let (id, created_at, expires_at) = (Id::generate(), change.now, change.now + Confirmation::LIFETIME);
+        let signup =
+            Signup { id, name, email, full_name, password_hash, awaits_approval: false, created_at, expires_at };
+        if signups::count(&mut change).await? >= MOST_WAITING {
+            return Err(Code::TooManyAttempts(3600).because("too many sign-ups are waiting; try again later"));
+        }
+        if self.config.site.mailer.is_none() {
+            return self.advance(change, signup).await;
+        }
+        check_name(&mut change, &signup.name).await?;
+        self.pace(Deed::Mail, signup.email.to_lowercase())?;
+        signups::insert(&mut change, &signup).await?;
+        let link = self.config.urls.control.join(&format!("/account/verify#{}", self.issue_ticket(&Confirmation(id))?));
+        let text = format!(
+            "Open this link within a day to confirm your address for the account {}:\n\n{link}\n\n\
+             If you did not sign up, ignore this message.",
+            signup.name
+        );
+        self.mail_secret(&mut change, &signup.email, "Confirm your email address", &text).await?;
+        change.commit().await?;
+        Ok(SignedUp { status: SignupStatus::VerifyEmail })
+    }
+
+    pub(crate) async fn verify_signup(&self, Verification { token }: Verification) -> Result<SignedUp> {
+        self.require_signup()?;
+        let spent = || Error::invalid("token", "this link has been used or has expired; sign in, or sign up again");
+        let Confirmation(id) = self.open_ticket(token.expose()).ok_or_else(spent)?;
+        let mut change = self.database.change(Actor::unnamed("sign-up")).await?;
+        let now = change.now;
+        let signup = signups::get(&mut change, id, now).await?.ok_or_else(spent)?;
+        if signup.awaits_approval {
+            return Ok(SignedUp { status: SignupStatus::AwaitingApproval });
+        }
+        signups::delete(&mut change, id).await?;
+        self.advance(change, signup).await
+    }
+
+    /// For one whose address needs no more confirming.
+    async fn advance(&self, mut change: Change, signup: Signup) -> Result<SignedUp> {
+        check_name(&mut change, &signup.name).await?;
+        if self.signup_mode() == SignupMode::Open {
+            let drawgate = Caller::drawgate();
+            let mut edit = Edit::within(change, &drawgate, Manner::Replace);
+            admit(&mut edit, signup).await?;
+            return edit.commit().await.map(|()| SignedUp { status: SignupStatus::Active });
+        }
+        let signup = Signup { awaits_approval: true, expires_at: change.now + AWAITS_APPROVAL_FOR, ..signup };
+        signups::insert(&mut change, &signup).await?;
+        note(&mut change, &signup, "create").await?;
+        notify::emit(&mut change, Event::ApprovalRequested, serde_json::to_value(Approval::of_signup(&signup))?)
+            .await?;
+        change.commit().await?;
+        Ok(SignedUp { status: SignupStatus::AwaitingApproval })
+    }
+}
+
+async fn check_name(change: &mut Change, name: &Name) -> Result<()> {
+    let now = change.now;
+    match owners::find(change, name).await?.is_some() || signups::holds_name(change, name, now).await? {
+        true => Err(Code::Conflict.because("this name is taken").in_field("name")),
+        false => Ok(()),
+    }
+}
+
+pub(super) async fn admit(edit: &mut Edit<'_>, signup: Signup) -> Result<()> {
+    let prepared = Prepared::new(Manifest::User(user(signup.name, signup.email, signup.full_name)))?;
+    edit.save(None, Prepared { hidden: Some(signup.password_hash), ..prepared }).await.map(drop)
+}
+
+pub(super) async fn note(change: &mut Change, signup: &Signup, action: &str) -> Result<()> {
+    let changes = json!([{"field": "email", "before": null, "after": signup.email}]);
+    Ok(change.audit(audit::Event { action, kind: "Signup", id: signup.id, name: &signup.name, changes }).await?)
+}

@@ -1,0 +1,135 @@
+//! Trying calls from the console: a served API as any caller would, or a draft with no credentials.
+
+use std::collections::BTreeSet;
+use std::mem::take;
+
+use drawgate_model::manifest::{Api, Grant, Kind, Manifest, State};
+use drawgate_model::snapshot::ApiEntry;
+use drawgate_model::trial::{Trial, TrialFailure, TrialReply, TrialRequest, Tried};
+use drawgate_model::{ClientAddress, Id, Role, ScopeName, Secret};
+use drawgate_storage::{definitions, sequences};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::edit::{Edit, Manner};
+use crate::error::Code;
+use crate::pace::Deed;
+use crate::{Caller, Control, Error, Result, kinds};
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct NewTestToken {
+    pub sandbox: bool,
+    pub scopes: BTreeSet<ScopeName>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct TestToken {
+    pub access_token: Secret,
+    /// In seconds.
+    pub expires_in: i64,
+}
+
+/// Its calls are nobody's, so they need no credentials, spend no quota and fill no cache.
+fn for_trying(design: &mut Api, sandbox: bool) {
+    design.open_up();
+    (design.limits, design.anonymous_limits, design.cache) = Default::default();
+    design.operations.iter_mut().flatten().for_each(|operation| operation.limits.clear());
+    design.backends_mut().into_iter().for_each(|(_, backend)| backend.limits.clear());
+    if sandbox {
+        (design.backend, design.backends) = (design.sandbox_backend.clone(), take(&mut design.sandbox_backends));
+    }
+}
+
+impl Control {
+    pub(crate) async fn try_served(
+        &self,
+        visitor: Option<&Caller>,
+        id: Id,
+        request: TrialRequest,
+        from: ClientAddress,
+    ) -> Result<TrialReply> {
+        let served = self.served(&mut self.database.read().await?, visitor, id).await?;
+        // The gateway may be on a network that the Store's visitors are not.
+        if visitor.is_none() && !served.is_open() {
+            return Err(Code::Unauthenticated.because("sign in to try this API"));
+        }
+        if request.sandbox {
+            return Err(Error::invalid("sandbox", "the credential decides which backend answers"));
+        }
+        self.pace(Deed::Try, visitor.map_or(from.site().to_string(), |caller| caller.id.to_string()))?;
+        self.run_trial(Tried::Served(id), &served.design, request, from).await
+    }
+
+    pub(crate) async fn try_draft(
+        &self,
+        caller: &Caller,
+        id: Id,
+        request: TrialRequest,
+        from: ClientAddress,
+    ) -> Result<TrialReply> {
+        let mut tx = self.database.read().await?;
+        kinds::visible(&mut tx, caller, Kind::Api, id).await?;
+        self.pace(Deed::Try, caller.id)?;
+        let mut draft = kinds::apis::draft(&mut tx, id).await?;
+        let design = &mut draft.design;
+        design.settle_in(&self.store_environment(&mut tx).await?.to_string());
+        // Whoever edits a draft can point it at a server of their own.
+        if !kinds::vault::references(design).is_empty() {
+            caller.require(Role::PUBLISHER, "try a draft that uses a Secret or a Certificate")?;
+        }
+        if request.sandbox && design.sandbox_backend.is_none() {
+            return Err(Error::invalid("sandbox", "the draft has no sandbox backend"));
+        }
+        for_trying(design, request.sandbox);
+        let is_mock =
+            draft.state == State::Prototyped || (design.backend.is_none() && design.all_policies().next().is_none());
+        let digest = draft.definition.filter(|_| is_mock || design.validate).unwrap_or_default();
+        let entry = ApiEntry {
+            deployed: Some(Box::new(design.clone())),
+            definition: definitions::content(&mut tx, &digest).await?,
+            sequences: sequences::used_by(&mut tx, id).await?,
+            // With an id of its own, it shares no health and no counts with what is being served.
+            ..ApiEntry::new(Id::generate(), if is_mock { State::Prototyped } else { State::Published })
+        };
+        drop(tx);
+        self.run_trial(Tried::Draft(entry), design, request, from).await
+    }
+
+    async fn run_trial(
+        &self,
+        api: Tried,
+        design: &Api,
+        request: TrialRequest,
+        from: ClientAddress,
+    ) -> Result<TrialReply> {
+        let no_gateway = || Code::Conflict.because("calls can be tried only on a node that has the role `gateway`");
+        let (run, mut base) = self.trial_runner.get().zip(self.base_url(design)).ok_or_else(no_gateway)?;
+        // Whatever `gateway.url` has before this is for a proxy to take off.
+        base.path = design.context.with_version(&design.version);
+        let busy = |_| Code::TooManyAttempts(1).because("too many calls are being tried; try again shortly");
+        let _seat = self.trials.try_acquire().map_err(busy)?;
+        run(Trial { api, base, from, request }).await.map_err(|failure| match failure {
+            TrialFailure::Invalid(field, why) => Error::invalid(field, why),
+            TrialFailure::Failed(why) => Code::TrialFailed.because(why),
+        })
+    }
+
+    pub(crate) async fn test_token(&self, caller: &Caller, id: Id, new: NewTestToken) -> Result<TestToken> {
+        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let resource = edit.open(Kind::Application, id, None).await?;
+        if !matches!(&resource.manifest, Manifest::Application(it) if it.allows(Grant::ClientCredentials)) {
+            return Err(Code::Conflict.because("the application may not use the grant client_credentials"));
+        }
+        let no_keys = || Code::Conflict.because("test tokens are made only on a node that has the role `keys`");
+        let make = self.test_token_maker.get().ok_or_else(no_keys)?;
+        self.pace(Deed::Try, caller.id)?;
+        edit.audit(&resource, "create-test-token", &[]).await?;
+        edit.commit().await?;
+        let client_id = if new.sandbox { resource.facts.sandbox_client_id } else { resource.facts.client_id };
+        let made = make(client_id.unwrap_or_default(), new.scopes).await;
+        let (access_token, expires_in) =
+            made.ok_or_else(|| Code::Unavailable.because("the key manager made no test token"))?;
+        Ok(TestToken { access_token, expires_in })
+    }
+}

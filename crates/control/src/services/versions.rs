@@ -1,0 +1,135 @@
+//! An API's versions: starting a new one, choosing the default, and carrying subscriptions over.
+
+use drawgate_model::manifest::{Api, Kind, Manifest, State};
+use drawgate_model::{Id, Role, Version};
+use drawgate_storage::definitions::{self, Definition};
+use drawgate_storage::listings::Viewer;
+use drawgate_storage::subscriptions::{self, Standing};
+use drawgate_storage::{Page, apis, attachments, owners, revisions};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::edit::{Edit, Manner};
+use crate::error::Code;
+use crate::kinds::{self, deployments};
+use crate::prepare::Prepared;
+use crate::resource::Resource;
+use crate::{Caller, Control, Error, Result};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewVersion {
+    pub version: Version,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Carry {
+    /// The version whose subscribers are to be subscribed to this one too.
+    pub from: Version,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+pub struct Carried {
+    pub carried: usize,
+    /// Each application that was left out, with why.
+    pub skipped: Vec<String>,
+}
+
+impl Control {
+    /// A copy of the draft, with its description, documents and logo.
+    pub(crate) async fn new_version(
+        &self,
+        caller: &Caller,
+        id: Id,
+        NewVersion { version }: NewVersion,
+    ) -> Result<Resource> {
+        let mut edit = Edit::begin(&self.database, caller, Manner::Import).await?;
+        let Resource { manifest: Manifest::Api(api), facts, .. } = edit.open(Kind::Api, id, None).await? else {
+            return Err(Error::not_found(Kind::Api));
+        };
+        let tx = &mut *edit.change;
+        if apis::find(tx, &api.name, &version).await?.is_some() {
+            return Err(Code::Conflict.because(format!("{} {version} exists already", api.name)).in_field("version"));
+        }
+        let (documents, logo) = (Some(attachments::documents(tx, id).await?), attachments::logo(tx, id).await?);
+        let definition = definitions::content(tx, &facts.definition.unwrap_or_default()).await?.map(Definition::new);
+        let copy =
+            Api { version, state: Some(State::Created), sunset: None, default_version: false, documents, logo, ..api };
+        let (created, _) = edit.save(None, Prepared { definition, ..Prepared::new(Manifest::Api(copy))? }).await?;
+        edit.commit().await.map(|()| created)
+    }
+
+    /// In one step, so that no call to the path without a version finds nothing there.
+    pub(crate) async fn make_default(&self, caller: &Caller, id: Id) -> Result<Resource> {
+        caller.require(Role::PUBLISHER, "choose the default version")?;
+        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let chosen = edit.open(Kind::Api, id, None).await?;
+        if !matches!(&chosen.manifest, Manifest::Api(api) if api.state.is_some_and(State::is_served)) {
+            return Err(
+                Code::Conflict.because("publish this version first, or the path without a version would answer 404")
+            );
+        }
+        for other in
+            apis::versions(&mut edit.change, chosen.manifest.name()).await?.into_iter().filter(|other| *other != id)
+        {
+            if let Some(before) = kinds::load(&mut edit.change, other).await?.filter(|it| caller.may_read(it)) {
+                set_default(&mut edit, &before, false).await?;
+            }
+        }
+        let after = set_default(&mut edit, &chosen, true).await?;
+        edit.commit().await.map(|()| after)
+    }
+
+    /// Those that are active, on a plan that this version offers. The old ones stay.
+    pub(crate) async fn carry_subscriptions(&self, caller: &Caller, id: Id, Carry { from }: Carry) -> Result<Carried> {
+        caller.require(Role::PUBLISHER, "carry subscriptions over")?;
+        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let name = edit.open(Kind::Api, id, None).await?.manifest.name().to_owned();
+        let unknown = || Error::invalid("from", format!("{name} has no other version {from}"));
+        let source =
+            apis::find(&mut edit.change, &name, &from).await?.filter(|source| *source != id).ok_or_else(unknown)?;
+        edit.open(Kind::Api, source, None).await.map_err(|_| unknown())?;
+        let (target, offered) =
+            (kinds::apis::draft(&mut edit.change, id).await?, apis::plans(&mut edit.change, id).await?);
+        let mut result = Carried::default();
+        for old in subscriptions::of_api(&mut edit.change, source, Page::all()).await? {
+            let is_new = subscriptions::find(&mut edit.change, old.application, id).await?.is_none();
+            let Some(before) = kinds::load(&mut edit.change, old.application).await?.filter(|_| is_new) else {
+                continue;
+            };
+            let owner =
+                Viewer { roles: owners::effective_roles(&mut edit.change, before.holder).await?, ..Viewer::default() };
+            let obstacles = [
+                (old.standing != Standing::Active || old.block.is_some(), "its subscription is not active"),
+                (offered.iter().all(|(plan, _)| *plan != old.plan), "this version does not offer its plan"),
+                (!owner.sees(target.team, &target.terms.visible_to), "its owner may not see this version"),
+            ];
+            if let Some((_, why)) = obstacles.iter().find(|(holds, _)| *holds) {
+                result.skipped.push(format!("{}: {why}", before.manifest.label()));
+                continue;
+            }
+            let new = kinds::subscriptions::new(&edit, old.application, id, old.plan);
+            subscriptions::put(&mut edit.change, &new).await?;
+            edit.record(old.application, Some(&before), "carry-subscription").await?;
+            result.carried += 1;
+        }
+        edit.commit().await.map(|()| result)
+    }
+}
+
+/// In the draft and in what is deployed, without deploying the draft's other edits.
+async fn set_default(edit: &mut Edit<'_>, before: &Resource, is_default: bool) -> Result<Resource> {
+    let mut draft = kinds::apis::draft(&mut edit.change, before.id()).await?;
+    draft.design.default_version = is_default;
+    apis::put(&mut edit.change, &draft).await?;
+    for deployment in revisions::deployments(&mut edit.change, draft.id).await? {
+        let deployed = revisions::get(&mut edit.change, draft.id, deployment.revision).await?;
+        if let Some(old) = deployed.filter(|it| it.design.default_version != is_default) {
+            let design = Api { default_version: is_default, ..old.design };
+            let revision = deployments::freeze(edit, draft.id, design, old.definition).await?;
+            deployments::deploy(edit, &draft, &revision, deployment.environment).await?;
+        }
+    }
+    Ok(edit.record(draft.id, Some(before), "change-default-version").await?.0)
+}

@@ -1,0 +1,64 @@
+//! The commands for approvals, webhooks' deliveries and the audit trail.
+
+use drawgate_control::services::approvals::Decision;
+use drawgate_model::manifest::Kind;
+use serde_json::json;
+
+use crate::arguments::{ApprovalCommand, Audit, WebhookCommand};
+use crate::client::Client;
+use crate::failure::Result;
+use crate::output::Output;
+
+pub async fn approval(client: &Client, command: ApprovalCommand) -> Result<Output> {
+    let (id, step, reason, done) = match command {
+        ApprovalCommand::List => {
+            let columns = [
+                ("ID", "/id"),
+                ("KIND", "/kind"),
+                ("WHO", "/subject"),
+                ("EMAIL", "/email"),
+                ("API", "/api"),
+                ("PLAN", "/plan"),
+            ];
+            return Ok(Output::table(client.list("/approvals", &[]).await?, &columns));
+        }
+        ApprovalCommand::Approve { id } => (id, "approve", None, "Approved"),
+        ApprovalCommand::Reject { id, reason } => (id, "reject", reason, "Rejected"),
+    };
+    client.post(&format!("/approvals/{id}/{step}"), &Decision { reason, plan: None }).await?;
+    Ok(Output::new(json!({"id": id}), format!("{done} {id}.")))
+}
+
+pub async fn webhook(client: &Client, WebhookCommand::Deliveries { webhook }: WebhookCommand) -> Result<Output> {
+    let route = format!("{}/deliveries", client.find(Kind::Webhook, &webhook, None).await?.route);
+    let columns = [
+        ("AT", "/created_at"),
+        ("EVENT", "/event"),
+        ("STATE", "/state"),
+        ("ATTEMPTS", "/attempts"),
+        ("LAST ERROR", "/last_error"),
+    ];
+    Ok(Output::table(client.list(&route, &[]).await?, &columns))
+}
+
+pub async fn audit(client: &Client, Audit { limit, actor, kind, since, until, export }: Audit) -> Result<Output> {
+    let [since, until] = [since, until].map(|time| time.map(|time| time.to_string()));
+    let limit = export.is_none().then(|| limit.to_string());
+    let given = [
+        ("actor", actor),
+        ("kind", kind),
+        ("since", since),
+        ("until", until),
+        ("limit", limit),
+        ("format", export.clone()),
+    ];
+    let query: Vec<_> = given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+    if export.is_some() {
+        return Ok(Output::new(json!(null), client.download("/audit/export", &query).await?));
+    }
+    let entries = serde_json::from_value(client.get("/audit", &query).await?["items"].take())?;
+    Ok(Output::table(
+        entries,
+        &[("AT", "/at"), ("ACTOR", "/actor"), ("ACTION", "/action"), ("KIND", "/kind"), ("NAME", "/name")],
+    ))
+}

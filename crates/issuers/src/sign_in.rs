@@ -1,0 +1,151 @@
+//! Signs a user in at an issuer: the authorization code flow of OpenID Connect, with PKCE.
+
+use std::sync::Arc;
+
+use drawgate_document::excerpt;
+use drawgate_model::manifest::{Issuer, SingleSignOn};
+use drawgate_model::{Secret, Timestamp};
+use drawgate_outbound::Dialer;
+use drawgate_tokens::{Jws, KeySet, client_basic_header, digest, join_scopes, to_base64url};
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{Method, Request, StatusCode};
+use serde_json::Value;
+
+use crate::{Expected, Server, check_times_and_audience, claims};
+
+/// Drawgate as the client of one issuer.
+pub struct RelyingParty {
+    issuer: Arc<Issuer>,
+    how: SingleSignOn,
+    secret: Option<Secret>,
+    redirect_uri: String,
+    server: Server,
+}
+
+/// Random values that tie the answer to the browser that asked.
+pub struct Attempt<'a> {
+    pub state: &'a str,
+    pub nonce: &'a str,
+    pub verifier: &'a str,
+}
+
+pub struct Person {
+    pub subject: String,
+    pub username: Option<String>,
+    pub full_name: Option<String>,
+    /// Not one that the issuer calls unverified.
+    pub email: Option<String>,
+    pub groups: Vec<String>,
+}
+
+impl RelyingParty {
+    /// Nothing for an issuer with no `sign_in`.
+    pub fn new(issuer: Issuer, secret: Option<Secret>, redirect_uri: String, dialer: Arc<Dialer>) -> Option<Self> {
+        let (how, issuer) = (issuer.sign_in.clone()?, Arc::new(issuer));
+        Some(Self { server: Server::new(issuer.clone(), dialer), issuer, how, secret, redirect_uri })
+    }
+
+    /// OpenID Connect Core, 3.1.2.1; RFC 7636, 4.3.
+    pub async fn authorization_url(&self, attempt: &Attempt<'_>) -> Result<String, String> {
+        let endpoint = self.server.endpoint(None, "authorization_endpoint").await?.to_string();
+        let query = form([
+            ("response_type", "code"),
+            ("client_id", &self.how.client_id),
+            ("redirect_uri", &self.redirect_uri),
+            ("scope", format!("openid profile email {}", join_scopes(&self.how.scopes)).trim_end()),
+            ("state", attempt.state),
+            ("nonce", attempt.nonce),
+            ("code_challenge", &to_base64url(&digest(attempt.verifier.as_bytes()))),
+            ("code_challenge_method", "S256"),
+        ]);
+        Ok(format!("{endpoint}{}{query}", if endpoint.contains('?') { '&' } else { '?' }))
+    }
+
+    /// OpenID Connect Core, 3.1.3. An error is for the log.
+    pub async fn redeem(&self, code: &str, attempt: &Attempt<'_>, now: Timestamp) -> Result<Person, String> {
+        let mut request =
+            Request::builder().method(Method::POST).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let mut body = form([
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("redirect_uri", &self.redirect_uri),
+            ("code_verifier", attempt.verifier),
+        ]);
+        match &self.secret {
+            Some(secret) => {
+                request = request.header(AUTHORIZATION, client_basic_header(&self.how.client_id, secret.expose()))
+            }
+            None => body += &format!("&{}", form([("client_id", &self.how.client_id)])),
+        }
+        let (status, tokens) =
+            self.server.call(&self.server.endpoint(None, "token_endpoint").await?, request, body).await?;
+        let refusal =
+            || format!("it answered {} with no ID token: {}", status.as_u16(), excerpt(&tokens["error"].to_string()));
+        let mut claims = self.checked(tokens["id_token"].as_str().ok_or_else(refusal)?, attempt.nonce, now).await?;
+        for (name, value) in self.user_info(&tokens, &claims["sub"]).await? {
+            claims.as_object_mut().map(|claims| claims.entry(name).or_insert(value));
+        }
+        let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        let names = &self.issuer.claims;
+        Ok(Person {
+            subject: claims::name(claims::find(&claims, &names.subject, &["sub"]))
+                .ok()
+                .flatten()
+                .ok_or("it names no subject")?,
+            username: text(claims::find(&claims, &names.username, &["preferred_username", "username"])),
+            full_name: text(&claims["name"]),
+            email: text(&claims["email"])
+                .filter(|_| claims["email_verified"] != false && claims["email_verified"] != "false"),
+            groups: claims::texts(claims::find(&claims, &names.roles, &["roles", "groups"]))
+                .map(str::to_owned)
+                .collect(),
+        })
+    }
+
+    /// OpenID Connect Core, 3.1.3.7.
+    async fn checked(&self, id_token: &str, nonce: &str, now: Timestamp) -> Result<Value, String> {
+        let jws = Jws::parse(id_token.as_bytes()).ok_or("the ID token is not a signed JWT")?;
+        let keys = match &self.issuer.jwks {
+            Some(written) => written.clone(),
+            None => self.server.get(&self.server.endpoint(self.issuer.jwks_uri.as_ref(), "jwks_uri").await?).await?,
+        };
+        let keys = KeySet::published(&keys).ok_or("its keys are no JWK Set")?;
+        keys.verify(&jws).map_err(|_| "none of its keys has signed the ID token")?;
+        let (claims, client) = (jws.claims::<Value>().unwrap_or_default(), self.how.client_id.as_str());
+        let ends =
+            check_times_and_audience(&claims, &Expected::OneOf(&[client]), now).map_err(|why| why.to_string())?;
+        let faults = [
+            (claims["iss"] != self.issuer.issuer, "iss"),
+            (claims["nonce"] != nonce, "nonce"),
+            (claims.get("azp").is_some_and(|party| party != client), "azp"),
+            (!claims["sub"].is_string(), "sub"),
+            (ends.is_none(), "exp"),
+        ];
+        faults
+            .iter()
+            .find(|(is_wrong, _)| *is_wrong)
+            .map_or(Ok(claims), |(_, name)| Err(format!("the ID token's `{name}` is wrong")))
+    }
+
+    /// Some issuers tell groups and addresses only here (OpenID Connect Core, 5.3 and 5.4). So a failure must fail the
+    /// sign-in, or the user would lose their roles.
+    async fn user_info(&self, tokens: &Value, subject: &Value) -> Result<serde_json::Map<String, Value>, String> {
+        let (Ok(endpoint), Some(token)) =
+            (self.server.endpoint(None, "userinfo_endpoint").await, tokens["access_token"].as_str())
+        else {
+            return Ok(Default::default());
+        };
+        match self
+            .server
+            .call(&endpoint, Request::builder().header(AUTHORIZATION, format!("Bearer {token}")), "")
+            .await?
+        {
+            (StatusCode::OK, Value::Object(claims)) if claims.get("sub") == Some(subject) => Ok(claims),
+            (status, _) => Err(format!("its userinfo endpoint answered {}, without this user", status.as_u16())),
+        }
+    }
+}
+
+fn form<const N: usize>(pairs: [(&str, &str); N]) -> String {
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}

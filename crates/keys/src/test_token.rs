@@ -1,0 +1,29 @@
+//! Short-lived tokens with which an application's owner tries an API. Control has checked who is asking.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use drawgate_model::manifest::{Application, Grant, Lifetimes};
+use drawgate_model::{ScopeName, Secret, Span};
+use drawgate_node::Subject;
+
+use crate::KeyManager;
+use crate::client::Client;
+use crate::grants::Granted;
+use crate::mint::mint;
+
+const LIFETIME: Duration = Duration::from_secs(600);
+
+impl KeyManager {
+    /// What the client credentials grant would give, with the seconds that it lasts.
+    pub async fn test_token(&self, client_id: &str, scopes: BTreeSet<ScopeName>) -> Option<(Secret, i64)> {
+        let context = self.context();
+        let client =
+            Client::named(context.mirror(), client_id).filter(|it| it.manifest.allows(Grant::ClientCredentials))?;
+        let lifetime = Some(Span(self.config.lifetimes.access.of(client.manifest.tokens.lifetime).min(LIFETIME)));
+        let brief = Application { tokens: Lifetimes { lifetime, refresh_lifetime: None }, ..client.manifest.clone() };
+        let granted = Granted::Client { scopes: client.granted(context.mirror(), &Subject::Client, scopes) };
+        let tokens = mint(&context, &Client { manifest: &brief, ..client }, granted).await.ok()?;
+        Some((Secret::new(tokens.access_token), tokens.expires_in))
+    }
+}

@@ -1,0 +1,51 @@
+//! An API's documents and its logo.
+
+use drawgate_model::Id;
+use drawgate_model::manifest::Document;
+use drawgate_tokens::{digest, to_hex};
+
+use crate::column::from_row;
+use crate::{Result, Tx};
+
+from_row!(Document { title, content });
+
+pub async fn documents(tx: &mut Tx, api: Id) -> Result<Vec<Document>> {
+    tx.all("SELECT title, content FROM api_documents WHERE api_id = ? ORDER BY list_order", &[&api]).await
+}
+
+/// Each title, with the digest of its content.
+pub async fn titles(tx: &mut Tx, api: Id) -> Result<Vec<(String, String)>> {
+    tx.all("SELECT title, digest FROM api_documents WHERE api_id = ? ORDER BY list_order", &[&api]).await
+}
+
+pub async fn set_documents(tx: &mut Tx, api: Id, documents: &[Document]) -> Result<()> {
+    tx.execute("DELETE FROM api_documents WHERE api_id = ?", &[&api]).await?;
+    for (order, Document { title, content }) in (0_i64..).zip(documents) {
+        let sql = "INSERT INTO api_documents (api_id, list_order, title, digest, content) VALUES (?, ?, ?, ?, ?)";
+        tx.execute(sql, &[&api, &order, &title.trim(), &fingerprint(content), content]).await?;
+    }
+    Ok(())
+}
+
+/// As a `data:` URL.
+pub async fn logo(tx: &mut Tx, api: Id) -> Result<Option<String>> {
+    tx.first("SELECT data_url FROM api_logos WHERE api_id = ?", &[&api]).await
+}
+
+pub async fn logo_digest(tx: &mut Tx, api: Id) -> Result<Option<String>> {
+    tx.first("SELECT digest FROM api_logos WHERE api_id = ?", &[&api]).await
+}
+
+/// An empty URL removes it.
+pub async fn set_logo(tx: &mut Tx, api: Id, url: &str) -> Result<()> {
+    tx.execute("DELETE FROM api_logos WHERE api_id = ?", &[&api]).await?;
+    if !url.is_empty() {
+        let sql = "INSERT INTO api_logos (api_id, digest, data_url) VALUES (?, ?, ?)";
+        tx.execute(sql, &[&api, &fingerprint(url), &url]).await?;
+    }
+    Ok(())
+}
+
+fn fingerprint(content: &str) -> String {
+    to_hex(&digest(content.as_bytes())[..8])
+}
