@@ -1,0 +1,106 @@
+// Creates an API: first where it comes from, then what to call it.
+import { useState } from 'react';
+import type { ReactNode } from 'react';
+import { useNavigate } from 'react-router';
+import { Form, TextField, useForm } from '../form';
+import { rest } from '../rest/client';
+import type { Call, Reply } from '../rest/client';
+import { useAction } from '../rest/useAction';
+import { useMe } from '../shell/site';
+import { Button } from '../ui/Button';
+import { Card } from '../ui/Card';
+import { Spinner } from '../ui/Loaded';
+import { Notice } from '../ui/Notice';
+import { PageHeader } from '../ui/PageHeader';
+import { Segmented } from '../ui/Tabs';
+import { pageOf } from './api/draft';
+import { DEFINITION_FILES, DefinitionTextField, DefinitionUrlField, problemInText } from './fields/definition';
+import { FileField } from './fields/FileField';
+import { IdentityFields } from './fields/IdentityFields';
+
+type Preview = Reply<'/definitions/preview', 'post'>;
+
+const SOURCES = { file: 'A file', url: 'A URL', text: 'Pasted text', nothing: 'Nothing' };
+type Source = keyof typeof SOURCES;
+
+interface SourceProps {
+  onRead: (preview: Preview) => void;
+}
+
+function previewOf(text: string): Call<Preview> {
+  return rest.POST('/definitions/preview', { body: { text } }).catch(problemInText);
+}
+
+function FromFile({ onRead }: SourceProps): ReactNode {
+  const preview = useAction(previewOf, { quiet: true, onDone: onRead });
+  const hint = 'Swagger 2.0 or OpenAPI 3, as YAML or JSON, in one file.';
+  return (
+    <>
+      <FileField label="OpenAPI file" hint={hint} accept={DEFINITION_FILES} error={preview.error?.message} onRead={preview.mutate} />
+      {preview.isPending && <Spinner />}
+    </>
+  );
+}
+
+function FromUrl({ onRead }: SourceProps): ReactNode {
+  const form = useForm({ initial: {}, save: ({ body }) => rest.POST('/definitions/preview', { body }), onDone: onRead });
+  return <Form form={form} submit="Continue"><DefinitionUrlField /></Form>;
+}
+
+function FromText({ onRead }: SourceProps): ReactNode {
+  const form = useForm({ initial: { text: '' }, save: ({ body }) => previewOf(body.text), onDone: onRead });
+  return <Form form={form} submit="Continue"><DefinitionTextField form={form} /></Form>;
+}
+
+function DetailsForm({ preview }: { preview?: Preview }): ReactNode {
+  const navigate = useNavigate();
+  const teams = useMe()?.teams ?? [];
+  const form = useForm({
+    initial: {
+      name: preview?.name ?? '',
+      version: preview?.version ?? '1.0.0',
+      context: preview?.context ?? '',
+      team: teams.length === 1 ? teams[0] : 'default',
+      backend: preview?.backend ?? undefined,
+    },
+    save: ({ body: { backend, ...fields } }) => {
+      if (preview) return rest.POST('/apis/import', { body: { ...fields, backend, text: preview.text, create_only: true } });
+      return rest.POST('/apis', { body: { ...fields, backend: backend ? { url: backend } : undefined } });
+    },
+    done: 'API created',
+    onDone: (api: { id: string }) => navigate(pageOf(api)),
+  });
+  const hint = preview?.backend ? 'Where calls go. This one is from the definition.' : 'Where calls go. You can add it later.';
+  return (
+    <Form form={form} submit="Create API">
+      <IdentityFields />
+      <TextField path="backend" label="Backend URL" mono required={!!preview?.backend} placeholder="https://orders.internal/v1" hint={hint} />
+    </Form>
+  );
+}
+
+export function NewApi(): ReactNode {
+  const [source, setSource] = useState<Source>('file');
+  const [preview, setPreview] = useState<Preview>();
+  return (
+    <div className="page publisher-narrow">
+      <PageHeader title="New API" description="Only your team sees it until it is published." back={{ to: '/publisher', label: 'All APIs' }} />
+      {preview ? (
+        <Card title="Name and place">
+          <Notice tone="success" title={`Found ${preview.operations} ${preview.operations === 1 ? 'operation' : 'operations'}`} action={<Button small onClick={() => setPreview(undefined)}>Start again</Button>}>
+            {preview.notes.length > 0 && <ul>{preview.notes.map((note) => <li key={note}>{note}</li>)}</ul>}
+          </Notice>
+          <DetailsForm preview={preview} />
+        </Card>
+      ) : (
+        <Card title="Start from" description={source === 'nothing' ? 'It passes on every method and path, until you list operations or add a definition.' : 'An OpenAPI definition gives the API its operations and its reference.'}>
+          <Segmented label="Start from" options={Object.keys(SOURCES) as Source[]} names={SOURCES} value={source} onChange={setSource} />
+          {source === 'file' && <FromFile onRead={setPreview} />}
+          {source === 'url' && <FromUrl onRead={setPreview} />}
+          {source === 'text' && <FromText onRead={setPreview} />}
+          {source === 'nothing' && <DetailsForm />}
+        </Card>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,101 @@
+// The frame around one API's pages, and their routes.
+import { lazy } from 'react';
+import type { ReactNode } from 'react';
+import { Route, Routes, useParams } from 'react-router';
+import { rest } from '../../rest/client';
+import { useAll, useRead } from '../../rest/queries';
+import { NotFound } from '../../shell/DeadEnds';
+import { SideLayout } from '../../shell/SideLayout';
+import type { SideLink } from '../../shell/SideLayout';
+import { useMay } from '../../shell/site';
+import { ApiLogo } from '../../ui/ApiLogo';
+import { Badge, StatusBadge } from '../../ui/Badge';
+import { Loaded } from '../../ui/Loaded';
+import { PageHeader } from '../../ui/PageHeader';
+import { Basics } from '../design/Basics';
+import { Definition } from '../design/Definition';
+import { DocumentPage, Documents } from '../design/Documents';
+import { OperationPage } from '../design/OperationPage';
+import { Operations } from '../design/Operations';
+import { DeployButton } from '../release/releases';
+import { Revisions } from '../release/Revisions';
+import { Subscriptions } from '../release/Subscriptions';
+import { Versions } from '../release/Versions';
+import { Backends } from '../runtime/Backends';
+import { Plans } from '../runtime/Plans';
+import { Policies } from '../runtime/Policies';
+import { CorsAndCache } from '../runtime/CorsAndCache';
+import { Security } from '../runtime/Security';
+import { everyPage } from './choices';
+import { basePath, logoOf, pageOf, readApi, stateOf, undeployed } from './draft';
+import type { Api } from './draft';
+import { DraftContext } from './DraftForm';
+import { Overview } from './Overview';
+import { TryDraft } from './TryDraft';
+
+const DefinitionEditor = lazy(() => import('../design/DefinitionEditor'));
+const Manifest = lazy(() => import('./Manifest'));
+
+const LINKS: SideLink[] = [
+  { to: '', label: 'Overview', icon: 'grid' },
+  { to: 'try', label: 'Try it', icon: 'play' },
+  { to: 'manifest', label: 'YAML', icon: 'code' },
+  { to: 'basics', label: 'Basics', icon: 'tag', heading: 'Design' },
+  { to: 'definition', label: 'Definition', icon: 'book' },
+  { to: 'operations', label: 'Operations', icon: 'list' },
+  { to: 'documents', label: 'Documents', icon: 'file' },
+  { to: 'backends', label: 'Backends', icon: 'server', heading: 'Gateway' },
+  { to: 'security', label: 'Security', icon: 'shield' },
+  { to: 'plans', label: 'Plans and limits', icon: 'gauge' },
+  { to: 'cors', label: 'CORS and cache', icon: 'globe' },
+  { to: 'policies', label: 'Policies', icon: 'settings' },
+  { to: 'revisions', label: 'Revisions', icon: 'history', heading: 'Release' },
+  { to: 'versions', label: 'Versions', icon: 'layers' },
+  { to: 'subscriptions', label: 'Subscriptions', icon: 'users' },
+];
+
+function Pages({ api }: { api: Api }): ReactNode {
+  const approvals = useAll(['approvals-of-apis'], (cursor) => rest.GET('/approvals', everyPage(cursor)), { enabled: useMay('publisher') });
+  const waiting = approvals.data?.filter((approval) => approval.api_id === api.id).length;
+  const links = LINKS.map((link) => ({ ...link, to: pageOf(api, link.to), count: link.to === 'subscriptions' ? waiting : undefined }));
+  const draft = undeployed(api);
+  return (
+    <SideLayout label="This API" links={links}>
+      <PageHeader
+        title={api.name}
+        description={<>Version {api.version} · <code>{basePath(api)}</code></>}
+        back={{ to: '/publisher', label: 'All APIs' }}
+        logo={<ApiLogo name={api.name} src={logoOf(api)} size={48} />}
+        badges={<><StatusBadge status={stateOf(api)} />{draft && <Badge tone="warning">{draft}</Badge>}</>}
+        actions={draft && <DeployButton api={api} label="Review and deploy" icon="upload" className="publisher-deploy" />}
+      />
+      <Routes>
+        <Route index element={<Overview api={api} />} />
+        <Route path="try" element={<TryDraft api={api} />} />
+        <Route path="manifest" element={<Manifest api={api} />} />
+        <Route path="basics" element={<Basics api={api} />} />
+        <Route path="definition" element={<Definition api={api} />} />
+        <Route path="definition/edit" element={<DefinitionEditor api={api} />} />
+        <Route path="operations" element={<Operations api={api} />} />
+        <Route path="operations/edit" element={<OperationPage api={api} />} />
+        <Route path="documents" element={<Documents api={api} />} />
+        <Route path="documents/edit" element={<DocumentPage api={api} />} />
+        <Route path="backends" element={<Backends api={api} />} />
+        <Route path="security" element={<Security api={api} />} />
+        <Route path="plans" element={<Plans api={api} />} />
+        <Route path="cors" element={<CorsAndCache api={api} />} />
+        <Route path="policies" element={<Policies api={api} />} />
+        <Route path="revisions" element={<Revisions api={api} />} />
+        <Route path="versions" element={<Versions api={api} />} />
+        <Route path="subscriptions" element={<Subscriptions api={api} />} />
+        <Route path="*" element={<NotFound />} />
+      </Routes>
+    </SideLayout>
+  );
+}
+
+export function ApiPages(): ReactNode {
+  const { id = '' } = useParams();
+  const query = useRead(['draft', id], () => readApi(id));
+  return <Loaded query={query}>{(api) => <DraftContext key={api.id} value={api}><Pages api={api} /></DraftContext>}</Loaded>;
+}

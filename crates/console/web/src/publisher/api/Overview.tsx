@@ -1,0 +1,83 @@
+// An API's first page: what to do next, where it stands, and how to delete it.
+import type { ReactNode } from 'react';
+import { useNavigate } from 'react-router';
+import { byId, ifMatch, rest } from '../../rest/client';
+import { useSite } from '../../shell/site';
+import { LinkButton } from '../../ui/Button';
+import { Card, Facts } from '../../ui/Card';
+import { ConfirmButton } from '../../ui/Confirm';
+import { CopyValue } from '../../ui/Copy';
+import { Notice } from '../../ui/Notice';
+import { Time } from '../../ui/Time';
+import { DeployButton } from '../release/releases';
+import { authText } from '../runtime/AccessFields';
+import { basePath, deploymentsOf, isServed, pageOf, stateOf, undeployed } from './draft';
+import type { Api } from './draft';
+import { answersCalls, Lifecycle, StateButton, sunsetDay } from './Lifecycle';
+import { Refusal, useRefusals } from './permissions';
+
+function NextStep({ api }: { api: Api }): ReactNode {
+  const { deploy } = useRefusals(api);
+  const state = stateOf(api);
+  const move = (to: typeof state, label: string) => <StateButton key={to} api={api} state={to} label={label} variant="primary" />;
+  if (state === 'retired') return <Notice title="This API is retired">Its settings and revisions are kept until you delete it.</Notice>;
+  if (state === 'blocked') return <Notice tone="warning" title="Calls are blocked" action={move(api.sunset ? 'deprecated' : 'published', 'Unblock')}>Callers get 503 until you unblock it.</Notice>;
+  if (state === 'created' && !answersCalls(api)) {
+    const action = <LinkButton to={pageOf(api, 'backends')} variant="primary">Add a backend</LinkButton>;
+    return <Notice title="Next: say where calls go" action={action}>With no backend yet, you can still offer it as a prototype.</Notice>;
+  }
+  if (undeployed(api)) {
+    const first = deploymentsOf(api).length === 0;
+    return (
+      <Notice tone="warning" title={first ? 'Next: deploy the draft' : 'The draft has edits that are not deployed'} action={<DeployButton api={api} label="Deploy now" variant="primary" />}>
+        {first ? 'Deploying freezes it into a revision that gateways can serve.' : 'Gateways keep the revision that they have until you deploy.'} {deploy}
+      </Notice>
+    );
+  }
+  if (state === 'deprecated') {
+    return <Notice title="Next: retire it once its callers have moved" action={move('retired', 'Retire now')}>{api.sunset ? `Its sunset is on ${sunsetDay(api)}.` : 'It has no sunset date.'}</Notice>;
+  }
+  if (state === 'published') {
+    return <Notice tone="success" title="Published, and up to date" action={<LinkButton to={`/store/apis/${api.id}`}>View in the Store</LinkButton>}>Edits go to the draft, and reach callers when you deploy them.</Notice>;
+  }
+  if (!answersCalls(api)) return <Notice title="Next: add a backend, then publish" action={<LinkButton to={pageOf(api, 'backends')} variant="primary">Add a backend</LinkButton>}>Until then it answers from examples.</Notice>;
+  return <Notice title="Next: publish it" action={move('published', 'Publish now')}>It is deployed. Try it first if you like; publishing opens it to subscribers.</Notice>;
+}
+
+function Removal({ api }: { api: Api }): ReactNode {
+  const { remove } = useRefusals(api);
+  const navigate = useNavigate();
+  const action = () => rest.DELETE('/apis/{id}', { ...byId(api.id), headers: ifMatch(api.meta.etag) });
+  const button = (
+    <ConfirmButton label="Delete" title={`Delete ${api.name} ${api.version}?`} danger disabled={!!remove} action={action} done="API deleted" onDone={() => navigate('/publisher')}>
+      <p>Its revisions, documents and subscriptions go with it{isServed(api) && ', and its callers get 404 at once'}. This cannot be undone.</p>
+    </ConfirmButton>
+  );
+  return <Card title="Delete this version" description="To stop serving it and keep it, retire it instead." actions={button}><Refusal reason={remove} /></Card>;
+}
+
+export function Overview({ api }: { api: Api }): ReactNode {
+  const gateway = useSite().gateway_url?.replace(/\/$/, '') ?? '';
+  const facts = {
+    Deployed: deploymentsOf(api).map(({ environment, revision }) => `Revision ${revision} in ${environment}`).join(', ') || 'Nowhere',
+    Backend: api.backend?.url ?? api.backend?.targets?.map(({ url }) => url).join(', '),
+    Credentials: authText(api.auth),
+    Operations: api.operations?.length,
+    Team: api.team,
+    Hosts: api.hosts?.join(', '),
+    Sunset: sunsetDay(api),
+    'Managed by': api.meta.source,
+    Changed: <Time at={api.meta.updated_at} />,
+  };
+  return (
+    <>
+      <NextStep api={api} />
+      <Card title="At a glance">
+        <CopyValue text={(api.hosts ? '' : gateway) + basePath(api)} label="Base URL" />
+        <Facts facts={facts} />
+      </Card>
+      <Lifecycle api={api} />
+      <Removal api={api} />
+    </>
+  );
+}

@@ -1,0 +1,58 @@
+// An API's name and place, and how the Store shows it.
+import type { ReactNode } from 'react';
+import { ListField, TextAreaField, useField } from '../../form';
+import { ApiLogo } from '../../ui/ApiLogo';
+import { Button } from '../../ui/Button';
+import { Card } from '../../ui/Card';
+import { logoOf } from '../api/draft';
+import type { Api } from '../api/draft';
+import { DraftForm } from '../api/DraftForm';
+import { Restricted, useRefusals } from '../api/permissions';
+import { FileField } from '../fields/FileField';
+import { IdentityFields } from '../fields/IdentityFields';
+
+const MOST_LOGO_BYTES = 256 << 10;
+
+function dataUrlOf(file: File): Promise<string> {
+  return new Promise((resolve, reject) => {
+    if (file.size > MOST_LOGO_BYTES) return reject(new Error('A logo has at most 256 KiB.'));
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result as string);
+    reader.onerror = () => reject(new Error('This file cannot be read.'));
+    reader.readAsDataURL(file);
+  });
+}
+
+function LogoField({ api }: { api: Api }): ReactNode {
+  const { value, set, error } = useField<string>('logo');
+  const shown = value ?? logoOf(api);
+  return (
+    <div className="publisher-logo">
+      <ApiLogo name={api.name} src={shown} size={64} />
+      <FileField label="Logo" hint="PNG, JPEG, GIF, WebP or SVG, up to 256 KiB." accept="image/*" error={error} read={dataUrlOf} onRead={set} />
+      {shown && <Button small icon="trash" onClick={() => set('')}>Remove logo</Button>}
+    </div>
+  );
+}
+
+export function Basics({ api }: { api: Api }): ReactNode {
+  const { terms } = useRefusals(api);
+  const listing = (
+    <Card title="In the Store" description="These take effect as soon as they are saved.">
+      <LogoField api={api} />
+      <ListField path="tags" label="Tags" hint="Consumers browse by these." />
+      <Restricted reason={terms}>
+        <ListField path="visible_to" label="Visible to roles" suggestions={['subscriber', 'creator', 'publisher']} hint="Only those with one of these roles see it and may subscribe. With none, everyone sees it." />
+      </Restricted>
+    </Card>
+  );
+  return (
+    <DraftForm api={api} terms={listing}>
+      <Card title="Name and place">
+        <IdentityFields />
+        <TextAreaField path="description" label="Description" rows={5} hint="Markdown. The Store shows it once it is deployed." />
+        <ListField path="hosts" label="Hosts" placeholder="api.example.com" hint="Serve it only under these host names, such as *.example.com. With none, under every one." />
+      </Card>
+    </DraftForm>
+  );
+}

@@ -1,0 +1,51 @@
+// Adds or edits one operation of the draft.
+import type { ReactNode } from 'react';
+import { useNavigate, useSearchParams } from 'react-router';
+import { Form, LimitsField, TextField } from '../../form';
+import { operationKey } from '../../reference/operations';
+import type { Schemas } from '../../rest/client';
+import { NotFound } from '../../shell/DeadEnds';
+import { Card } from '../../ui/Card';
+import { pageOf } from '../api/draft';
+import type { Api } from '../api/draft';
+import { SAVED } from '../api/DraftForm';
+import { Refusal, useRefusals } from '../api/permissions';
+import { FLOWS, FlowField } from '../policies/FlowField';
+import { AuthField, ScopesField } from '../runtime/AccessFields';
+import { useListItem } from './useListItem';
+
+const METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE', 'HEAD', 'OPTIONS', '*'];
+
+export function OperationPage({ api }: { api: Api }): ReactNode {
+  const { edit } = useRefusals(api);
+  const navigate = useNavigate();
+  const { operation: key, ...filter } = Object.fromEntries(useSearchParams()[0]);
+  const back = () => navigate({ pathname: pageOf(api, 'operations'), search: String(new URLSearchParams(filter)) });
+  const { form, missing } = useListItem<Schemas['Operation']>({
+    api,
+    list: 'operations',
+    items: api.operations ?? [],
+    matches: key ? (operation) => operationKey(operation) === key : undefined,
+    blank: { method: 'GET', path: '' },
+    done: SAVED,
+    onDone: back,
+  });
+  if (missing) return <NotFound />;
+  return (
+    <Form form={form} page yaml submit="Save draft" readOnly={!!edit} onCancel={back}>
+      <Refusal reason={edit} />
+      <Card title={key ?? 'New operation'}>
+        <div className="fields">
+          <TextField path="method" label="Method" required mono suggestions={METHODS} hint="* stands for any." />
+          <TextField path="path" label="Path" required mono placeholder="/orders/{id}" hint="Below the API's own. End it with /* to take the rest." />
+        </div>
+        <AuthField inherited={api.auth} />
+        <ScopesField />
+      </Card>
+      <Card><LimitsField path="limits" label="Limits" hint="On all calls to this operation together." /></Card>
+      <Card title="Policies" description="They run inside the API's own: after them on the way in, and before them on the way out.">
+        {FLOWS.map((flow) => <FlowField key={flow} flow={flow} />)}
+      </Card>
+    </Form>
+  );
+}

@@ -1,0 +1,19 @@
+// Reads a text file in the encodings that editors save: UTF-8 or UTF-16, with or without a byte order mark.
+const MOST_BYTES = 64 << 20;
+
+function encodingOf([first, second]: Uint8Array): string {
+  // Without a mark, UTF-16 shows in the zero byte of a first character that is ASCII.
+  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
+  return (first === 0xfe && second === 0xff) || first === 0 ? 'utf-16be' : 'utf-8';
+}
+
+export async function textOfFile(file: File): Promise<string> {
+  if (file.size === 0) throw new Error('This file is empty.');
+  if (file.size > MOST_BYTES) throw new Error('This file is larger than 64 MiB.');
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  try {
+    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
+  } catch {
+    throw new Error('This file is not text in UTF-8 or UTF-16.');
+  }
+}

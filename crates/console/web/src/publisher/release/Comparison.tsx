@@ -1,0 +1,38 @@
+// What differs between two editions of an API, with what would break callers first.
+import type { UseQueryResult } from '@tanstack/react-query';
+import type { ReactNode } from 'react';
+import { rest } from '../../rest/client';
+import type { Reply } from '../../rest/client';
+import { useRead } from '../../rest/queries';
+import { Changes } from '../../ui/Changes';
+import { Disclosure } from '../../ui/Disclosure';
+import { Notice } from '../../ui/Notice';
+import type { Api } from '../api/draft';
+
+type Compared = Reply<'/apis/{id}/compare'>;
+
+/** Each end is a revision's number or `draft`. Without `from`, it is what the environment serves. */
+export interface Ends {
+  from?: string;
+  to: string;
+  environment?: string;
+}
+
+const FEW = 30;
+
+export function useComparison(api: Api, query: Ends): UseQueryResult<Compared> {
+  // Under the API's tag, so that an older comparison is never shown for a newer draft.
+  return useRead(['comparison', api.id, api.meta.etag, query], () => rest.GET('/apis/{id}/compare', { params: { path: { id: api.id }, query } }), { staleTime: 'static' });
+}
+
+export function Breaking({ breaking }: Pick<Compared, 'breaking'>): ReactNode {
+  return breaking.length > 0 && (
+    <Notice tone="warning" title="This breaks existing callers">
+      <ul className="publisher-breaking" tabIndex={0} aria-label="Breaking changes">{breaking.map((text) => <li key={text}>{text}</li>)}</ul>
+    </Notice>
+  );
+}
+
+export function Differences({ changes }: Pick<Compared, 'changes'>): ReactNode {
+  return changes.length > FEW ? <Disclosure summary={`${changes.length} fields differ`}>{() => <Changes changes={changes} />}</Disclosure> : <Changes changes={changes} />;
+}

@@ -1,0 +1,57 @@
+// Shows what a deployment would change, and goes ahead with a breaking one only once that is accepted.
+import { useState } from 'react';
+import type { ReactNode } from 'react';
+import { CheckboxField, Fields } from '../../form';
+import { ifMatch, Problem } from '../../rest/client';
+import type { Call } from '../../rest/client';
+import { useAction } from '../../rest/useAction';
+import { Button } from '../../ui/Button';
+import { Loaded } from '../../ui/Loaded';
+import { Modal } from '../../ui/Modal';
+import { Notice } from '../../ui/Notice';
+import { deploymentsOf, isServed } from '../api/draft';
+import type { Api } from '../api/draft';
+import { Breaking, Differences, useComparison } from './Comparison';
+
+interface Props {
+  api: Api;
+  title: string;
+  verb: string;
+  done: string;
+  environment: string;
+  /** A revision's number, or `draft`. */
+  to: string;
+  release: (headers: Record<string, string>, refuseBreaking: boolean) => Call<unknown>;
+  onClose: () => void;
+  children: ReactNode;
+}
+
+export function ReleaseDialog({ api, title, verb, done, environment, to, release, onClose, children }: Props): ReactNode {
+  const comparison = useComparison(api, { to, environment });
+  // A yes holds for the comparison that it was given to.
+  const shown = JSON.stringify([api.meta.etag, environment, to]);
+  const [acceptedFor, setAcceptedFor] = useState<string>();
+  const accepted = acceptedFor === shown;
+  const action = useAction(() => release(ifMatch(api.meta.etag), !accepted), { done, quiet: true, onDone: onClose });
+  // A draft that nobody can call yet has no callers to break.
+  const breaking = (isServed(api) && comparison.data?.breaking) || [];
+  const first = !deploymentsOf(api).some((deployed) => deployed.environment === environment);
+  const stale = action.error && Problem.from(action.error).status === 412;
+  return (
+    <Modal title={title} wide onClose={onClose}>
+      {children}
+      <Breaking breaking={breaking} />
+      <Loaded query={comparison}>{({ changes }) => (first ? <p className="muted">Nothing is deployed in {environment} yet.</p> : <Differences changes={changes} />)}</Loaded>
+      {breaking.length > 0 && (
+        <Fields value={{ accepted }} onChange={(value) => setAcceptedFor(value.accepted ? shown : undefined)}>
+          <CheckboxField path="accepted" label="Go ahead, though callers may break" hint="To spare them, make these changes in a new version instead." />
+        </Fields>
+      )}
+      {action.error && <Notice tone="danger">{stale ? 'Someone changed this API meanwhile, so nothing was deployed. Look over the changes again.' : action.error.message}</Notice>}
+      <div className="row end">
+        <Button onClick={onClose}>Cancel</Button>
+        <Button variant={breaking.length > 0 ? 'danger' : 'primary'} disabled={!comparison.data || (breaking.length > 0 && !accepted)} busy={action.isPending} onClick={() => action.mutate()}>{verb}</Button>
+      </div>
+    </Modal>
+  );
+}

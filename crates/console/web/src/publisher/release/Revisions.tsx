@@ -1,0 +1,106 @@
+// What each environment serves, the revisions there have been, and how any two differ.
+import { useState } from 'react';
+import type { ReactNode } from 'react';
+import { byId, ifMatch, rest } from '../../rest/client';
+import type { Item } from '../../rest/client';
+import { usePaged } from '../../rest/queries';
+import { Badge } from '../../ui/Badge';
+import { Card } from '../../ui/Card';
+import { ConfirmButton } from '../../ui/Confirm';
+import { Empty } from '../../ui/Empty';
+import { Loaded, PagedList } from '../../ui/Loaded';
+import { Table } from '../../ui/Table';
+import type { Column } from '../../ui/Table';
+import { Time } from '../../ui/Time';
+import { useNames } from '../api/choices';
+import { deploymentsOf } from '../api/draft';
+import type { Api } from '../api/draft';
+import { DialogButton, Refusal, useRefusals } from '../api/permissions';
+import { ModeField } from '../fields/shapes';
+import { Breaking, Differences, useComparison } from './Comparison';
+import { DeployButton, Promote, Rollback } from './releases';
+
+type Revision = Item<'/apis/{id}/revisions'>;
+
+const PAGE = 20;
+
+function Environments({ api }: { api: Api }): ReactNode {
+  const { deploy } = useRefusals(api);
+  const names = useNames('/environments');
+  const rows = names.map((name) => ({ id: name, deployed: deploymentsOf(api).find(({ environment }) => environment === name) }));
+  const undeploy = (environment: string) => rest.POST('/apis/{id}/undeploy', { ...byId(api.id), headers: ifMatch(api.meta.etag), body: { environment } });
+  const columns: Column<(typeof rows)[number]>[] = [
+    { header: 'Environment', cell: ({ id }) => <strong>{id}</strong> },
+    {
+      header: 'Serves',
+      cell: ({ deployed }) => (deployed ? <div className="row">Revision {deployed.revision}{!deployed.latest && <Badge tone="warning">Differs from the draft</Badge>}</div> : <span className="muted">Nothing</span>),
+    },
+    { header: 'Since', cell: ({ deployed }) => deployed && <Time at={deployed.deployed_at} /> },
+    {
+      header: 'Actions',
+      actions: true,
+      cell: ({ id, deployed }) => (
+        <>
+          {!deployed?.latest && <DeployButton api={api} environment={id} label="Deploy draft" small />}
+          {deployed && names.length > 1 && (
+            <DialogButton label="Promote" small refusal={deploy}>{(close) => <Promote api={api} from={deployed} targets={names.filter((name) => name !== id)} onClose={close} />}</DialogButton>
+          )}
+          {deployed && (
+            <ConfirmButton label="Undeploy" title={`Take it out of ${id}?`} small danger disabled={!!deploy} action={() => undeploy(id)} done={`Undeployed from ${id}`}>
+              <p>The gateways there answer 404 for this API at once. Its revisions and subscriptions are kept.</p>
+            </ConfirmButton>
+          )}
+        </>
+      ),
+    },
+  ];
+  return <Card title="Environments"><Refusal reason={deploy} /><Table label="Environments" rows={rows} columns={columns} /></Card>;
+}
+
+function History({ api, revisions }: { api: Api; revisions: Revision[] }): ReactNode {
+  const { deploy } = useRefusals(api);
+  const rollBack = ({ revision }: Revision) => {
+    const others = deploymentsOf(api).filter((deployed) => deployed.revision !== revision);
+    const label = others.some((deployed) => deployed.revision > revision) ? 'Roll back' : 'Restore';
+    const targets = others.toSorted((one, other) => other.revision - one.revision).map(({ environment }) => environment);
+    return targets.length > 0 && <DialogButton label={label} small refusal={deploy}>{(close) => <Rollback {...{ api, revision, targets }} verb={label} onClose={close} />}</DialogButton>;
+  };
+  const columns: Column<Revision>[] = [
+    { header: 'Revision', cell: ({ revision, deployed_in }) => <div className="row"><strong>Revision {revision}</strong>{deployed_in.map((name) => <Badge key={name} tone="success">In {name}</Badge>)}</div> },
+    { header: 'By', cell: (revision) => revision.created_by },
+    { header: 'Made', cell: (revision) => <Time at={revision.created_at} /> },
+    { header: 'Actions', actions: true, cell: rollBack },
+  ];
+  return <Table label="Revisions" rows={revisions} columns={columns} rowKey={({ revision }) => revision} />;
+}
+
+function Compare({ api, revisions }: { api: Api; revisions: Revision[] }): ReactNode {
+  const [chosen, setChosen] = useState<{ from?: string; to?: string }>({});
+  const { from = String(deploymentsOf(api)[0]?.revision ?? revisions[0]?.revision), to = 'draft' } = chosen;
+  const numbers = [...revisions.map(({ revision }) => revision), ...deploymentsOf(api).map(({ revision }) => revision)];
+  const modes: Record<string, string> = { ...Object.fromEntries(numbers.map((number) => [number, `Revision ${number}`])), draft: 'The draft' };
+  const comparison = useComparison(api, { from, to });
+  return (
+    <Card title="Compare">
+      <div className="fields">
+        <ModeField label="From" modes={modes} value={from} onChange={(next) => setChosen({ from: next, to })} />
+        <ModeField label="To" modes={modes} value={to} onChange={(next) => setChosen({ from, to: next })} />
+      </div>
+      <Loaded query={comparison}>{({ breaking, changes }) => <><Breaking breaking={breaking} /><Differences changes={changes} /></>}</Loaded>
+    </Card>
+  );
+}
+
+export function Revisions({ api }: { api: Api }): ReactNode {
+  const list = usePaged(['revisions', api.id], (cursor) => rest.GET('/apis/{id}/revisions', { params: { path: { id: api.id }, query: { cursor, limit: PAGE } } }));
+  const empty = <Empty icon="history" title="No revisions yet">Deploying the draft makes the first.</Empty>;
+  return (
+    <>
+      <Environments api={api} />
+      <Card title="Revisions" description="Each is the draft as it was when it was deployed.">
+        <PagedList list={list} empty={empty}>{(revisions) => <History api={api} revisions={revisions} />}</PagedList>
+      </Card>
+      {!!list.data?.length && <Compare api={api} revisions={list.data} />}
+    </>
+  );
+}

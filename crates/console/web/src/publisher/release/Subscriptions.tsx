@@ -1,0 +1,91 @@
+// Who subscribes to an API, and the publisher's say in it.
+import type { ReactNode } from 'react';
+import { FormDialog, TextAreaField } from '../../form';
+import { byId, rest } from '../../rest/client';
+import type { Call, Item } from '../../rest/client';
+import { usePaged } from '../../rest/queries';
+import { useAction } from '../../rest/useAction';
+import { StatusBadge } from '../../ui/Badge';
+import { Button } from '../../ui/Button';
+import { Card } from '../../ui/Card';
+import { Empty } from '../../ui/Empty';
+import { PagedList } from '../../ui/Loaded';
+import { Table } from '../../ui/Table';
+import type { Column } from '../../ui/Table';
+import { Time } from '../../ui/Time';
+import { isServed } from '../api/draft';
+import type { Api } from '../api/draft';
+import { DialogButton, Refusal, useRefusals } from '../api/permissions';
+
+type Subscription = Item<'/apis/{id}/subscriptions'>;
+
+interface ReasonProps {
+  verb: string;
+  application: string;
+  done: string;
+  refusal?: string;
+  send: (reason?: string) => Call<unknown>;
+  children: string;
+}
+
+function WithReason({ verb, application, done, refusal, send, children }: ReasonProps): ReactNode {
+  return (
+    <DialogButton label={verb} small className="risky" refusal={refusal}>
+      {(close) => (
+        <FormDialog title={`${verb} ${application}?`} submit={verb} danger initial={{} as { reason?: string }} save={({ body }) => send(body.reason)} done={done} onClose={close}>
+          <p>{children}</p>
+          <TextAreaField path="reason" label="Reason" hint="Optional. The application's owner sees it." />
+        </FormDialog>
+      )}
+    </DialogButton>
+  );
+}
+
+function Decisions({ api, subscription }: { api: Api; subscription: Subscription }): ReactNode {
+  const { decide: refusal } = useRefusals(api);
+  const { id, application, status, wanted_plan } = subscription;
+  // The server refuses if another plan than the one on show is asked for by now.
+  const plan = wanted_plan ?? subscription.plan;
+  const block = (blocked: boolean, reason?: string) => rest.PUT('/apis/{id}/subscriptions/{subscription}/block', { params: { path: { id: api.id, subscription: id } }, body: { blocked, reason } });
+  const approve = useAction(() => rest.POST('/approvals/{id}/approve', { ...byId(id), body: { plan } }), { done: 'Subscription approved' });
+  const unblock = useAction(() => block(false), { done: 'Subscription unblocked' });
+  const guarded = { small: true, disabled: !!refusal, title: refusal };
+  const waits = status === 'pending' || (status === 'active' && !!wanted_plan);
+  return (
+    <>
+      {waits && <Button {...guarded} variant="primary" busy={approve.isPending} onClick={() => approve.mutate()}>Approve</Button>}
+      {waits && (
+        <WithReason {...{ application, refusal }} verb="Reject" done="Request rejected" send={(reason) => rest.POST('/approvals/{id}/reject', { ...byId(id), body: { plan, reason } })}>
+          {status === 'pending' ? 'It will not be able to call this API.' : 'It keeps the plan that it has.'}
+        </WithReason>
+      )}
+      {status === 'active' && (
+        <WithReason {...{ application, refusal }} verb="Block" done="Subscription blocked" send={(reason) => block(true, reason)}>Its calls to this API get 403 at once, until you unblock it.</WithReason>
+      )}
+      {status === 'blocked' && <Button {...guarded} busy={unblock.isPending} onClick={() => unblock.mutate()}>Unblock</Button>}
+    </>
+  );
+}
+
+function planOf({ plan, wanted_plan, status }: Subscription): string {
+  return status === 'active' && wanted_plan ? `${plan}, and asks for ${wanted_plan}` : (wanted_plan ?? plan ?? '');
+}
+
+export function Subscriptions({ api }: { api: Api }): ReactNode {
+  const { decide } = useRefusals(api);
+  const list = usePaged(['subscribers', api.id], (cursor) => rest.GET('/apis/{id}/subscriptions', { params: { path: { id: api.id }, query: { cursor } } }));
+  const columns: Column<Subscription>[] = [
+    { header: 'Application', cell: ({ application }) => <strong>{application}</strong> },
+    { header: 'Plan', cell: planOf },
+    { header: 'Status', cell: ({ status, reason }) => <><StatusBadge status={status} />{reason && <p className="hint plain-text">{reason}</p>}</> },
+    { header: 'Since', cell: (subscription) => <Time at={subscription.created_at} /> },
+    { header: 'Actions', actions: true, cell: (subscription) => <Decisions api={api} subscription={subscription} /> },
+  ];
+  const empty = <Empty icon="users" title="No subscriptions yet">{isServed(api) ? 'Applications that subscribe in the Store are listed here.' : 'Publish the API, and consumers can subscribe in the Store.'}</Empty>;
+  return (
+    <Card title="Subscriptions" description={api.approval ? 'New ones wait for approval.' : 'New ones start at once. To approve them first, see Plans and limits.'}>
+      <Refusal reason={decide} />
+      <PagedList list={list} empty={empty}>{(subscriptions) => <Table label="Subscriptions" rows={subscriptions} columns={columns} />}</PagedList>
+    </Card>
+  );
+}

@@ -1,0 +1,97 @@
+// The versions of an API: starting one, choosing the default, and carrying subscribers over.
+import { useState } from 'react';
+import type { ReactNode } from 'react';
+import { Link, useNavigate } from 'react-router';
+import { Form, FormDialog, SelectField, TextField, useForm } from '../../form';
+import { byId, rest } from '../../rest/client';
+import type { Reply } from '../../rest/client';
+import { useAll } from '../../rest/queries';
+import { Badge, StatusBadge } from '../../ui/Badge';
+import { Card } from '../../ui/Card';
+import { Confirm } from '../../ui/Confirm';
+import { Loaded } from '../../ui/Loaded';
+import { Notice } from '../../ui/Notice';
+import { Table } from '../../ui/Table';
+import type { Column } from '../../ui/Table';
+import { basePath, isServed, pageOf, stateOf } from '../api/draft';
+import type { Api } from '../api/draft';
+import { DialogButton, Refusal, useRefusals } from '../api/permissions';
+
+function NewVersion({ api, onClose }: { api: Api; onClose: () => void }): ReactNode {
+  const navigate = useNavigate();
+  return (
+    <FormDialog
+      title="New version"
+      submit="Create version"
+      initial={{ version: '' }}
+      save={({ body }) => rest.POST('/apis/{id}/versions', { ...byId(api.id), body })}
+      done="Version created"
+      onDone={(created) => navigate(pageOf(created))}
+      onClose={onClose}
+    >
+      <p>It starts as a copy of the draft of {api.version}, with its definition, documents and logo. It is not published, and has no subscribers.</p>
+      <TextField path="version" label="Version" required />
+    </FormDialog>
+  );
+}
+
+function MakeDefault({ version }: { version: Api }): ReactNode {
+  const refusal = useRefusals(version).publish;
+  if (!isServed(version)) return <span className="hint">Publish it to make it the default</span>;
+  return !version.default_version && (
+    <DialogButton label="Make default" small refusal={refusal}>
+      {(close) => (
+        <Confirm title={`Make ${version.version} the default?`} confirm="Make default" action={() => rest.POST('/apis/{id}/default', byId(version.id))} done="Default version changed" onClose={close}>
+          <p>Calls whose path has no version reach it at once, in the place of any other version. Their callers need a subscription to it.</p>
+        </Confirm>
+      )}
+    </DialogButton>
+  );
+}
+
+function Carry({ api, others }: { api: Api; others: string[] }): ReactNode {
+  const { decide } = useRefusals(api);
+  const [result, setResult] = useState<Reply<'/apis/{id}/carry-subscriptions', 'post'>>();
+  const form = useForm({ initial: { from: others.at(-1) ?? '' }, save: ({ body }) => rest.POST('/apis/{id}/carry-subscriptions', { ...byId(api.id), body }), onDone: setResult });
+  return (
+    <Card title="Carry subscriptions over" description={`Subscribes another version's applications to ${api.version} too, on the same plans. Their keys go on working.`}>
+      <Refusal reason={decide} />
+      {result && (
+        <Notice tone={result.skipped.length > 0 ? 'warning' : 'success'} title={`${result.carried} carried over${result.skipped.length > 0 ? `, ${result.skipped.length} left out` : ''}`}>
+          {result.skipped.length > 0 && <ul>{result.skipped.map((text) => <li key={text}>{text}</li>)}</ul>}
+        </Notice>
+      )}
+      <Form form={form} submit="Carry over" readOnly={!!decide}><SelectField path="from" label="From version" required options={others} /></Form>
+    </Card>
+  );
+}
+
+export function Versions({ api }: { api: Api }): ReactNode {
+  const { edit, publish } = useRefusals(api);
+  const query = useAll(['versions', api.name], (cursor) => rest.GET('/apis', { params: { query: { name: api.name, cursor } } }));
+  const others = query.data?.filter(({ id }) => id !== api.id).map(({ version }) => version) ?? [];
+  const columns: Column<Api>[] = [
+    {
+      header: 'Version',
+      cell: (each) => (
+        <div className="row">
+          {each.id === api.id ? <strong>{each.version} (this one)</strong> : <Link to={pageOf(each)}>{each.version}</Link>}
+          {each.default_version && <Badge tone="accent">Default</Badge>}
+        </div>
+      ),
+    },
+    { header: 'State', cell: (each) => <StatusBadge status={stateOf(each)} /> },
+    { header: 'Path', cell: (each) => <code>{basePath(each)}</code> },
+    { header: 'Actions', actions: true, cell: (each) => <MakeDefault version={each} /> },
+  ];
+  const create = <DialogButton label="New version" icon="plus" refusal={edit}>{(close) => <NewVersion api={api} onClose={close} />}</DialogButton>;
+  return (
+    <>
+      <Card title="Versions" description="Each has its own draft, state and subscribers. The default one is also served without a version in the path." actions={create}>
+        <Refusal reason={edit ?? publish} />
+        <Loaded query={query}>{(versions) => <Table label="Versions" rows={versions} columns={columns} />}</Loaded>
+      </Card>
+      {others.length > 0 && <Carry api={api} others={others} />}
+    </>
+  );
+}

@@ -1,0 +1,56 @@
+// The credentials that the gateway shows to a backend.
+import type { ReactNode } from 'react';
+import { CheckboxField, ListField, TextField, useField, useValue, Within } from '../../form';
+import type { FieldProps } from '../../form';
+import type { Schemas } from '../../rest/client';
+import { useNames } from '../api/choices';
+import { useDraft } from '../api/DraftForm';
+import { KeptTextField } from '../fields/KeptTextField';
+import { ModeField } from '../fields/shapes';
+
+const KINDS = { none: 'None', basic: 'User name and password', header: 'A header', oauth2: 'OAuth 2 client credentials' };
+
+function StoredSecret({ path, children }: { path: FieldProps['path']; children: (error?: string) => ReactNode }): ReactNode {
+  return children(useField(path).error);
+}
+
+function SecretField({ path, label }: FieldProps): ReactNode {
+  const [value, set] = useValue<Schemas['SecretRef']>(path);
+  const chosen = typeof value === 'object' ? value.secret : '';
+  const names = [...useNames('/secrets', useDraft().team), chosen].filter(Boolean);
+  const modes = { '': 'A value typed here', ...Object.fromEntries(names.map((name) => [name, `The secret ${name}`])) } as Record<string, string>;
+  const source = (error?: string) => <ModeField label={`${label} from`} error={error} modes={modes} value={chosen} onChange={(secret) => set(secret ? { secret } : '')} />;
+  if (chosen) return <StoredSecret path={path}>{source}</StoredSecret>;
+  return (
+    <>
+      {source()}
+      <KeptTextField path={path} label={label} type="password" required hint="Stored as a secret, and never shown again. It replaces one typed here before, at once." />
+    </>
+  );
+}
+
+export function BackendAuthFields(): ReactNode {
+  const field = useField<Schemas['BackendAuth']>('auth');
+  const kind = (Object.keys(field.value ?? {})[0] ?? 'none') as keyof typeof KINDS;
+  return (
+    <>
+      <ModeField label="Credentials for the backend" error={field.error} modes={KINDS} value={kind} onChange={(chosen) => field.set(chosen === 'none' ? undefined : { [chosen]: {} })} />
+      <Within path={['auth', kind]} keep>
+        {kind === 'basic' && <div className="fields"><TextField path="username" label="User name" required /><SecretField path="password" label="Password" /></div>}
+        {kind === 'header' && <div className="fields"><TextField path="name" label="Header name" required mono /><SecretField path="value" label="Header value" /></div>}
+        {kind === 'oauth2' && (
+          <>
+            <div className="fields">
+              <TextField path="token_url" label="Token URL" required mono />
+              <TextField path="client_id" label="Client id" required mono />
+              <SecretField path="client_secret" label="Client secret" />
+              <ListField path="scopes" label="Scopes" />
+              <TextField path="audience" label="Audience" />
+            </div>
+            <CheckboxField path="in_form" label="Send the client's id and secret in the form" hint="Otherwise they go in an Authorization header." />
+          </>
+        )}
+      </Within>
+    </>
+  );
+}

@@ -1,0 +1,76 @@
+// Who may call an API, with what, and the scopes that its operations need.
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { CheckboxField, CheckboxSetField, TextField, useValue } from '../../form';
+import type { Schemas } from '../../rest/client';
+import { Button } from '../../ui/Button';
+import { Card } from '../../ui/Card';
+import { Notice } from '../../ui/Notice';
+import { Table } from '../../ui/Table';
+import { useNames } from '../api/choices';
+import { pageOf } from '../api/draft';
+import type { Api } from '../api/draft';
+import { DraftForm } from '../api/DraftForm';
+import { AuthField, useSharedScopes } from './AccessFields';
+
+const OWN_ISSUER = 'drawgate';
+
+/** The server refuses scopes that nothing would check, and a definition may have brought hundreds. */
+function UncheckedScopes(): ReactNode {
+  const [auth] = useValue<string[]>('auth');
+  const [operations = [], setOperations] = useValue<Schemas['Operation'][]>('operations');
+  const unchecked = (operation: Schemas['Operation']) => !operation.auth && !!operation.scopes;
+  if (!auth?.includes('none') || !operations.some(unchecked)) return null;
+  const clear = () => setOperations(operations.map((operation) => (unchecked(operation) ? { ...operation, scopes: undefined } : operation)));
+  return <Notice tone="warning" action={<Button small onClick={clear}>Remove their scopes</Button>}>Some operations need scopes, which cannot be checked without credentials.</Notice>;
+}
+
+function Scopes({ api }: { api: Api }): ReactNode {
+  const shared = useSharedScopes().data ?? [];
+  const uses = new Map<string, number>();
+  for (const scope of (api.operations ?? []).flatMap(({ scopes = [] }) => scopes)) uses.set(scope, (uses.get(scope) ?? 0) + 1);
+  const holders = (scope: string) => shared.find(({ name }) => name === scope)?.roles?.join(', ') || 'Any subscriber';
+  const operations = pageOf(api, 'operations');
+  return (
+    <Card title="Scopes" description={<>Give them to <Link to={operations}>operations</Link>. An administrator can reserve a scope for some roles.</>}>
+      {uses.size === 0 ? <p className="muted">No operation needs a scope.</p> : (
+        <Table
+          label="Scopes"
+          rows={[...uses]}
+          columns={[
+            { header: 'Scope', cell: ([scope]) => <Link to={`${operations}?${new URLSearchParams({ q: scope })}`}><code>{scope}</code></Link> },
+            { header: 'Operations', cell: ([, count]) => count },
+            { header: 'Granted to', cell: ([scope]) => holders(scope) },
+          ]}
+        />
+      )}
+    </Card>
+  );
+}
+
+export function Security({ api }: { api: Api }): ReactNode {
+  const issuers = [{ value: OWN_ISSUER, label: 'Drawgate' }, ...useNames('/issuers')];
+  return (
+    <DraftForm api={api}>
+      <Card title="Credentials" description="An operation may have a rule of its own.">
+        <AuthField />
+        <UncheckedScopes />
+        <CheckboxSetField path="issuers" label="Tokens issued by" options={issuers} fallback={[OWN_ISSUER]} />
+        <div className="fields">
+          <TextField path="credentials.token_header" label="Token header" mono placeholder="Authorization" />
+          <TextField path="credentials.api_key_header" label="API key header" mono placeholder="ApiKey" />
+        </div>
+        <CheckboxField path="credentials.forward" label="Pass credentials on to the backend" hint="Otherwise the gateway takes both headers off." />
+      </Card>
+      <Card title="Validation">
+        <CheckboxField
+          path="validate"
+          label="Refuse requests that do not fit the definition"
+          disabled={!api.meta.definition}
+          hint={api.meta.definition ? 'Parameters and bodies are checked, and a misfit gets 400.' : 'This API has no definition to check against.'}
+        />
+      </Card>
+      <Scopes api={api} />
+    </DraftForm>
+  );
+}
