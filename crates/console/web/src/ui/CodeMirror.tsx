@@ -21,6 +21,15 @@ const errorMark = StateField.define({
   provide: (field) => EditorView.decorations.from(field),
 });
 
+// Left to type over highlighted text itself, Chromium would carry the colours over as inline styles, which our policy forbids.
+const typeOver = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, editor) {
+    if (inputType !== 'insertText' || !data || editor.state.readOnly || editor.state.selection.main.empty) return false;
+    editor.dispatch(editor.state.replaceSelection(data), { userEvent: 'input.type', scrollIntoView: true });
+    return true;
+  },
+});
+
 const colours = HighlightStyle.define([
   { tag: tags.propertyName, color: 'var(--info)' },
   { tag: tags.string, color: 'var(--success)' },
@@ -47,7 +56,7 @@ export default function CodeMirror({ label, value, onChange, errorLine, plain }:
     if (!host.current) return;
     const root = host.current.shadowRoot ?? host.current.attachShadow({ mode: 'open' });
     const extensions = [
-      [lineNumbers(), history(), keymap.of([...defaultKeymap, ...historyKeymap]), EditorView.lineWrapping, errorMark, theme],
+      [lineNumbers(), history(), keymap.of([...defaultKeymap, ...historyKeymap]), EditorView.lineWrapping, errorMark, typeOver, theme],
       plain ? [] : [yaml(), syntaxHighlighting(colours)],
       EditorState.readOnly.of(readOnly),
       EditorView.contentAttributes.of({ 'aria-label': label, tabindex: '0' }),

@@ -11,7 +11,9 @@ export function Menu({ label, children, ...look }: ButtonLook & { label: ReactNo
   useEffect(() => {
     if (!open) return;
     const listening = new AbortController();
-    const closeIfOutside = (event: Event) => setOpen(!!root.current?.contains(event.target as Node));
+    const closeIfOutside = (event: Event) => {
+      if (!root.current?.contains(event.target as Node)) setOpen(false);
+    };
     for (const type of ['pointerdown', 'focusin']) document.addEventListener(type, closeIfOutside, listening);
     return () => listening.abort();
   }, [open]);
