@@ -4,7 +4,7 @@ import type { RequestListener } from 'node:http';
 import type { Locator, Page } from '@playwright/test';
 import Provider from 'oidc-provider';
 import { api, expect, listen, look, test, user } from './support';
-import { button, card, clientToken, expectToast, link, shownOnce } from './support/store';
+import { button, card, clientToken, expectToast, link, send, shownOnce } from './support/store';
 
 const shop = { kind: 'Application', name: 'shop', owner: 'ada', subscriptions: [{ api: 'orders', version: '1' }] };
 
@@ -68,6 +68,13 @@ test('keys work at the gateway once made, and stop once rotated or revoked', asy
   await button(dialog, 'Create').click();
   expect(await statuses(...(await shownOnce(page, 'API key')))).toEqual([200]);
   expect(backend.received.at(-1)?.url).toBe('/sandbox/x');
+
+  await page.goto(`/store/apis/${await server.id('apis', 'orders')}/reference`);
+  await page.getByText('DELETE').click();
+  await link(page, 'Try this operation').click();
+  await page.getByLabel('Path').fill('a b/c?d=e');
+  await button(page, 'Sandbox').click();
+  await expect(await send(page, 200)).toContainText('/sandbox/a%20b/c?d=e');
 });
 
 test('an application is shared with a team, and two editors get a conflict', async ({ page, pageAs, server }) => {

@@ -98,7 +98,7 @@ test.describe('with the demo', () => {
 test('the snippets run, with a token or a key, and carry awkward text intact', async ({ page, server, backend }) => {
   await server.apply(
     user('ada', 'subscriber'),
-    api('orders', backend.url, { openapi, operations, auth: ['oauth2', 'api-key'] }),
+    api('orders', backend.url, { openapi, operations, auth: ['oauth2', 'api-key'], credentials: { api_key_header: 'x-`key`-$HOME' } }),
     { kind: 'Application', name: 'shop', owner: 'ada', subscriptions: [{ api: 'orders', version: '1' }] },
   );
   const route = `/applications/${await server.id('applications', 'shop')}`;

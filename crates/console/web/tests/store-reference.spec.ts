@@ -53,7 +53,7 @@ test('circular schemas open level by level, in OpenAPI 3 and Swagger 2.0', async
     await expect(page.getByText('No operation matches')).toBeVisible();
     await page.getByRole('searchbox').fill('plant');
     await page.getByText('Plant a tree').click();
-    for (const level of [1, 2]) await page.getByText('3 fields').nth(level).click();
+    for (const level of [0, 1]) await page.getByText('3 fields').nth(level).click();
     await expect(page.getByText('array of Node')).toHaveCount(3);
     if (name === 'modern') await look(page, 'store-reference-circular');
     await link(page, 'Try this operation').click();

@@ -43,7 +43,7 @@ export function SignUp(): ReactNode {
       <Providers />
       {site.local_sign_in && (
         <Form form={form} submit="Create account">
-          <TextField path="name" label="User name" required autoFocus autoComplete="username" autoCapitalize="none" />
+          <TextField path="name" label="User name" required autoFocus autoComplete="username" autoCapitalize="none" hint="Letters and digits, with no spaces." />
           <TextField path="email" label="Email" type="email" required autoComplete="email" />
           <NewPasswordField path="password" label="Password" />
         </Form>

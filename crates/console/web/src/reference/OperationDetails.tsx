@@ -9,7 +9,7 @@ import { exampleOf } from './example';
 import { literal } from './json';
 import { detailsOf } from './operations';
 import type { Content, Operation, Parameter } from './operations';
-import { SchemaRow } from './SchemaTree';
+import { SchemaRow, SchemaTree } from './SchemaTree';
 import { StatusCode } from './StatusCode';
 
 function Parameters({ root, parameters }: { root: unknown; parameters: Parameter[] }): ReactNode {
@@ -36,7 +36,7 @@ function Contents({ root, contents, direction }: { root: unknown; contents: Cont
       {view === 'Example' ? (
         <CodeBlock label={`Example ${direction}`} text={literal(content.example ?? exampleOf(root, content.schema, direction), 2)} />
       ) : (
-        <ul className="schema-rows" key={content.type}><SchemaRow root={root} schema={content.schema} open /></ul>
+        <SchemaTree key={content.type} root={root} schema={content.schema} />
       )}
     </div>
   );

@@ -56,3 +56,11 @@ export function SchemaRow({ root, schema, name, place, required, description, op
     </li>
   );
 }
+
+/** A body's schema. An object shows its fields at once. */
+export function SchemaTree({ root, schema }: { root: unknown; schema: unknown }): ReactNode {
+  const shape = shapeOf(root, schema);
+  if (shape.properties.length === 0) return <ul className="schema-rows"><SchemaRow root={root} schema={schema} open /></ul>;
+  const about = text(shape.keywords.description);
+  return <>{about && <Markdown text={about} level={4} />}<Members root={root} shape={shape} /></>;
+}

@@ -43,14 +43,15 @@ export function shapeOf(root: unknown, schema: unknown): Shape {
 /** What a list, or a list of lists, holds, and the words for it, such as "array of Pet". */
 export function innermost(root: unknown, outer: Shape): { shape: Shape; label: string } {
   let shape = outer;
-  let prefix = '';
-  for (let depth = 0; shape.type === 'array' && depth < MOST_NESTED_LISTS; depth++) {
+  const lists: string[] = [];
+  // A list may hold itself.
+  while (shape.type === 'array' && !(shape.name && lists.includes(shape.name)) && lists.length < MOST_NESTED_LISTS) {
+    lists.push(shape.name);
     shape = shapeOf(root, shape.keywords.items);
-    prefix += 'array of ';
   }
   const { type, name, variants, keywords } = shape;
-  const plain = type && type !== 'object' ? type + (keywords.format ? ` (${literal(keywords.format)})` : '') : '';
-  return { shape, label: prefix + (plain || name || type || (variants.length > 0 ? 'one of several' : 'any')) };
+  const plain = !['', 'object', 'array'].includes(type) ? type + (keywords.format ? ` (${literal(keywords.format)})` : '') : '';
+  return { shape, label: 'array of '.repeat(lists.length) + (plain || name || type || (variants.length > 0 ? 'one of several' : 'any')) };
 }
 
 const BOUNDS = {

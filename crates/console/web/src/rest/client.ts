@@ -30,8 +30,8 @@ export class Problem extends Error {
   readonly line?: number;
 
   constructor(document: Partial<Schemas['Problem']> & { detail: string }) {
-    // The server words details to follow "error:" on a command line.
-    super(document.detail.replace(/^[a-z]+(?=[ ,])/, (word) => word.charAt(0).toUpperCase() + word.slice(1)));
+    // The server words details for a command line: in lower case, with backticks for quotes.
+    super(document.detail.replace(/^[a-z]+(?=[ ,])/, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/`([^`]*)`/g, '“$1”'));
     this.status = document.status ?? 0;
     this.code = document.code;
     this.field = document.field;

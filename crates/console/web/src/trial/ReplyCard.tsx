@@ -31,7 +31,7 @@ function indented(body: string): string {
 
 function ReplyBody({ reply }: { reply: TrialReply }): ReactNode {
   if (reply.binary) return <p className="muted">The body is not text, so it is not shown.</p>;
-  return reply.body ? <CodeBlock label="Response body" text={indented(reply.body)} /> : <p className="muted">The response has no body.</p>;
+  return reply.body ? <div className="trial-body"><CodeBlock label="Response body" text={indented(reply.body)} /></div> : <p className="muted">The response has no body.</p>;
 }
 
 export function ReplyCard({ reply, error }: { reply?: TrialReply; error?: Error | null }): ReactNode {

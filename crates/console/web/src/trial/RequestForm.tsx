@@ -73,7 +73,7 @@ export function RequestForm({ definition, route, operation, picker, send, contro
         <form className="stack" onSubmit={onSubmit}>
           <Fields key={key} value={entries} onChange={(next) => setTyped({ ...typed, [key]: next })}>
             {route.method === '*' && <SelectField path="method" label="Method" options={METHODS.map((method) => method.toUpperCase())} />}
-            {route.path.endsWith('/*') && <TextField path="tail" label="Path" mono hint={`What follows ${route.path.slice(0, -1)}`} />}
+            {route.path.endsWith('/*') && <TextField path="tail" label="Path" mono hint="What takes the place of the *." />}
             {fields(true)}
             {optional.length > FEW ? <Disclosure summary={`${optional.length} optional parameters`}>{optional}</Disclosure> : optional}
             {takesBody(entries.method) && (

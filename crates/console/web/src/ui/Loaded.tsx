@@ -17,9 +17,10 @@ interface Query<T> {
 }
 
 export function Loaded<T>({ query, children }: { query: Query<T>; children: (data: T) => ReactNode }): ReactNode {
+  // Even if it was read before: it has been deleted since.
+  if (query.error && Problem.from(query.error).status === 404) return <NotFound />;
   if (query.data !== undefined) return children(query.data);
   if (!query.error) return <Spinner />;
-  if (Problem.from(query.error).status === 404) return <NotFound />;
   const retry = <Button small onClick={() => query.refetch()}>Try again</Button>;
   return <Notice tone="danger" title="This could not be loaded" action={retry}>{query.error.message}</Notice>;
 }

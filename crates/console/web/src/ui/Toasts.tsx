@@ -1,4 +1,4 @@
-// Short messages in a corner that go away by themselves.
+// Short messages at the foot of the window that go away by themselves.
 import { useSyncExternalStore } from 'react';
 import type { ReactNode } from 'react';
 import { Icon } from './Icon';

@@ -64,7 +64,7 @@ function Content({ api }: { api: StoreApi }): ReactNode {
         title={api.name}
         back={{ to: '/store', label: 'All APIs' }}
         logo={<ApiLogo name={api.name} src={api.logo} size={52} />}
-        badges={<><Badge>{api.version}</Badge>{api.state !== 'published' && <StatusBadge status={api.state} />}</>}
+        badges={<><Badge>Version {api.version}</Badge>{api.state !== 'published' && <StatusBadge status={api.state} />}</>}
         actions={<><Download api={api} /><SubscribeButton api={api} /></>}
       />
       <StateNotice api={api} />

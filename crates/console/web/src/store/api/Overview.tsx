@@ -10,7 +10,7 @@ import { Markdown } from '../../ui/Markdown';
 import { AverageRating } from '../AverageRating';
 import { subscribes, useApplicationName, useOwnApplications } from '../subscriptions';
 import type { StoreApi } from '../subscriptions';
-import { SCHEME_NAMES } from './access';
+import { needsCredentials, SCHEME_NAMES } from './access';
 
 const FEW_OPERATIONS = 8;
 
@@ -59,7 +59,7 @@ export function Overview({ api }: { api: StoreApi }): ReactNode {
       <div className="stack">
         <Subscribers api={api} />
         <Card title="Access"><Facts facts={facts} /></Card>
-        {api.plans.length > 0 && !api.open && (
+        {api.plans.length > 0 && needsCredentials(api) && (
           <Card title="Plans" description={api.approval && 'Subscriptions need approval.'}>
             <ul className="plain-list">
               {api.plans.map((plan) => (

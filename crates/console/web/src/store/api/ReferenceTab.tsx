@@ -10,7 +10,8 @@ import { useDefinition } from './definition';
 
 export function ReferenceTab({ api }: { api: StoreApi }): ReactNode {
   const action = (operation: Operation) => {
-    const served = api.operations.find(({ method, path }) => path === operation.path && [operation.method, '*'].includes(method));
+    // A description has to write a final * as a parameter.
+    const served = api.operations.find(({ method, path }) => path.replace(/\*$/, '{rest}') === operation.path && [operation.method, '*'].includes(method));
     if (!served) return null;
     return (
       <div className="row">

@@ -23,9 +23,11 @@ export function SubscribeButton({ api, ...look }: ButtonLook & { api: StoreApi }
   const may = useMay('subscriber');
   const [, setWanted] = useQueryParameter(WANTED);
   const wayIn = useAccountLink(site.signup === 'off' ? 'sign-in' : 'sign-up', `?${WANTED}=1`);
+  const subscribed = useOwnApplications().data?.some((each) => subscribes(each, api));
   if (!api.takes_subscribers || !needsCredentials(api)) return null;
   if (!site.me) return <LinkButton variant="primary" {...look} to={wayIn}>Subscribe</LinkButton>;
-  return may && <Button variant="primary" {...look} onClick={() => setWanted('1')}>Subscribe</Button>;
+  if (!may) return null;
+  return <Button variant={subscribed ? 'secondary' : 'primary'} {...look} onClick={() => setWanted('1')}>{subscribed ? 'Add a subscription' : 'Subscribe'}</Button>;
 }
 
 function Choice({ api, applications, onClose }: { api: StoreApi; applications: Application[]; onClose: () => void }): ReactNode {

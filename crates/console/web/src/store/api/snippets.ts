@@ -32,9 +32,10 @@ function grantForm(scopes: string[]): string {
 
 function curl({ method, url, headers, body, credential, token, certificate }: Recipe): string {
   const continued = ' \\\n  ';
+  const verb = method === 'HEAD' ? '--head' : method !== 'GET' && `-X ${/^\w+$/.test(method) ? method : shellText(method)}`;
   const call = [
-    `curl -sS ${method === 'HEAD' ? '--head' : `-X ${shellText(method)}`} ${/[[\]{}]/.test(url) ? '--globoff ' : ''}${shellText(url)}`,
-    credential && `-H ${shellText(`${credential.name}: ${credential.prefix}`)}"$${credential.variable}"`,
+    joined(['curl -sS', verb, /[[\]{}]/.test(url) && '--globoff', shellText(url)], ' '),
+    credential && `-H "${credential.name.replace(/[^\w-]/g, (sign) => `"${shellText(sign)}"`)}: ${credential.prefix}$${credential.variable}"`,
     certificate && '--cert "$CLIENT_CERT" --key "$CLIENT_KEY"',
     ...headers.map(({ name, value }) => `-H ${shellText(`${name}: ${value}`)}`),
     !!body && `--data-raw ${shellText(body)}`,

@@ -65,9 +65,11 @@ export function Credentials({ kind, id, sandbox }: { kind: Kind; id: string; san
     return created;
   };
 
+  // A secret is known by its last characters, and a certificate by its whole digest.
+  const hintOf = ({ hint }: Credential) => <code>{kind === 'certificates' ? hint : `…${hint}`}</code>;
   const restrictions = (row: Credential) => [...row.scopes, ...row.environments, ...row.addresses, ...row.referrers].join(', ');
   const columns: Column<Credential>[] = [
-    { header: 'Credential', cell: (row) => <><code>{row.hint}</code><p className="hint">{restrictions(row)}</p></> },
+    { header: 'Credential', cell: (row) => <>{hintOf(row)}<p className="hint">{restrictions(row)}</p></> },
     { header: 'Created', cell: (row) => <Time at={row.created_at} /> },
     { header: 'Last used', cell: (row) => <Time at={row.last_used_at} /> },
     { header: 'Expires', cell: (row) => <Time at={row.expires_at} /> },
@@ -98,14 +100,14 @@ export function Credentials({ kind, id, sandbox }: { kind: Kind; id: string; san
       )}
       {dialog?.to === 'rotate' && (
         <FormDialog title={`Rotate this ${noun}`} submit="Rotate" initial={{ grace: '1h' }} save={({ body }) => rotate(dialog.old, body)} onDone={setMade} onClose={onClose}>
-          <p>A new one with the same restrictions takes the place of <code>{dialog.old.hint}</code>.</p>
+          <p>A new one with the same restrictions takes the place of {hintOf(dialog.old)}.</p>
           <SelectField path="grace" label="The old one stops working" options={GRACES} none="At once" />
           <ExpiryField label="The new one expires" />
         </FormDialog>
       )}
       {dialog?.to === 'revoke' && (
         <FormDialog title={`Revoke this ${noun}?`} submit="Revoke" danger initial={{}} save={({ body }) => revoke(dialog.old, body)} done="Revoked" onClose={onClose}>
-          <p><code>{dialog.old.hint}</code> stops working at once. This cannot be undone.</p>
+          <p>{hintOf(dialog.old)} stops working at once. This cannot be undone.</p>
           {kind === 'secrets' && <CheckboxField path="revoke_tokens" label="Also revoke the application's tokens" hint="Otherwise they work until they expire." />}
         </FormDialog>
       )}
