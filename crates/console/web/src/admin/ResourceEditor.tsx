@@ -72,6 +72,7 @@ function Editor<C extends Collection>({ kind, saved }: { kind: Kind<C>; saved: R
           Make the same change in its manifest, or the next <code>drawgate apply</code> may stop at a conflict.
         </Notice>
       )}
+      {kind.Lead && <kind.Lead saved={saved} />}
       <Form form={form} page yaml><kind.Fields saved={saved} /></Form>
       {kind.Related && <kind.Related saved={saved} />}
     </>

@@ -2,15 +2,17 @@
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import { rest } from '../rest/client';
-import { useAll, useRead } from '../rest/queries';
+import { usePaged, useRead } from '../rest/queries';
 import { Badge } from '../ui/Badge';
 import { Card } from '../ui/Card';
-import { Loaded } from '../ui/Loaded';
+import { Loaded, PagedList } from '../ui/Loaded';
 import { PageHeader } from '../ui/PageHeader';
 import { Table } from '../ui/Table';
+import type { Column } from '../ui/Table';
 import { callsOf, pageOf } from './kind';
+import type { Collection, Resource } from './kind';
 import { Names } from './Names';
-import { POWERS } from './RolesField';
+import { POWERS, ROLES_COLUMN } from './RolesField';
 
 function powersOf(role: string): string {
   return POWERS.get(role) ?? 'Nothing by itself. A scope, or an API’s visibility, can ask for it.';
@@ -46,43 +48,25 @@ export function Roles(): ReactNode {
 
 export function Role(): ReactNode {
   const { role = '' } = useParams();
+  const members: Column<Resource<'teams'>> = { header: 'Members, who hold it too', cell: (team) => <Names names={team.members} /> };
   return (
     <>
       <PageHeader title={role} description={powersOf(role)} back={{ to: '/admin/roles', label: 'Roles' }} badges={POWERS.has(role) && <Badge>Built in</Badge>} />
-      <Holders role={role} collection="users" title="Users" />
-      <Holders role={role} collection="teams" title="Teams" description="Every member holds it too." />
-      <Holders role={role} collection="service-accounts" title="Service accounts" />
+      <Holders role={role} collection="users" title="Users" column={ROLES_COLUMN} />
+      <Holders role={role} collection="teams" title="Teams" column={members} />
+      <Holders role={role} collection="service-accounts" title="Service accounts" column={ROLES_COLUMN} />
     </>
   );
 }
 
-interface HoldersProps {
-  role: string;
-  collection: 'users' | 'teams' | 'service-accounts';
-  title: string;
-  description?: string;
-}
-
-function Holders({ role, collection, title, description }: HoldersProps): ReactNode {
-  const query = useAll(['admin', collection], (cursor) => callsOf(collection).list({ cursor, limit: 1000 }));
+function Holders<C extends Collection>({ role, collection, title, column }: { role: string; collection: C; title: string; column: Column<Resource<C>> }): ReactNode {
+  const list = usePaged(['admin', 'holders', collection, role], (cursor) => callsOf(collection).list({ role, cursor, limit: 25 }));
+  const name: Column<Resource<C>> = { header: 'Name', cell: ({ id, name }) => <Link to={pageOf(collection, id)}>{name}</Link> };
   return (
-    <Card title={title} description={description}>
-      <Loaded query={query}>
-        {(all) => {
-          const rows = all.filter((holder) => holder.roles?.includes(role));
-          if (rows.length === 0) return <p className="muted">None has been given this role.</p>;
-          return (
-            <Table
-              label={title}
-              rows={rows}
-              columns={[
-                { header: 'Name', cell: ({ id, name }) => <Link to={pageOf(collection, id)}>{name}</Link> },
-                { header: 'Other roles', cell: ({ roles }) => <Names names={roles?.filter((other) => other !== role)} /> },
-              ]}
-            />
-          );
-        }}
-      </Loaded>
+    <Card title={title}>
+      <PagedList list={list} empty={<p className="muted">None has been given this role directly.</p>}>
+        {(rows) => <Table label={title} rows={rows} columns={[name, column]} />}
+      </PagedList>
     </Card>
   );
 }

@@ -2,6 +2,8 @@
 import type { ReactNode } from 'react';
 import { CheckboxSetField, Fields, ListField, useField } from '../form';
 import { Notes } from '../form/Field';
+import type { Column } from '../ui/Table';
+import { Names } from './Names';
 import { useRoleNames } from './suggestions';
 
 export const POWERS = new Map([
@@ -10,6 +12,8 @@ export const POWERS = new Map([
   ['publisher', 'Publish and deploy the APIs of their teams, and approve or block subscriptions to them.'],
   ['subscriber', 'Keep their own and their teams’ applications, subscriptions and keys.'],
 ]);
+
+export const ROLES_COLUMN: Column<{ roles?: string[] }> = { header: 'Roles', cell: ({ roles }) => <Names names={roles} /> };
 
 const OPTIONS = [...POWERS].map(([value, hint]) => ({ value, label: value, hint }));
 

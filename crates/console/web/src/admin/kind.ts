@@ -43,6 +43,8 @@ export interface Kind<C extends Collection> {
   Fields: ComponentType<{ saved?: Resource<C> }>;
   /** Beside the heading of a saved one. */
   Actions?: ComponentType<{ saved: Resource<C> }>;
+  /** Above the form of a saved one, for what is needed more often than the form. */
+  Lead?: ComponentType<{ saved: Resource<C> }>;
   /** Below the form of a saved one. */
   Related?: ComponentType<{ saved: Resource<C> }>;
 }
@@ -53,7 +55,7 @@ interface Edit {
 }
 
 interface Calls<C extends Collection> {
-  list: (query: { q?: string; cursor?: string; limit?: number }) => Call<{ items: Resource<C>[]; next?: string | null }>;
+  list: (query: { q?: string; role?: string; cursor?: string; limit?: number }) => Call<{ items: Resource<C>[]; next?: string | null }>;
   read: (id: string) => Call<Resource<C>>;
   create: (edit: Edit) => Call<Resource<C>>;
   replace: (id: string, edit: Edit) => Call<Resource<C>>;

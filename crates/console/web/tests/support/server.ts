@@ -17,6 +17,8 @@ const LISTENERS = ['gateway.http', 'gateway.https', 'control.http', 'control.htt
 export interface Setup {
   settings?: Record<string, string>;
   demo?: boolean;
+  /** A data folder that outlives the server. */
+  data?: string;
   /** By name, written to the server's working folder before it starts. */
   files?: Record<string, string>;
 }
@@ -30,13 +32,13 @@ export class Server {
   private folder = '';
   private child?: ChildProcess;
 
-  async start({ settings = {}, demo, files = {} }: Setup): Promise<void> {
+  async start({ settings = {}, demo, data, files = {} }: Setup): Promise<void> {
     this.folder = await mkdtemp(join(tmpdir(), 'drawgate-console-'));
     for (const [name, content] of Object.entries(files)) await writeFile(join(this.folder, name), content);
     const all = { ...Object.fromEntries(LISTENERS.map((name) => [name, '127.0.0.1:0'])), ...settings };
     const flags = Object.entries(all).flatMap(([name, value]) => ['--set', `${name}=${value}`]);
     const env = { HOME: this.folder, DRAWGATE_ADMIN_PASSWORD: PASSWORD, DRAWGATE_CONSOLE_FOLDER: process.env.DRAWGATE_CONSOLE_FOLDER };
-    const child = spawn(BINARY, ['serve', ...flags, ...(demo ? ['--demo'] : [])], { cwd: this.folder, env, stdio: ['ignore', 'pipe', 'pipe'] });
+    const child = spawn(BINARY, ['serve', ...flags, ...(demo ? ['--demo'] : []), ...(data ? ['--data', data] : [])], { cwd: this.folder, env, stdio: ['ignore', 'pipe', 'pipe'] });
     this.child = child;
     child.stderr.on('data', (chunk) => (this.log += chunk));
     let banner = '';

@@ -4,7 +4,7 @@ import type { ReactNode } from 'react';
 import { CheckboxField, CheckboxSetField, Field, ListField, MapField, TextAreaField, TextField, useField, useValue, Within } from '../../form';
 import type { FieldProps } from '../../form';
 import { Notes } from '../../form/Field';
-import { REST_ROOT } from '../../rest/client';
+import { useSite } from '../../shell/site';
 import { Card } from '../../ui/Card';
 import { CopyValue } from '../../ui/Copy';
 import { Disclosure } from '../../ui/Disclosure';
@@ -42,7 +42,7 @@ function Part({ path, label, hint, children }: FieldProps & { children: ReactNod
 }
 
 function SecretField({ stored, hint, ...field }: FieldProps & { stored: unknown }): ReactNode {
-  return <TextField {...field} type="password" hint={stored ? 'Leave it empty to keep the one that is stored.' : hint} />;
+  return <TextField {...field} type="password" hint={stored ? 'If one is stored, leaving this empty keeps it.' : hint} />;
 }
 
 /** The server takes a JWK Set or its text, and gives back whichever it was given. */
@@ -57,13 +57,14 @@ function KeySetField(): ReactNode {
 }
 
 function SingleSignOn({ saved }: Saved): ReactNode {
+  const { sso_redirect_uri } = useSite();
   const roles = useRoleNames({ builtIn: true });
   return (
     <Card title="Single sign-on">
       <Part path="sign_in" label="Let its users sign in here" hint="By OpenID Connect. A user is created at their first sign-in.">
         <div className="field">
           <span className="label">Redirect URI</span>
-          <CopyValue text={`${location.origin}${REST_ROOT}/sso/callback`} label="Redirect URI" />
+          <CopyValue text={sso_redirect_uri} label="Redirect URI" />
           <p className="hint">Register a client at the issuer with this redirect URI, then enter its ID and secret.</p>
         </div>
         <div className="fields">
@@ -83,7 +84,7 @@ function Groups(): ReactNode {
   return (
     <Card title="Groups" description="What the issuer’s groups stand for here. A user who leaves a group loses its roles and teams at their next sign-in.">
       <TextField path="claims.roles" label="Claim that lists them" mono placeholder="roles or groups" hint="It may be a path, such as realm_access.roles." />
-      <MapField path="roles" label="Groups to roles" lists keyLabel="Group" valueLabel="Roles" add="Map a group to roles" hint="Part several roles with commas." />
+      <MapField path="roles" label="Groups to roles" lists keyLabel="Group" valueLabel="Roles" add="Map a group to roles" hint="Separate several roles with commas." />
       {!!signIn && (
         <Within path="sign_in" keep>
           <MapField path="teams" label="Groups to teams" lists keyLabel="Group" valueLabel="Teams" add="Map a group to teams" hint="The teams must exist." />
@@ -133,7 +134,7 @@ function Fields({ saved }: Saved): ReactNode {
     <>
       <Card title="Issuer">
         <NameFields fixed={!!saved} hint="It cannot be changed later." />
-        <TextField path="issuer" label="Issuer URL" required placeholder="https://id.example.com/realms/main" hint="The iss of its tokens, exactly. Its endpoints and keys are discovered from it." />
+        <TextField path="issuer" label="Issuer URL" required placeholder="https://id.example.com/realms/main" hint={<>The <code>iss</code> of its tokens, exactly. Its endpoints and keys are discovered from it.</>} />
         <Disclosure summary="Endpoints, keys and trust" open={!!(saved?.discovery_url || saved?.jwks_uri || saved?.jwks || saved?.ca)}>
           <div className="fields">
             <TextField path="discovery_url" label="Discovery URL" hint="If its metadata is not at the well-known place." />

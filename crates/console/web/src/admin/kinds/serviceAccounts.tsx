@@ -16,8 +16,7 @@ import type { Column } from '../../ui/Table';
 import { Time } from '../../ui/Time';
 import type { Kind, Resource } from '../kind';
 import { NameFields } from '../NameFields';
-import { Names } from '../Names';
-import { RolesField } from '../RolesField';
+import { ROLES_COLUMN, RolesField } from '../RolesField';
 
 function Fields(): ReactNode {
   return (
@@ -83,9 +82,9 @@ export const serviceAccounts: Kind<'service-accounts'> = {
   removal: 'Its tokens stop working at once.',
   blank: { name: '' },
   columns: [
-    { header: 'Roles', cell: ({ roles }) => <Names names={roles} /> },
+    ROLES_COLUMN,
     { header: 'Created', cell: ({ meta }) => <Time at={meta.created_at} /> },
   ],
   Fields,
-  Related: Tokens,
+  Lead: Tokens,
 };

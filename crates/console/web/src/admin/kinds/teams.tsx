@@ -5,7 +5,7 @@ import { Card } from '../../ui/Card';
 import type { Kind, Resource } from '../kind';
 import { NameFields } from '../NameFields';
 import { Names } from '../Names';
-import { RolesField } from '../RolesField';
+import { ROLES_COLUMN, RolesField } from '../RolesField';
 import { useNames } from '../suggestions';
 
 const EVERYONE = 'default';
@@ -37,7 +37,7 @@ export const teams: Kind<'teams'> = {
   blank: { name: '' },
   columns: [
     { header: 'Members', cell: ({ name, members }) => <Names names={members} otherwise={name === EVERYONE ? 'Everyone' : 'None'} /> },
-    { header: 'Roles', cell: ({ roles }) => <Names names={roles} /> },
+    ROLES_COLUMN,
   ],
   Fields,
 };

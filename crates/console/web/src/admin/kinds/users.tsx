@@ -12,8 +12,7 @@ import { Table } from '../../ui/Table';
 import { callsOf, pageOf } from '../kind';
 import type { Kind, Resource } from '../kind';
 import { NameFields } from '../NameFields';
-import { Names } from '../Names';
-import { RolesField } from '../RolesField';
+import { ROLES_COLUMN, RolesField } from '../RolesField';
 import { UserAccess } from './UserAccess';
 
 function Fields({ saved }: { saved?: Resource<'users'> }): ReactNode {
@@ -27,7 +26,7 @@ function Fields({ saved }: { saved?: Resource<'users'> }): ReactNode {
         <div className="fields">
           <TextField path="full_name" label="Full name" />
           <TextField path="email" label="Email" inputMode="email" hint="For password resets and notices." />
-          {takesPassword && <TextField path="password" label="Password" type="password" hint="At least 8 characters. Or leave it empty, and give them a reset link afterwards." />}
+          {takesPassword && <TextField path="password" label="Password" type="password" hint="At least 8 characters. With none, give them a reset link." />}
         </div>
       </Card>
       <Card title="Roles" description="They also hold the roles of their teams."><RolesField /></Card>
@@ -49,7 +48,7 @@ function Memberships({ saved }: { saved: Resource<'users'> }): ReactNode {
               rows={rows}
               columns={[
                 { header: 'Team', cell: ({ id, name }) => <Link to={pageOf('teams', id)}>{name}</Link> },
-                { header: 'Roles', cell: ({ roles }) => <Names names={roles} /> },
+                ROLES_COLUMN,
               ]}
             />
           );
@@ -69,7 +68,7 @@ export const users: Kind<'users'> = {
   blank: { name: '', roles: ['subscriber'] },
   columns: [
     { header: 'Person', cell: ({ full_name, email }) => (full_name || email) && <div className="admin-name">{full_name}<p className="muted">{email}</p></div> },
-    { header: 'Roles', cell: ({ roles }) => <Names names={roles} /> },
+    ROLES_COLUMN,
   ],
   badges: ({ locked, meta }) => <>{locked && <Badge tone="danger">Locked</Badge>}{meta.issuer && <Badge tone="info">via {meta.issuer}</Badge>}</>,
   Fields,
