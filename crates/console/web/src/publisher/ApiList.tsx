@@ -27,10 +27,11 @@ const COLUMNS: Column<Api>[] = [
     cell: (api) => (
       <div className="row nowrap">
         <ApiLogo name={api.name} src={logoOf(api)} size={34} />
-        <div className="grow"><Link to={pageOf(api)}>{api.name} {api.version}</Link><div className="muted"><code>{basePath(api)}</code></div></div>
+        <div className="grow"><Link to={pageOf(api)}>{api.name}</Link><div className="muted"><code>{basePath(api)}</code></div></div>
       </div>
     ),
   },
+  { header: 'Version', cell: (api) => api.version },
   { header: 'State', cell: (api) => <div className="row"><StatusBadge status={stateOf(api)} />{undeployed(api) && <Badge tone="warning">{undeployed(api)}</Badge>}</div> },
   { header: 'Team', cell: (api) => api.team },
   { header: 'Changed', cell: (api) => <Time at={api.meta.updated_at} /> },

@@ -1,20 +1,18 @@
 // An API's first page: what to do next, where it stands, and how to delete it.
 import type { ReactNode } from 'react';
-import { useNavigate } from 'react-router';
-import { byId, ifMatch, rest } from '../../rest/client';
 import { useSite } from '../../shell/site';
 import { LinkButton } from '../../ui/Button';
 import { Card, Facts } from '../../ui/Card';
-import { ConfirmButton } from '../../ui/Confirm';
 import { CopyValue } from '../../ui/Copy';
 import { Notice } from '../../ui/Notice';
 import { Time } from '../../ui/Time';
 import { DeployButton } from '../release/releases';
 import { authText } from '../runtime/AccessFields';
-import { basePath, deploymentsOf, isServed, pageOf, stateOf, undeployed } from './draft';
+import { basePath, deploymentsOf, pageOf, stateOf, undeployed } from './draft';
 import type { Api } from './draft';
 import { answersCalls, Lifecycle, StateButton, sunsetDay } from './Lifecycle';
-import { Refusal, useRefusals } from './permissions';
+import { useRefusals } from './permissions';
+import { Removal } from './Removal';
 
 function NextStep({ api }: { api: Api }): ReactNode {
   const { deploy } = useRefusals(api);
@@ -44,18 +42,6 @@ function NextStep({ api }: { api: Api }): ReactNode {
   return <Notice title="Next: publish it" action={move('published', 'Publish now')}>It is deployed. Try it first if you like; publishing opens it to subscribers.</Notice>;
 }
 
-function Removal({ api }: { api: Api }): ReactNode {
-  const { remove } = useRefusals(api);
-  const navigate = useNavigate();
-  const action = () => rest.DELETE('/apis/{id}', { ...byId(api.id), headers: ifMatch(api.meta.etag) });
-  const button = (
-    <ConfirmButton label="Delete" title={`Delete ${api.name} ${api.version}?`} danger disabled={!!remove} action={action} done="API deleted" onDone={() => navigate('/publisher')}>
-      <p>Its revisions, documents and subscriptions go with it{isServed(api) && ', and its callers get 404 at once'}. This cannot be undone.</p>
-    </ConfirmButton>
-  );
-  return <Card title="Delete this version" description="To stop serving it and keep it, retire it instead." actions={button}><Refusal reason={remove} /></Card>;
-}
-
 export function Overview({ api }: { api: Api }): ReactNode {
   const gateway = useSite().gateway_url?.replace(/\/$/, '') ?? '';
   const facts = {
@@ -72,7 +58,7 @@ export function Overview({ api }: { api: Api }): ReactNode {
   return (
     <>
       <NextStep api={api} />
-      <Card title="At a glance">
+      <Card title="At a glance" description={undeployed(api) && 'As the draft has it.'}>
         <CopyValue text={(api.hosts ? '' : gateway) + basePath(api)} label="Base URL" />
         <Facts facts={facts} />
       </Card>

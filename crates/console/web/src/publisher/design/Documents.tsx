@@ -45,7 +45,7 @@ function List({ api, content: documents }: Read): ReactNode {
       cell: (document) => (
         <>
           {document !== documents[0] && <IconButton icon="arrow-up" label={`Move ${document.title} up`} busy={raise.isPending} onClick={() => raise.mutate(document)} />}
-          <ConfirmButton label="Delete" title={`Delete ${document.title}?`} small danger variant="ghost" action={() => save(documents.filter((each) => each !== document))} done="Document deleted">
+          <ConfirmButton label="Delete" title={`Delete ${document.title}?`} small danger variant="ghost" icon="trash" action={() => save(documents.filter((each) => each !== document))} done="Document deleted">
             <p>It leaves the Store at once. This cannot be undone.</p>
           </ConfirmButton>
         </>

@@ -42,7 +42,7 @@ export function OperationPage({ api }: { api: Api }): ReactNode {
         <AuthField inherited={api.auth} />
         <ScopesField />
       </Card>
-      <Card><LimitsField path="limits" label="Limits" hint="On all calls to this operation together." /></Card>
+      <Card title="Limits"><LimitsField path="limits" label="On all its calls together" /></Card>
       <Card title="Policies" description="They run inside the API's own: after them on the way in, and before them on the way out.">
         {FLOWS.map((flow) => <FlowField key={flow} flow={flow} />)}
       </Card>

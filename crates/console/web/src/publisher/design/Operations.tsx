@@ -49,7 +49,7 @@ export function Operations({ api }: { api: Api }): ReactNode {
       header: 'Actions',
       actions: true,
       cell: (operation) => !edit && (
-        <ConfirmButton label="Remove" title="Remove this operation?" small danger variant="ghost" action={() => remove(operation)} done="Operation removed from the draft">
+        <ConfirmButton label="Remove" title="Remove this operation?" small danger variant="ghost" icon="trash" action={() => remove(operation)} done="Operation removed from the draft">
           <p>Once the draft is deployed, the gateway no longer serves <code>{operationKey(operation)}</code>.</p>
         </ConfirmButton>
       ),

@@ -19,8 +19,8 @@ export function Pair({ labels, hint }: { labels: Record<string, string>; hint?: 
   );
 }
 
-export function Assignment({ name, label }: { name: string; label: string }): ReactNode {
-  return <div className="fields"><KeptTextField path={name} label={label} required /><JsonField path="value" label="Value" hint={AS_JSON} /></div>;
+export function Assignment({ label }: { label: string }): ReactNode {
+  return <div className="fields"><KeptTextField path="name" label={label} required /><JsonField path="value" label="Value" hint={AS_JSON} /></div>;
 }
 
 export function BackendName({ path }: { path: Path }): ReactNode {

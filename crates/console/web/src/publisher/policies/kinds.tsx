@@ -48,7 +48,7 @@ export const POLICY_GROUPS: Record<string, Record<string, PolicyKind>> = {
   },
   Body: {
     'build-json': { label: 'Replace with JSON', blank: {}, fields: <JsonField path={[]} label="Content" hint={AS_JSON} /> },
-    'set-json': { label: 'Set a JSON member', blank: { path: '', value: '' }, fields: <Assignment name="path" label="Member" /> },
+    'set-json': { label: 'Set a JSON member', blank: { name: '', value: '' }, fields: <Assignment label="Member" /> },
     'remove-json': { label: 'Remove a JSON member', ...text('Member', { placeholder: 'items[*].cost' }) },
     'rename-json': { label: 'Rename a JSON member', ...renaming },
     'build-xml': { label: 'Replace with XML', ...text('Content', { multiline: true }) },
@@ -59,7 +59,7 @@ export const POLICY_GROUPS: Record<string, Record<string, PolicyKind>> = {
     'check-xml': { label: 'Check XML against bounds', ...bounds },
   },
   Control: {
-    'set-var': { label: 'Keep a variable', blank: { name: '', value: '' }, fields: <Assignment name="name" label="Name" /> },
+    'set-var': { label: 'Keep a variable', blank: { name: '', value: '' }, fields: <Assignment label="Name" /> },
     choose: { label: 'Choose a branch', blank: [{ then: [] }] },
     respond: { label: 'Respond', blank: {}, fields: <Reply /> },
     log: { label: 'Log a message', ...text('Message') },

@@ -22,7 +22,7 @@ const FEW = 30;
 
 export function useComparison(api: Api, query: Ends): UseQueryResult<Compared> {
   // Under the API's tag, so that an older comparison is never shown for a newer draft.
-  return useRead(['comparison', api.id, api.meta.etag, query], () => rest.GET('/apis/{id}/compare', { params: { path: { id: api.id }, query } }), { staleTime: 'static' });
+  return useRead(['comparison', api.id, api.meta.etag, query], () => rest.GET('/apis/{id}/compare', { params: { path: { id: api.id }, query } }));
 }
 
 export function Breaking({ breaking }: Pick<Compared, 'breaking'>): ReactNode {
@@ -33,6 +33,12 @@ export function Breaking({ breaking }: Pick<Compared, 'breaking'>): ReactNode {
   );
 }
 
-export function Differences({ changes }: Pick<Compared, 'changes'>): ReactNode {
+/** An operation or an environment with no settings of its own is an empty object. */
+function worded(value: unknown): unknown {
+  return JSON.stringify(value) === '{}' ? 'Listed' : value;
+}
+
+export function Differences(compared: Pick<Compared, 'changes'>): ReactNode {
+  const changes = compared.changes.map(({ field, before, after }) => ({ field, before: worded(before), after: worded(after) }));
   return changes.length > FEW ? <Disclosure summary={`${changes.length} fields differ`}>{() => <Changes changes={changes} />}</Disclosure> : <Changes changes={changes} />;
 }

@@ -54,7 +54,7 @@ function Carry({ api, others }: { api: Api; others: string[] }): ReactNode {
   const [result, setResult] = useState<Reply<'/apis/{id}/carry-subscriptions', 'post'>>();
   const form = useForm({ initial: { from: others.at(-1) ?? '' }, save: ({ body }) => rest.POST('/apis/{id}/carry-subscriptions', { ...byId(api.id), body }), onDone: setResult });
   return (
-    <Card title="Carry subscriptions over" description={`Subscribes another version's applications to ${api.version} too, on the same plans. Their keys go on working.`}>
+    <Card title="Carry subscriptions over" description={`Subscribes another version's applications to this one too, on the same plans. Their keys go on working.`}>
       <Refusal reason={decide} />
       {result && (
         <Notice tone={result.skipped.length > 0 ? 'warning' : 'success'} title={`${result.carried} carried over${result.skipped.length > 0 ? `, ${result.skipped.length} left out` : ''}`}>

@@ -1,0 +1,98 @@
+// Several people in the Publisher: what each role may do, and two edits of one API.
+import { addTo, deploy, field, go, OPEN, openApi, pets, row, save } from './publisher-steps';
+import { api, expect, look, test, user } from './support';
+import { button, card, link } from './support/store';
+
+test("creators edit, publishers publish, and another team's API is not there", async ({ page, pageAs, server, backend }) => {
+  await server.apply(
+    user('cleo', 'creator'),
+    user('paul', 'publisher'),
+    { kind: 'Team', name: 'sales', members: ['cleo', 'paul'] },
+    { kind: 'Team', name: 'finance' },
+    api('orders', backend.url, { ...OPEN, team: 'sales' }),
+    api('ledger', backend.url, { team: 'finance' }),
+  );
+  await server.signIn(page, 'cleo');
+  await page.goto(`/publisher/apis/${await server.id('apis', 'ledger')}`);
+  await expect(page.getByText('Page not found')).toBeVisible();
+  await page.goto('/publisher');
+  await expect(page.locator('tbody tr')).toHaveText([/orders/]);
+  await row(page, 'orders').getByRole('link').click();
+
+  await go(page, 'Basics');
+  await expect(field(page, 'Visible to roles')).toBeDisabled();
+  await field(page, 'Context').fill('/sales');
+  await save(page);
+  await go(page, 'Overview');
+  await expect(card(page, 'Lifecycle')).toContainText("Only a publisher can change an API's state");
+  for (const name of ['Review and deploy', 'Deploy now', 'Block', 'Retire', 'Delete']) await expect(button(page, name)).toBeDisabled();
+  await look(page, 'publisher-as-creator');
+  expect(await server.status('/sales/1/x')).toBe(404);
+
+  await page.goto('/publisher/new');
+  await button(page, 'Nothing').click();
+  await field(page, 'Name').fill('quotes');
+  await field(page, 'Context').fill('/quotes');
+  await field(page, 'Backend URL').fill(backend.url);
+  await button(page, 'Create API').click();
+  await expect(card(page, 'At a glance')).toContainText('sales');
+  await deploy(page);
+  await expect(button(page, 'Publish now')).toBeDisabled();
+
+  const paul = await pageAs('paul');
+  await paul.goto('/publisher');
+  await expect(button(paul, 'New API')).toBeDisabled();
+  await openApi(paul, server, 'orders', '/basics');
+  await expect(field(paul, 'Context')).toBeDisabled();
+  await expect(paul.getByText('Only a creator can create or edit an API.')).toBeVisible();
+  await addTo(field(paul, 'Visible to roles'), 'partner');
+  await save(paul);
+  await look(paul, 'publisher-as-publisher');
+  await deploy(paul, { breaking: true });
+  expect(await server.status('/sales/1/x')).toBe(200);
+});
+
+test('two people who edit one API get a conflict, and no update is lost', async ({ page, pageAs, server, backend }) => {
+  await server.apply(user('ada', 'creator'), user('bo', 'creator'), api('pets', backend.url, { openapi: pets(backend.url) }));
+  const id = await server.id('apis', 'pets');
+  await server.signIn(page, 'ada');
+  const bo = await pageAs('bo');
+  const conflict = page.getByText('Someone else changed this while you were editing');
+  const meanwhile = async (tag: string) => {
+    await openApi(bo, server, 'pets', '/basics');
+    await addTo(field(bo, 'Tags'), tag);
+    await save(bo);
+  };
+
+  await openApi(page, server, 'pets', '/basics');
+  await field(page, 'Description').fill('By Ada');
+  await meanwhile('first');
+  await button(page, 'Save draft').click();
+  await expect(conflict).toBeVisible();
+  await expect(field(page, 'Description')).toHaveValue('By Ada');
+  await button(page, 'Load their version').click();
+  await expect(button(page, 'Remove first')).toBeVisible();
+  await field(page, 'Description').fill('By Ada');
+  await save(page);
+  expect(await server.rest('GET', `/apis/${id}`)).toMatchObject({ description: 'By Ada', tags: ['first'] });
+
+  await go(page, 'Documents');
+  await link(page, 'Add document').click();
+  await field(page, 'Title').fill('Guide');
+  await field(page, 'Markdown').fill('By Ada');
+  const documents = [{ title: 'Errors', content: 'By someone else' }];
+  await server.rest('PUT', `/apis/${id}`, { ...(await server.rest<object>('GET', `/apis/${id}`)), documents });
+  await button(page, 'Save document').click();
+  await expect(conflict).toBeVisible();
+  await expect(field(page, 'Markdown')).toHaveValue('By Ada');
+  expect(await server.rest('GET', `/apis/${id}/documents`)).toMatchObject({ items: documents });
+
+  await go(page, 'Definition');
+  await button(page, 'Leave').click();
+  await link(page, 'Edit definition').click();
+  await field(page, 'OpenAPI definition').pressSequentially('# By Ada\n');
+  await meanwhile('second');
+  await button(page, 'Save draft').click();
+  await expect(conflict).toBeVisible();
+  await expect(field(page, 'OpenAPI definition')).toContainText('# By Ada');
+});
