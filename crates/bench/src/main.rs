@@ -1,6 +1,7 @@
 //! Measures a release build of Drawgate beside nginx, on loopback. `docs/performance.md` has the method.
 
 mod backend;
+mod catalog;
 mod echo;
 mod features;
 mod footprint;
@@ -65,6 +66,8 @@ enum Study {
     Persistence,
     /// Gateway traffic during a flood of sign-ins
     Flood,
+    /// Lists and searches among 10,000 APIs
+    Catalog,
 }
 
 fn main() -> ExitCode {
@@ -79,6 +82,7 @@ fn main() -> ExitCode {
         Study::Signing => tokens::signing(&options),
         Study::Persistence => tokens::persistence(&options),
         Study::Flood => tokens::flood(&options),
+        Study::Catalog => catalog::run(&options),
         Study::Streams => streams::run(&options),
         Study::Redeploys => redeploys::run(&options),
     });

@@ -24,14 +24,20 @@ impl From<drawgate_storage::revisions::Revision> for Edition {
     }
 }
 
-pub(crate) async fn between(tx: &mut Tx, mut old: Edition, mut new: Edition, environment: Id) -> Result<Vec<String>> {
+/// Reads what it needs now. What it gives does the slow part, and needs no transaction.
+pub(crate) async fn between(
+    tx: &mut Tx,
+    mut old: Edition,
+    mut new: Edition,
+    environment: Id,
+) -> Result<impl Future<Output = Result<Vec<String>>> + use<>> {
     let mut descriptions = None;
     if let (Some(before), Some(after)) = (&old.definition, &new.definition)
         && before != after
     {
         descriptions = definitions::content(tx, before).await?.zip(definitions::content(tx, after).await?);
     }
-    off_thread(move || {
+    Ok(off_thread(move || {
         [&mut old, &mut new].into_iter().for_each(|it| it.design.settle_in(&environment.to_string()));
         let mut found = of_whole(&old.design, &new.design);
         found.extend(of_operations(&old.design, &new.design)?);
@@ -42,8 +48,7 @@ pub(crate) async fn between(tx: &mut Tx, mut old: Edition, mut new: Edition, env
             found.splice(MOST_FOUND.., ["and more".into()]);
         }
         Ok(found)
-    })
-    .await
+    }))
 }
 
 fn of_whole(old: &Api, new: &Api) -> Vec<String> {

@@ -25,6 +25,7 @@ pub struct Caller {
     pub(crate) default_team: Id,
     /// The management token it came with, if it came with one.
     pub(crate) token: Option<Id>,
+    pub(crate) has_password: bool,
 }
 
 impl Caller {
@@ -32,7 +33,16 @@ impl Caller {
         let default_team =
             owners::find(tx, DEFAULT).await?.ok_or_else(|| Error::internal("the default team is missing"))?.id;
         let (roles, teams) = (owners::effective_roles(tx, account.id).await?, owners::teams_of(tx, account.id).await?);
-        Ok(Self { id: account.id, name: account.name, kind: account.kind, roles, teams, default_team, token })
+        Ok(Self {
+            id: account.id,
+            name: account.name,
+            kind: account.kind,
+            roles,
+            teams,
+            default_team,
+            token,
+            has_password: account.password_hash.is_some(),
+        })
     }
 
     /// For code that has the database in hand, and so needs no credentials.
@@ -46,7 +56,7 @@ impl Caller {
     pub(crate) fn drawgate() -> Self {
         let (name, roles, (id, teams, default_team, token)) =
             (Name::built_in("drawgate"), [Role::admin()].into(), Default::default());
-        Self { id, name, kind: Kind::User, roles, teams, default_team, token }
+        Self { id, name, kind: Kind::User, roles, teams, default_team, token, has_password: false }
     }
 
     pub(crate) fn actor(&self) -> Actor {

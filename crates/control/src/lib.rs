@@ -64,8 +64,11 @@ pub struct Control {
     rotating: tokio::sync::Mutex<()>,
     /// Reading a large body takes several times its size in memory, so few are read at once.
     large_bodies: Semaphore,
-    public_definitions: Semaphore,
-    trials: Semaphore,
+    /// Apart, so that consumers cannot hold up those who work on APIs.
+    consumers_large_bodies: Semaphore,
+    /// The same, for the large replies that strangers may ask for.
+    public_files: Arc<Semaphore>,
+    trials: pace::Seats,
     pace: pace::Pace,
     /// Set if this process has a gateway.
     pub trial_runner: OnceLock<TrialRunner>,
@@ -82,8 +85,9 @@ impl Control {
             hub,
             rotating: Default::default(),
             large_bodies: Semaphore::new(2),
-            public_definitions: Semaphore::new(2),
-            trials: Semaphore::new(64),
+            consumers_large_bodies: Semaphore::new(1),
+            public_files: Arc::new(Semaphore::new(2)),
+            trials: Default::default(),
             pace: Default::default(),
             trial_runner: OnceLock::new(),
             test_token_maker: OnceLock::new(),
@@ -100,4 +104,12 @@ impl Control {
 /// Runs work that takes long enough to hold up the other tasks of a runtime.
 async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
+}
+
+/// Keeps `seat` until the work is over, also if the caller hangs up, since what runs off the thread would go on.
+async fn seated<T: Send + 'static>(
+    seat: impl Send + 'static,
+    work: impl Future<Output = T> + Send + 'static,
+) -> Result<T> {
+    tokio::spawn(async move { (work.await, seat).0 }).await.map_err(Error::internal)
 }

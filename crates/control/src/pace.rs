@@ -1,6 +1,7 @@
 //! Holds what strangers and consumers may do to a rate. Each process counts for itself.
 
 use std::collections::HashMap;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use drawgate_model::Timestamp;
@@ -10,7 +11,9 @@ use parking_lot::Mutex;
 use crate::error::Code;
 use crate::{Control, Result};
 
-/// Past this, newcomers wait. Forgetting others instead would let a flood reset them.
+const TRIALS_AT_ONCE: usize = 64;
+const TRIALS_OF_ONE: usize = 4;
+/// For each deed. Past this, newcomers wait. Forgetting others instead would let a flood reset them.
 const MOST_COUNTED: usize = 100_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,7 +26,7 @@ pub(crate) enum Deed {
     Comment,
     /// By account.
     OwnToken,
-    /// By account, or else by address.
+    /// By account, or else by address: trying calls, making test tokens and rating.
     Try,
     /// By address.
     SingleSignOn,
@@ -43,13 +46,13 @@ impl Deed {
 
 /// When each count is back at zero.
 #[derive(Default)]
-pub(crate) struct Pace(Mutex<HashMap<(Deed, Digest), Timestamp>>);
+pub(crate) struct Pace(Mutex<HashMap<Deed, HashMap<Digest, Timestamp>>>);
 
 impl Pace {
     /// An error is how long to wait.
     fn take(&self, deed: Deed, who: &str, now: Timestamp) -> std::result::Result<(), Duration> {
-        let (mut debts, (burst, each)) = (self.0.lock(), deed.allowance());
-        let key = (deed, drawgate_tokens::digest(who.as_bytes()));
+        let (mut all, (burst, each)) = (self.0.lock(), deed.allowance());
+        let (debts, key) = (all.entry(deed).or_default(), drawgate_tokens::digest(who.as_bytes()));
         if debts.len() >= MOST_COUNTED && !debts.contains_key(&key) {
             return Err(each);
         }
@@ -62,7 +65,25 @@ impl Pace {
     }
 
     pub(crate) fn forget_past(&self, now: Timestamp) {
-        self.0.lock().retain(|_, until| now < *until);
+        self.0.lock().values_mut().for_each(|debts| debts.retain(|_, until| now < *until));
+    }
+}
+
+/// Who is trying a call now. A seat is held for as long as its name is.
+#[derive(Default)]
+pub(crate) struct Seats(Mutex<Vec<Weak<str>>>);
+
+impl Seats {
+    pub(crate) fn take(&self, who: &str) -> Result<Arc<str>> {
+        let mut seats = self.0.lock();
+        seats.retain(|seat| seat.strong_count() > 0);
+        let own = seats.iter().filter_map(Weak::upgrade).filter(|name| **name == *who).count();
+        if seats.len() >= TRIALS_AT_ONCE || own >= TRIALS_OF_ONE {
+            return Err(Code::TooManyAttempts(1).because("too many calls are being tried; try again shortly"));
+        }
+        let seat = Arc::from(who);
+        seats.push(Arc::downgrade(&seat));
+        Ok(seat)
     }
 }
 
@@ -84,5 +105,14 @@ mod tests {
         let pace = Pace::default();
         let passed = |who, at| (0..50).filter(|_| pace.take(Deed::Comment, who, Timestamp(at)).is_ok()).count();
         assert_eq!([passed("a", 0), passed("b", 0), passed("a", 29_999), passed("a", 60_000)], [20, 20, 0, 2]);
+    }
+
+    #[test]
+    fn one_caller_cannot_take_every_seat() {
+        let seats = Seats::default();
+        let mut held: Vec<_> = (0..10).filter_map(|_| seats.take("a").ok()).collect();
+        assert_eq!((held.len(), seats.take("b").is_ok()), (4, true));
+        held.pop();
+        assert!(seats.take("a").is_ok());
     }
 }

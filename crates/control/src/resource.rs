@@ -32,6 +32,9 @@ pub struct Facts {
     /// The issuer that a user signs in with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub issuer: Option<Name>,
+    /// A user chose their own name, by signing up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub self_registered: Option<bool>,
     /// By field, what a difference shows though the manifest does not hold it.
     #[serde(skip)]
     pub beside: Vec<(String, serde_json::Value)>,

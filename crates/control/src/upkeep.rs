@@ -6,7 +6,7 @@ use std::time::Duration;
 use drawgate_model::Timestamp;
 use drawgate_storage::log::{self, Actor};
 use drawgate_storage::{
-    apis, audit, definitions, expiry, ledgers, listings, management_tokens, revocations, signing_keys,
+    apis, audit, definitions, expiry, ledgers, listings, management_tokens, owners, revocations, signing_keys,
 };
 
 use crate::Control;
@@ -53,17 +53,23 @@ impl Control {
         expiry::purge(&self.database, now, long_ago).await
     }
 
-    /// Brings the APIs that an earlier release stored into the Store's index.
-    pub async fn index_apis(&self) -> drawgate_storage::Result<()> {
-        while !listings::unindexed(&mut self.database.read().await?).await?.is_empty() {
+    /// Makes what an earlier release stored searchable, and lists its APIs in the Store.
+    pub async fn index(&self) -> drawgate_storage::Result<()> {
+        loop {
             let mut change = self.database.change(Actor::unnamed("upkeep")).await?;
-            for id in listings::unindexed(&mut change).await? {
+            let (ids, accounts) = (listings::unindexed(&mut change).await?, owners::unindexed(&mut change).await?);
+            if ids.is_empty() && accounts.is_empty() {
+                return Ok(());
+            }
+            for id in ids {
                 if let Some(draft) = apis::get(&mut change, id).await? {
                     listings::refresh(&mut change, &draft).await?;
                 }
             }
+            for account in &accounts {
+                owners::put(&mut change, account).await?;
+            }
             change.commit().await?;
         }
-        Ok(())
     }
 }

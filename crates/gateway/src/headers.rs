@@ -1,6 +1,8 @@
 //! The headers that a proxy must check, drop or add. Every other header passes as it came.
 
-use http::header::{CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HOST, ORIGIN, TE, TRANSFER_ENCODING, UPGRADE};
+use http::header::{
+    CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HOST, ORIGIN, SET_COOKIE, TE, TRANSFER_ENCODING, UPGRADE,
+};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Version};
 
 use crate::api::Api;
@@ -77,6 +79,20 @@ fn remove_own_cookies(headers: &mut HeaderMap) {
         Some(kept) => headers.insert(COOKIE, kept),
         None => headers.remove(COOKIE),
     };
+}
+
+/// Nor may a backend sign a browser in to Drawgate as someone else.
+fn refuse_own_cookies(headers: &mut HeaderMap) {
+    // A cookie with no name is sent back as its value alone.
+    let is_own = |value: &HeaderValue| {
+        let cookie = value.as_bytes().trim_ascii_start();
+        is_own_cookie(cookie.strip_prefix(b"=").unwrap_or(cookie).trim_ascii_start())
+    };
+    if headers.get_all(SET_COOKIE).iter().any(is_own) {
+        let kept: Vec<_> = headers.get_all(SET_COOKIE).iter().filter(|value| !is_own(value)).cloned().collect();
+        headers.remove(SET_COOKIE);
+        headers.extend(kept.into_iter().map(|value| (SET_COOKIE, value)));
+    }
 }
 
 /// The comma-separated members of every value of a header.
@@ -197,7 +213,12 @@ pub(crate) fn for_caller(status: StatusCode, headers: &mut HeaderMap, traits: &T
     if upgrades && !(traits.is_websocket && lists(headers, &UPGRADE, "websocket")) {
         return Err(Refusal::BackendInvalid("it switched to a protocol that was not asked for".into()));
     }
-    let mut dropped: Vec<_> = headers.keys().filter(|name| is_hop_by_hop(name.as_str())).cloned().collect();
+    let mut sets_cookies = false;
+    let names = headers.keys().inspect(|name| sets_cookies |= *name == SET_COOKIE);
+    let mut dropped: Vec<_> = names.filter(|name| is_hop_by_hop(name.as_str())).cloned().collect();
+    if sets_cookies {
+        refuse_own_cookies(headers);
+    }
     if !dropped.is_empty() {
         if !is_plainly_framed(headers) {
             return Err(Refusal::BackendInvalid("it used a transfer coding other than `chunked`".into()));

@@ -79,7 +79,7 @@ pub(crate) fn find<'c>(claims: &'c Value, named: &Option<String>, usual: &[&str]
     found.unwrap_or(&Value::Null)
 }
 
-pub(crate) fn name(value: &Value) -> Result<Option<String>, Rejected> {
+fn name(value: &Value) -> Result<Option<String>, Rejected> {
     match value {
         Value::Null => Ok(None),
         Value::Number(number) => Ok(Some(number.to_string())),

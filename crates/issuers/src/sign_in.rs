@@ -88,10 +88,8 @@ impl RelyingParty {
         let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
         let names = &self.issuer.claims;
         Ok(Person {
-            subject: claims::name(claims::find(&claims, &names.subject, &["sub"]))
-                .ok()
-                .flatten()
-                .ok_or("it names no subject")?,
+            // OpenID Connect Core, 5.7: no other claim is sure to be theirs alone.
+            subject: text(&claims["sub"]).ok_or("it names no subject")?,
             username: text(claims::find(&claims, &names.username, &["preferred_username", "username"])),
             full_name: text(&claims["name"]),
             email: text(&claims["email"])

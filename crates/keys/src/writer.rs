@@ -83,3 +83,28 @@ async fn commit(database: &Database, jobs: &[Job], grace: Duration) -> drawgate_
     issued_tokens::insert(&mut tx, &tokens).await?;
     tx.commit().await.map(|()| turns)
 }
+
+#[cfg(test)]
+mod tests {
+    use drawgate_model::Clock;
+    use drawgate_storage::{Location, migrate};
+
+    use super::*;
+
+    /// The write-ahead log grows by at least a page with each commit.
+    #[tokio::test]
+    async fn writes_that_wait_together_are_committed_together() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Database::connect(&Location::File(folder.path().join("db")), Clock::system()).await.unwrap();
+        migrate::run(&database).await.unwrap();
+        let pages = || std::fs::metadata(folder.path().join("db-wal")).unwrap().len() / 4096;
+        let (writer, before) = (std::sync::Arc::new(Writer::start(database, Duration::ZERO)), pages());
+        let mut uses = tokio::task::JoinSet::new();
+        for number in 0..200 {
+            let writer = writer.clone();
+            uses.spawn(async move { writer.use_once([number / 2; 32], Timestamp(i64::MAX)).await.ok().unwrap() });
+        }
+        assert_eq!(uses.join_all().await.into_iter().filter(|is_first| *is_first).count(), 100);
+        assert!((1..30).contains(&(pages() - before)), "{} pages for 100 rows", pages() - before);
+    }
+}

@@ -7,10 +7,10 @@ use std::collections::{HashMap, HashSet};
 use drawgate_document::excerpt;
 use serde_json::Value as Json;
 
-use crate::walk::{Described, described, entries, items, keyword, parts, path_shape, resolve, types};
+use crate::walk::{Described, choices, described, entries, items, keyword, parts, path_shape, resolve, types};
 
 const MOST_FOUND: usize = 200;
-const MOST_STEPS: usize = 2_000_000;
+const MOST_STEPS: usize = 1_000_000;
 const MAX_DEPTH: usize = 32;
 
 pub fn breaks(old: &Json, new: &Json) -> Vec<String> {
@@ -19,7 +19,7 @@ pub fn breaks(old: &Json, new: &Json) -> Vec<String> {
     let mut comparison =
         Comparison { old, new, seen: HashSet::new(), steps: 0, operation: String::new(), found: Vec::new() };
     for before in described(old) {
-        if let Some(after) = successors.get(&key(&before)) {
+        if let Some(after) = successors.get(&key(&before)).filter(|_| comparison.steps <= MOST_STEPS) {
             comparison.operation = excerpt(&format!("{} {}", before.method, before.path));
             comparison.request(&before, after);
             comparison.replies(before.operation, after.operation);
@@ -49,7 +49,7 @@ struct Comparison<'j> {
 
 /// Each media type with its schema. Swagger 2.0 has one schema for all.
 fn schemas(holder: &Json) -> Vec<(&str, &Json)> {
-    let typed = entries(&holder["content"]).take(50).map(|(media_type, content)| (&**media_type, &content["schema"]));
+    let typed = choices(&holder["content"]).map(|(media_type, content)| (&**media_type, &content["schema"]));
     typed.chain(holder.get("schema").map(|schema| ("*/*", schema))).collect()
 }
 
@@ -74,9 +74,13 @@ impl<'j> Comparison<'j> {
     }
 
     fn request(&mut self, before: &Described<'j>, after: &Described<'j>) {
-        let name = |it: &Json| it["name"].as_str().unwrap_or_default().to_owned();
-        let key =
-            |it: &Json| (it["in"].to_string(), if it["in"] == "header" { name(it).to_lowercase() } else { name(it) });
+        let name = |it: &Json| format!("{:.200}", it["name"].as_str().unwrap_or_default());
+        let key = |it: &Json| {
+            (
+                format!("{:.20}", it["in"].as_str().unwrap_or_default()),
+                if it["in"] == "header" { name(it).to_lowercase() } else { name(it) },
+            )
+        };
         let earlier: HashMap<_, _> = before.parameters.iter().rev().map(|it| (key(it), *it)).collect();
         for &new in after.parameters.iter().filter(|it| it["in"] != "body") {
             let (old, place) = (earlier.get(&key(new)), format!("the parameter `{}`", excerpt(&name(new))));
@@ -100,7 +104,7 @@ impl<'j> Comparison<'j> {
     }
 
     fn replies(&mut self, before: &'j Json, after: &'j Json) {
-        for (status, old) in entries(&before["responses"]).filter(|(status, _)| status.starts_with('2')) {
+        for (status, old) in choices(&before["responses"]).filter(|(status, _)| status.starts_with('2')) {
             match after["responses"].get(status) {
                 Some(new) => self.content(resolve(self.old, old), resolve(self.new, new), Way::Reply, "the reply"),
                 None => self.note(format!("it no longer answers {}", excerpt(status))),
@@ -110,6 +114,7 @@ impl<'j> Comparison<'j> {
 
     fn content(&mut self, old: &'j Json, new: &'j Json, way: Way, place: &str) {
         let offered = schemas(new);
+        self.steps += offered.len();
         for (media_type, old) in schemas(old) {
             match offered.iter().find(|(other, _)| *other == media_type || [*other, media_type].contains(&"*/*")) {
                 Some((_, new)) => self.schema([old, new], way, place, 0),
@@ -119,15 +124,18 @@ impl<'j> Comparison<'j> {
     }
 
     fn schema(&mut self, [old, new]: [&'j Json; 2], way: Way, place: &str, depth: usize) {
+        if depth > MAX_DEPTH || self.steps > MOST_STEPS {
+            return;
+        }
         let (old, new) = (parts(self.old, old), parts(self.new, new));
         self.steps += old.len() + new.len();
-        if depth > MAX_DEPTH || self.steps > MOST_STEPS || !self.seen.insert((old[0], new[0], way)) {
+        if !self.seen.insert((old[0], new[0], way)) {
             return;
         }
         let (was, is) = (types(&old), types(&new));
         let (sent, taken) = if way == Way::Request { (&was, &is) } else { (&is, &was) };
         let fits = |kind: &&str| taken.contains(kind) || (*kind == "integer" && taken.contains(&"number"));
-        if !taken.is_empty() && taken.len() < 10 && !sent.iter().all(fits) {
+        if !taken.is_empty() && !sent.iter().all(fits) {
             return self.note(format!(
                 "{place} was {}, and is now {}",
                 excerpt(&was.join(" or ")),

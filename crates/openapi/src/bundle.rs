@@ -83,12 +83,7 @@ impl Bundler<'_> {
             });
             *home.ok_or_else(|| Fault::new(format!("`{}` must be a map", &self.section[1..])))? = schema;
         }
-        // These are text even when written without quotes: `version: 1.10` is not 1.1.
-        for pointer in ["/swagger", "/openapi", "/info/version", "/info/title"] {
-            if let (Some(text), Some(value)) = (follow(tree, pointer).and_then(Node::text), json.pointer_mut(pointer)) {
-                *value = text.into();
-            }
-        }
+        keep_texts(tree, &mut json);
         Ok(json)
     }
 
@@ -217,4 +212,20 @@ fn follow<'n>(tree: &'n Node, pointer: &str) -> Option<&'n Node> {
     }
     steps(pointer)
         .try_fold(tree, |node, step| node.get(&step).or_else(|| node.items().get(step.parse::<usize>().ok()?)))
+}
+
+/// A description that is in one piece.
+pub fn to_json(tree: &Node) -> Json {
+    let mut json = tree.to_json();
+    keep_texts(tree, &mut json);
+    json
+}
+
+/// These are text even when written without quotes: `version: 1.10` is not 1.1.
+fn keep_texts(tree: &Node, json: &mut Json) {
+    for pointer in ["/swagger", "/openapi", "/info/version", "/info/title"] {
+        if let (Some(text), Some(value)) = (follow(tree, pointer).and_then(Node::text), json.pointer_mut(pointer)) {
+            *value = text.into();
+        }
+    }
 }

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::walk::{described, entries, items, keyword, parts, path_shape, resolve, types};
+use crate::walk::{Room, choices, described, entries, items, keyword, parts, path_shape, resolve, types};
 
 /// Roughly in bytes. References can multiply a small file.
 const MOST_FOR_ONE: usize = 1 << 20;
 const MOST_FOR_ALL: usize = 64 << 20;
-const COST_OF_A_VALUE: usize = 16;
+
 /// Below the first, only required members are made up.
 const FULL_DEPTH: usize = 3;
 const MAX_DEPTH: usize = 12;
@@ -26,16 +26,16 @@ pub fn examples(root: &Json) -> HashMap<String, Example> {
     let (mut all, mut room) = (HashMap::new(), MOST_FOR_ALL);
     for it in described(root) {
         let allowed = room.min(MOST_FOR_ONE);
-        let mut maker = Maker { root, room: allowed, within: Vec::new() };
+        let mut maker = Maker { root, room: Room(allowed), within: Vec::new() };
         all.extend(maker.reply(it.operation).map(|reply| (format!("{} {}", it.method, path_shape(it.path)), reply)));
-        room -= allowed - maker.room;
+        room -= allowed - maker.room.0;
     }
     all
 }
 
 struct Maker<'j> {
     root: &'j Json,
-    room: usize,
+    room: Room,
     within: Vec<&'j Json>,
 }
 
@@ -51,18 +51,18 @@ impl<'j> Maker<'j> {
             Ok(status @ 300..600) => Some((2, status)),
             _ => (code == "default").then_some((1, 200)),
         };
-        let ranked = entries(&operation["responses"]).filter_map(|(code, response)| Some((rank(code)?, response)));
+        let ranked = choices(&operation["responses"]).filter_map(|(code, response)| Some((rank(code)?, response)));
         let ((_, status), response) = ranked.min_by_key(|(rank, _)| *rank)?;
         let response = resolve(self.root, response);
-        let preferred = |offers: &'j Json| entries(offers).min_by_key(|(media_type, _)| !is_json(media_type));
+        let preferred = |offers: &'j Json| choices(offers).min_by_key(|(media_type, _)| !is_json(media_type));
         let (media_type, value) = match (preferred(&response["content"]), preferred(&response["examples"])) {
             _ if matches!(status, 204 | 205 | 304) => ("", None),
             (Some((media_type, content)), _) => (&**media_type, self.content(resolve(self.root, content))),
-            (None, Some((media_type, example))) => (&**media_type, self.copy(example)),
+            (None, Some((media_type, example))) => (&**media_type, self.room.copy(example)),
             (None, None) => ("application/json", self.sample(&response["schema"])),
         };
         let (media_type, body) = match value {
-            None if self.room == 0 => return None,
+            None if self.room.0 == 0 => return None,
             None => return Some(Example { status, media_type: None, body: String::new() }),
             // Authors also write a JSON example as its text.
             Some(Json::String(text)) if !is_json(media_type) || is_a_document(&text) => (media_type, text),
@@ -76,42 +76,25 @@ impl<'j> Maker<'j> {
     }
 
     fn content(&mut self, content: &'j Json) -> Option<Json> {
-        let named = entries(&content["examples"]).map(|(_, example)| resolve(self.root, example));
+        let named = choices(&content["examples"]).map(|(_, example)| resolve(self.root, example));
         let mut values =
             named.flat_map(|it| ["value", "dataValue", "serializedValue"].map(|key| it.get(key))).flatten();
         match content.get("example").or_else(|| values.next()) {
-            Some(example) => self.copy(example),
+            Some(example) => self.room.copy(example),
             None => self.sample(&content["schema"]),
-        }
-    }
-
-    fn spend(&mut self, bytes: usize) -> Option<()> {
-        self.room = self.room.saturating_sub(COST_OF_A_VALUE + bytes);
-        (self.room > 0).then_some(())
-    }
-
-    fn copy(&mut self, value: &Json) -> Option<Json> {
-        self.spend(value.as_str().map_or(0, str::len))?;
-        match value {
-            Json::Array(list) => list.iter().map(|item| self.copy(item)).collect(),
-            Json::Object(members) => members
-                .iter()
-                .map(|(key, member)| self.spend(key.len()).and(self.copy(member)).map(|member| (key.clone(), member)))
-                .collect(),
-            leaf => Some(leaf.clone()),
         }
     }
 
     /// Nothing for a schema within itself.
     fn sample(&mut self, schema: &'j Json) -> Option<Json> {
         let parts = parts(self.root, schema);
-        self.spend(parts.len() * COST_OF_A_VALUE)?;
+        self.room.spend(parts.len() * 64)?;
         let given = |it: &'j Json| {
             let listed = |key| it[key].get(0);
             it.get("example").or(listed("examples")).or(it.get("const")).or(it.get("default")).or(listed("enum"))
         };
         if let Some(example) = given(schema).or(given(parts[0])) {
-            return self.copy(example);
+            return self.room.copy(example);
         }
         let is_nested = self.within.iter().any(|outer| std::ptr::eq(*outer, parts[0]));
         if is_nested || self.within.len() >= MAX_DEPTH || !parts[0].is_object() {
@@ -125,10 +108,10 @@ impl<'j> Maker<'j> {
 
     fn make_up(&mut self, parts: &[&'j Json]) -> Option<Json> {
         let has = |name| !keyword(parts, name).is_null();
-        let choices = items(keyword(parts, if has("oneOf") { "oneOf" } else { "anyOf" }));
+        let variants = items(keyword(parts, if has("oneOf") { "oneOf" } else { "anyOf" }));
         Some(match types(parts).first().copied() {
             _ if has("properties") => self.object(parts),
-            _ if !choices.is_empty() => choices.iter().take(4).find_map(|choice| self.sample(choice))?,
+            _ if !variants.is_empty() => variants.iter().take(4).find_map(|variant| self.sample(variant))?,
             None if parts.len() > 1 => self.sample(parts[1])?,
             kind if has("items") || kind == Some("array") => self.sample(keyword(parts, "items")).into_iter().collect(),
             Some("integer" | "number") => {
@@ -151,7 +134,7 @@ impl<'j> Maker<'j> {
         let mut object = Map::new();
         for (name, schema) in parts.iter().flat_map(|part| entries(&part["properties"])) {
             let required = || parts.iter().flat_map(|part| items(&part["required"]));
-            if self.spend(name.len() + required().count()).is_none() {
+            if self.room.spend(name.len() + required().count()).is_none() {
                 break;
             }
             let is_wanted = self.within.len() <= FULL_DEPTH || required().any(|it| it == name);

@@ -14,7 +14,7 @@ mod servers;
 mod walk;
 
 pub use breaks::breaks;
-pub use bundle::bundle;
+pub use bundle::{bundle, to_json};
 pub use description::{Description, Operation};
 pub use examples::{Example, examples};
 pub use public::{Exposed, Front, for_consumers};

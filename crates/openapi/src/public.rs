@@ -5,9 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::description::METHODS;
+use crate::description::{METHODS, target};
 use crate::place::Place;
-use crate::walk::{described, path_shape};
+use crate::walk::{Room, described, path_shape};
+
+/// Past this, which only references can bring about, operations are given without their details.
+const MOST_COPIED: usize = 128 << 20;
+/// Where the targets of references go whose own place is not given out.
+const SHARED: &str = "x-shared";
 
 /// How the gateway serves an API.
 pub struct Front<'f> {
@@ -31,9 +36,11 @@ pub struct Exposed<'f> {
 /// With no description of the author's, one is made of the operations alone.
 pub fn for_consumers(written: Option<Json>, front: &Front<'_>) -> Json {
     let mut root = written.unwrap_or_else(|| json!({"openapi": "3.1.0"}));
-    let (is_swagger, paths) = (root.get("swagger").is_some(), paths(&root, front));
-    root["paths"] = paths.into();
+    let mut room = Room(MOST_COPIED);
+    let (is_swagger, paths) = (root.get("swagger").is_some(), paths(&root, front, &mut room));
+    let mut withheld = json!({"paths": std::mem::replace(&mut root["paths"], paths.into())});
     let Json::Object(members) = &mut root else { return root };
+    members.iter_mut().filter(|(key, _)| key.starts_with("x-")).for_each(|(key, member)| withheld[key] = member.take());
     members.retain(|key, _| !["security", "host", "basePath", "schemes"].contains(&key.as_str()));
     for section in ["info", if is_swagger { "securityDefinitions" } else { "components" }] {
         if !root[section].is_object() {
@@ -41,8 +48,11 @@ pub fn for_consumers(written: Option<Json>, front: &Front<'_>) -> Json {
         }
     }
     // Those in use have been copied to their paths.
-    root.get_mut("components").and_then(Json::as_object_mut).map(|all| all.shift_remove("pathItems"));
+    let path_items =
+        root.get_mut("components").and_then(Json::as_object_mut).and_then(|all| all.shift_remove("pathItems"));
+    withheld["components"] = json!({"pathItems": path_items});
     strip(&mut root, Place::Object);
+    keep_targets(&mut root, &withheld, &mut room);
     (root["info"]["title"], root["info"]["version"]) = (front.title.into(), front.version.into());
 
     let scopes: BTreeSet<_> = front.operations.iter().flat_map(|it| &it.scopes).collect();
@@ -64,7 +74,7 @@ pub fn for_consumers(written: Option<Json>, front: &Front<'_>) -> Json {
 }
 
 /// Only what the gateway lets through.
-fn paths(root: &Json, front: &Front<'_>) -> Map<String, Json> {
+fn paths(root: &Json, front: &Front<'_>, room: &mut Room) -> Map<String, Json> {
     let exposed: HashMap<_, _> = front.operations.iter().map(|it| ((it.method, path_shape(it.path)), it)).collect();
     let wildcards: Vec<_> =
         front.operations.iter().filter_map(|it| Some((it, it.path.strip_suffix('*')?))).take(100).collect();
@@ -85,15 +95,15 @@ fn paths(root: &Json, front: &Front<'_>) -> Map<String, Json> {
         let Some(exposed) = exact.or(covering.max_by_key(|(_, start)| start.len()).map(|(own, _)| own)) else {
             continue;
         };
-        let mut operation = Json::Object(it.operation.as_object().cloned().unwrap_or_default());
+        let mut operation = room.copy(it.operation).filter(Json::is_object).unwrap_or(json!({}));
         let mut named = BTreeSet::new();
         let once = it
             .written_parameters
             .iter()
             .zip(&it.parameters)
-            .filter(|(_, it)| named.insert([&it["in"], &it["name"]].map(Json::to_string)));
+            .filter(|(_, it)| named.insert(["in", "name"].map(|key| it[key].as_str())));
         if !it.parameters.is_empty() {
-            operation["parameters"] = once.map(|(written, _)| (*written).clone()).collect();
+            operation["parameters"] = once.map_while(|(written, _)| room.copy(written)).collect();
         }
         add(&it.method, it.path, operation, exposed);
         told.insert((exposed.method, exposed.path));
@@ -113,6 +123,50 @@ fn paths(root: &Json, front: &Front<'_>) -> Map<String, Json> {
         methods.into_iter().for_each(|method| add(method, &path, operation.clone(), exposed));
     }
     paths
+}
+
+/// Copies what references lead to out of the parts that are withheld.
+fn keep_targets(root: &mut Json, withheld: &Json, room: &mut Room) {
+    let (mut wanted, mut shared) = (Wanted { withheld, numbers: HashMap::new(), targets: Vec::new() }, Map::new());
+    wanted.redirect(root, Place::Object);
+    while let Some((target, place)) = wanted.targets.get(shared.len()).copied() {
+        let mut copy = room.copy(target).unwrap_or(json!({}));
+        strip(&mut copy, place);
+        wanted.redirect(&mut copy, place);
+        shared.insert(format!("part{}", shared.len()), copy);
+    }
+    if !shared.is_empty() {
+        root[SHARED] = shared.into();
+    }
+}
+
+struct Wanted<'j> {
+    withheld: &'j Json,
+    numbers: HashMap<String, usize>,
+    targets: Vec<(&'j Json, Place)>,
+}
+
+impl Wanted<'_> {
+    fn redirect(&mut self, json: &mut Json, place: Place) {
+        match json {
+            _ if place == Place::Data => {}
+            Json::Array(items) => items.iter_mut().for_each(|item| self.redirect(item, place.item())),
+            Json::Object(members) => {
+                if let Some(Json::String(reference)) = members.get_mut("$ref")
+                    && !matches!(reference.as_str(), "#" | "#/components")
+                    && let Some(found) = target(self.withheld, reference)
+                {
+                    let number = self.numbers.entry(reference.clone()).or_insert_with(|| {
+                        self.targets.push((found, place));
+                        self.targets.len() - 1
+                    });
+                    *reference = format!("#/{SHARED}/part{number}");
+                }
+                members.iter_mut().for_each(|(key, member)| self.redirect(member, place.member(key)));
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Extensions often hold backends' addresses and credentials. Those of schemas guide code generators, and stay.

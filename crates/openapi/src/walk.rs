@@ -4,8 +4,12 @@ use serde_json::Value as Json;
 
 use crate::description::{operations, path_item, target};
 
-/// Of references in a row, and of schemas within one `allOf`.
-const MOST_STEPS: usize = 64;
+// References can multiply a small file, so whatever follows them is bounded.
+const MOST_HOPS: usize = 8;
+const MOST_PARTS: usize = 64;
+const MOST_PARAMETERS: usize = 500_000;
+/// Of responses, media types or examples.
+const MOST_CHOICES: usize = 100;
 
 pub(crate) struct Described<'j> {
     pub method: String,
@@ -19,9 +23,9 @@ pub(crate) struct Described<'j> {
 
 /// Null if the references lead nowhere.
 pub(crate) fn resolve<'j>(root: &'j Json, mut json: &'j Json) -> &'j Json {
-    for _ in 0..MOST_STEPS {
+    for _ in 0..=MOST_HOPS {
         let Some(reference) = json["$ref"].as_str() else { return json };
-        json = target(root, reference).unwrap_or(&Json::Null);
+        json = Some(reference).filter(|it| it.len() <= 1000).and_then(|it| target(root, it)).unwrap_or(&Json::Null);
     }
     &Json::Null
 }
@@ -30,19 +34,25 @@ pub(crate) fn entries(json: &Json) -> impl Iterator<Item = (&String, &Json)> {
     json.as_object().into_iter().flatten()
 }
 
+/// The responses by status, or the contents by media type.
+pub(crate) fn choices(json: &Json) -> impl Iterator<Item = (&String, &Json)> {
+    entries(json).take(MOST_CHOICES).filter(|(key, _)| key.len() <= 200)
+}
+
 pub(crate) fn items(json: &Json) -> &[Json] {
     json.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// For a description that [`crate::Description::read`] has accepted.
 pub(crate) fn described(root: &Json) -> Vec<Described<'_>> {
-    let mut all = Vec::new();
+    let (mut all, mut room) = (Vec::new(), MOST_PARAMETERS);
     for (path, item) in entries(&root["paths"]).filter(|(path, _)| !path.starts_with("x-")) {
         let item = path_item(root, item).unwrap_or_default();
         let shared = item.iter().find(|(key, _)| *key == "parameters").map_or(&[][..], |(_, list)| items(list));
         for (method, operation) in operations(&item).unwrap_or_default() {
-            let listed = items(&operation["parameters"]).iter().chain(shared).take(MOST_STEPS * 8);
-            let (parameters, written_parameters) = listed.map(|it| (resolve(root, it), it)).unzip();
+            let listed = items(&operation["parameters"]).iter().chain(shared).take(room);
+            let (parameters, written_parameters): (Vec<_>, _) = listed.map(|it| (resolve(root, it), it)).unzip();
+            room -= parameters.len();
             all.push(Described { method, path, operation, parameters, written_parameters });
         }
     }
@@ -53,7 +63,7 @@ pub(crate) fn described(root: &Json) -> Vec<Described<'_>> {
 pub(crate) fn parts<'j>(root: &'j Json, schema: &'j Json) -> Vec<&'j Json> {
     let (mut parts, mut next) = (vec![resolve(root, schema)], 0);
     while let Some(part) = parts.get(next).copied() {
-        parts.extend(items(&part["allOf"]).iter().take(MOST_STEPS - parts.len()).map(|more| resolve(root, more)));
+        parts.extend(items(&part["allOf"]).iter().take(MOST_PARTS - parts.len()).map(|more| resolve(root, more)));
         next += 1;
     }
     parts
@@ -67,7 +77,31 @@ pub(crate) fn keyword<'j>(parts: &[&'j Json], name: &str) -> &'j Json {
 /// Without `null`.
 pub(crate) fn types<'j>(parts: &[&'j Json]) -> Vec<&'j str> {
     let written = keyword(parts, "type");
-    items(written).iter().chain([written]).filter_map(Json::as_str).filter(|name| *name != "null").collect()
+    items(written).iter().take(8).chain([written]).filter_map(Json::as_str).filter(|name| *name != "null").collect()
+}
+
+/// Bytes, roughly, that may still be copied.
+pub(crate) struct Room(pub usize);
+
+impl Room {
+    const COST_OF_A_VALUE: usize = 16;
+
+    pub(crate) fn spend(&mut self, bytes: usize) -> Option<()> {
+        self.0 = self.0.saturating_sub(Self::COST_OF_A_VALUE + bytes);
+        (self.0 > 0).then_some(())
+    }
+
+    pub(crate) fn copy(&mut self, value: &Json) -> Option<Json> {
+        self.spend(value.as_str().map_or(0, str::len))?;
+        match value {
+            Json::Array(list) => list.iter().map(|item| self.copy(item)).collect(),
+            Json::Object(members) => members
+                .iter()
+                .map(|(key, member)| self.spend(key.len()).and(self.copy(member)).map(|member| (key.clone(), member)))
+                .collect(),
+            leaf => Some(leaf.clone()),
+        }
+    }
 }
 
 /// What differs in two paths that match the same requests is only the names of their parameters.

@@ -5,6 +5,12 @@ ALTER TABLE apis ADD COLUMN terms {text};
 -- Of the draft, for searching. An API that has none is listed again at the next start.
 ALTER TABLE apis ADD COLUMN search_words {text};
 
+-- As it is written, so that the Store can list versions without reading their designs.
+ALTER TABLE apis ADD COLUMN version_name {key};
+
+-- An owner's name, full name and address, in lower case. One that has none gets them at the next start.
+ALTER TABLE owners ADD COLUMN search_words {text};
+
 CREATE TABLE IF NOT EXISTS api_documents (
     api_id {id} NOT NULL,
     list_order BIGINT NOT NULL,

@@ -6,7 +6,7 @@ use drawgate_model::manifest::{Api, State, Tag};
 use drawgate_model::{Id, Name, Role, Version};
 use serde::{Deserialize, Serialize};
 
-use crate::apis::Draft;
+use crate::apis::{Draft, Terms};
 use crate::column::{Json, from_row};
 use crate::query::Query;
 use crate::{Result, Tx, revisions};
@@ -62,8 +62,9 @@ impl Viewer {
 }
 
 impl Card {
+    /// The name and version are the draft's, because subscriptions and commands know an API by them.
     pub fn of(draft: &Draft, design: &Api) -> Self {
-        let (name, version, tags) = (design.name.clone(), design.version.clone(), draft.terms.tags.clone());
+        let (name, version, tags) = (draft.design.name.clone(), draft.design.version.clone(), draft.terms.tags.clone());
         Self {
             name,
             version,
@@ -91,12 +92,17 @@ fn summary(description: &str) -> String {
 fn words(draft: &Draft, design: &Api) -> String {
     let description: String = design.description.iter().flat_map(|text| text.chars()).take(SEARCHED).collect();
     let tags: Vec<_> = draft.terms.tags.iter().map(|tag| &**tag).collect();
-    format!("{} {} {} {} {description}", design.name, design.version, design.context, tags.join(" ")).to_lowercase()
+    format!("{} {} {} {} {description}", draft.design.name, draft.design.version, design.context, tags.join(" "))
+        .to_lowercase()
 }
 
 pub async fn refresh(tx: &mut Tx, draft: &Draft) -> Result<()> {
     let (api, terms) = (&draft.id, &draft.terms);
-    tx.execute("UPDATE apis SET search_words = ? WHERE id = ?", &[&words(draft, &draft.design), api]).await?;
+    tx.execute(
+        "UPDATE apis SET search_words = ?, version_name = ? WHERE id = ?",
+        &[&words(draft, &draft.design), &&*draft.design.version, api],
+    )
+    .await?;
     for table in ["listings", "api_tags", "api_audiences"] {
         tx.execute(&format!("DELETE FROM {table} WHERE api_id = ?"), &[api]).await?;
     }
@@ -112,13 +118,34 @@ pub async fn refresh(tx: &mut Tx, draft: &Draft) -> Result<()> {
     for deployment in revisions::deployments(tx, draft.id).await? {
         let Some(revision) = revisions::get(tx, draft.id, deployment.revision).await? else { continue };
         let design = &revision.design;
-        let (sort_key, is_restricted) = (format!("{:.200} {api}", design.name.key()), !terms.visible_to.is_empty());
+        let (sort_key, is_restricted) =
+            (format!("{:.200} {api}", draft.design.name.key()), !terms.visible_to.is_empty());
         let sql = "INSERT INTO listings (environment_id, sort_key, api_id, team_id, is_restricted, search_words, card) \
                    VALUES (?, ?, ?, ?, ?, ?, ?)";
         let (words, card) = (words(draft, design), Json(Card::of(draft, design)));
         tx.execute(sql, &[&deployment.environment, &sort_key, api, &draft.team, &is_restricted, &words, &card]).await?;
     }
     Ok(())
+}
+
+pub struct Shelved {
+    pub id: Id,
+    pub team: Id,
+    pub state: State,
+    pub version: String,
+    terms: Terms,
+}
+
+from_row!(Shelved { id, team, state, version, terms: json });
+
+/// Those versions of an API, itself among them, that the Store shows this viewer. Newest first.
+pub async fn versions(tx: &mut Tx, environment: Id, viewer: &Viewer, api: Id) -> Result<Vec<Shelved>> {
+    let sql = "SELECT a.id, a.team_id, a.lifecycle_state, a.version_name, COALESCE(a.terms, '{}') FROM apis own \
+               JOIN apis a ON a.name_key = own.name_key JOIN deployments d ON d.api_id = a.id \
+               WHERE own.id = ? AND d.environment_id = ? ORDER BY a.id DESC";
+    let mut all: Vec<Shelved> = tx.all(sql, &[&api, &environment]).await?;
+    all.retain(|it| it.state.is_served() && viewer.sees(it.team, &it.terms.visible_to));
+    Ok(all)
 }
 
 /// Some of the APIs that an earlier release stored.

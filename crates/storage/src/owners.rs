@@ -30,6 +30,8 @@ pub struct Details {
     pub full_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub email: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_self_registered: bool,
 }
 
 from_row!(Owner { id, kind, name, details: json, password_hash, is_locked, generation });
@@ -57,8 +59,9 @@ pub async fn find(tx: &mut Tx, name: &str) -> Result<Option<Owner>> {
 
 /// Some of the users with this address.
 pub async fn with_email(tx: &mut Tx, email: &str) -> Result<Vec<Owner>> {
-    let member = format!("\"email\":{}", serde_json::Value::from(email.trim()));
-    let query = Query::new(SELECT).with("WHERE kind = ?", Kind::User).containing("LOWER(details)", &member);
+    let query = Query::new(SELECT)
+        .with("WHERE kind = ?", Kind::User)
+        .containing("search_words", &format!("<{}>", email.trim()));
     let mut found: Vec<Owner> = query.sql("ORDER BY id LIMIT 5").all(tx).await?;
     found.retain(|user| user.details.email.as_deref().is_some_and(|own| name_key(own) == name_key(email)));
     Ok(found)
@@ -69,11 +72,20 @@ pub async fn role_counts(tx: &mut Tx) -> Result<Vec<(Role, i64)>> {
     tx.all(&format!("SELECT role_name, COUNT(DISTINCT owner_id) FROM {EFFECTIVE_ROLES} GROUP BY role_name"), &[]).await
 }
 
+/// Some of those that an earlier release stored.
+pub async fn unindexed(tx: &mut Tx) -> Result<Vec<Owner>> {
+    tx.all(&format!("{SELECT} WHERE search_words IS NULL LIMIT 500"), &[]).await
+}
+
 pub async fn put(tx: &mut Tx, owner: &Owner) -> Result<()> {
+    let [full_name, email] =
+        [&owner.details.full_name, &owner.details.email].map(|it| it.as_deref().unwrap_or_default());
+    let words =
+        format!("{} <{}>", format!("{} {full_name}", owner.name).replace('<', " "), email.trim()).to_lowercase();
     tx.update_or_insert(
-        "UPDATE owners SET kind = ?, name = ?, name_key = ?, details = ?, password_hash = ?, is_locked = ? WHERE id = ?",
-        "INSERT INTO owners (kind, name, name_key, details, password_hash, is_locked, id) VALUES (?, ?, ?, ?, ?, ?, ?)",
-        &[&owner.kind, &owner.name, &owner.name.key(), &Json(&owner.details), &owner.password_hash, &owner.is_locked, &owner.id],
+        "UPDATE owners SET kind = ?, name = ?, name_key = ?, details = ?, password_hash = ?, is_locked = ?, search_words = ? WHERE id = ?",
+        "INSERT INTO owners (kind, name, name_key, details, password_hash, is_locked, search_words, id) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        &[&owner.kind, &owner.name, &owner.name.key(), &Json(&owner.details), &owner.password_hash, &owner.is_locked, &words, &owner.id],
     )
     .await
 }

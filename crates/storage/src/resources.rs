@@ -1,7 +1,7 @@
 //! What every resource has, whatever its kind. Deleting this row deletes the rest of the resource.
 
 use drawgate_model::manifest::Kind;
-use drawgate_model::{Id, Timestamp};
+use drawgate_model::{Id, Role, Timestamp};
 use serde_json::Value;
 
 use crate::column::{Json, from_row};
@@ -34,8 +34,8 @@ pub async fn of_source(tx: &mut Tx, source: &str) -> Result<Vec<Record>> {
     tx.all(&format!("{SELECT} WHERE source_name = ? ORDER BY id"), &[&source]).await
 }
 
-/// Those whose name has every word of `search`.
-pub async fn page(tx: &mut Tx, kind: Kind, search: &str, page: Page) -> Result<Vec<Id>> {
+/// Those whose name has every word of `search`; an account's full name and address count too. `role` is for owners.
+pub async fn page(tx: &mut Tx, kind: Kind, search: &str, role: Option<&Role>, page: Page) -> Result<Vec<Id>> {
     let table = match kind {
         Kind::Api => "apis",
         Kind::Application => "applications",
@@ -51,9 +51,14 @@ pub async fn page(tx: &mut Tx, kind: Kind, search: &str, page: Page) -> Result<V
     };
     let query = Query::new(format!("SELECT r.id FROM resources r JOIN {table} t ON t.id = r.id"))
         .with("WHERE r.kind = ?", kind);
-    // Only the keys of scopes have capitals.
-    let name = if kind == Kind::Scope { "LOWER(t.name_key)" } else { "t.name_key" };
-    query.containing(name, search).page("r.id", page).all(tx).await
+    let name = match kind {
+        // Only the keys of scopes have capitals.
+        Kind::Scope => "LOWER(t.name_key)",
+        Kind::User => "COALESCE(t.search_words, t.name_key)",
+        _ => "t.name_key",
+    };
+    let has_role = "AND EXISTS (SELECT 1 FROM owner_roles o WHERE o.owner_id = r.id AND o.role_name = ?)";
+    query.containing(name, search).with_any(has_role, role.cloned()).page("r.id", page).all(tx).await
 }
 
 pub async fn put(tx: &mut Tx, record: &Record) -> Result<()> {

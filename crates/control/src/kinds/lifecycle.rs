@@ -37,7 +37,7 @@ pub(crate) async fn set_state(
 ) -> Result<()> {
     let mut draft = Draft { state, ..before.clone() };
     draft.terms.sunset = match state {
-        State::Deprecated => sunset,
+        State::Deprecated => sunset.or(before.terms.sunset.filter(|_| before.state == State::Blocked)),
         _ if sunset.is_some() => return Err(Error::invalid("sunset", "only a deprecated API has one")),
         _ => before.terms.sunset.filter(|_| state.keeps_sunset()),
     };
@@ -79,6 +79,10 @@ pub(super) async fn settle(edit: &mut Edit<'_>, before: Option<&Draft>, draft: &
     let new = &draft.terms;
     if draft.state.is_served() && (&old.visible_to, old.approval) != (&new.visible_to, new.approval) {
         edit.caller.require(Role::PUBLISHER, "change who may subscribe to an API that is being served")?;
+    }
+    // Or a creator could subscribe in between, before it is served.
+    if old.approval && !new.approval {
+        edit.caller.require(Role::PUBLISHER, "turn an API's approval off")?;
     }
     if (old_state, old.sunset) == (draft.state, new.sunset) {
         return Ok(());

@@ -17,7 +17,8 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
     let Some(Owner { kind, name, details, password_hash, is_locked, .. }) = owners::get(tx, id).await? else {
         return Ok(None);
     };
-    let (roles, Details { description, full_name, email }) = (owners::roles(tx, id).await?, details);
+    let (roles, Details { description, full_name, email, is_self_registered }) =
+        (owners::roles(tx, id).await?, details);
     let manifest = match kind {
         Kind::User => Manifest::User(User {
             description,
@@ -34,7 +35,11 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
     };
     let fingerprints = password_hash.iter().map(|hash| ("password", diff::fingerprint(hash))).collect();
     let issuer = drawgate_storage::identities::issuer_of(tx, id).await?.map(|issuer| issuer.name);
-    Ok(Some((manifest, id, Facts { fingerprints, issuer, ..Facts::default() })))
+    Ok(Some((
+        manifest,
+        id,
+        Facts { fingerprints, issuer, self_registered: is_self_registered.then_some(true), ..Facts::default() },
+    )))
 }
 
 fn plain(id: Id, kind: Kind, name: Name, description: Option<String>) -> Owner {
@@ -53,12 +58,20 @@ pub(super) async fn write_user(edit: &mut Edit<'_>, id: Id, user: User, password
     let (stored, User { name, description, full_name, email, locked, roles, .. }) =
         (owners::get(&mut edit.change, id).await?, user);
     let owner = Owner {
-        details: Details { description, full_name, email },
+        details: Details {
+            description,
+            full_name,
+            email,
+            is_self_registered: stored.as_ref().is_some_and(|it| it.details.is_self_registered),
+        },
         password_hash: password_hash.or_else(|| stored.as_ref()?.password_hash.clone()),
         is_locked: locked.unwrap_or(stored.as_ref().is_some_and(|stored| stored.is_locked)),
         ..plain(id, Kind::User, name, None)
     };
-    if stored.as_ref().and_then(Owner::usable_hash).is_some_and(|before| owner.usable_hash() != Some(before)) {
+    let is_newly_locked = owner.is_locked && stored.as_ref().is_some_and(|stored| !stored.is_locked);
+    if is_newly_locked
+        || stored.as_ref().and_then(Owner::usable_hash).is_some_and(|before| owner.usable_hash() != Some(before))
+    {
         // Whoever signed in with the old password, or before the lock, is signed out everywhere.
         management_tokens::delete_all_of(&mut edit.change, id).await?;
         revocations::revoke_user(&mut edit.change, id).await?;

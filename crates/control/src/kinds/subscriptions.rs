@@ -1,6 +1,6 @@
 //! Subscribing, and when that has to wait for approval.
 
-use drawgate_model::manifest::{Event, Plan, State, Subscription};
+use drawgate_model::manifest::{Event, Held, Plan, State, Subscription};
 use drawgate_model::{Id, Name, Role};
 use drawgate_storage::apis::Draft;
 use drawgate_storage::subscriptions::{self, Standing, Stored};
@@ -38,11 +38,11 @@ pub(crate) async fn plan_name(tx: &mut Tx, plan: Option<Id>) -> Result<Option<Na
 }
 
 pub(crate) async fn progress(tx: &mut Tx, stored: &Stored) -> Result<Progress> {
-    let status = match stored.standing {
-        _ if stored.block.is_some() => SubscriptionStatus::Blocked,
-        Standing::Active => SubscriptionStatus::Active,
-        Standing::Pending => SubscriptionStatus::Pending,
-        Standing::Rejected => SubscriptionStatus::Rejected,
+    let status = match held(stored) {
+        None => SubscriptionStatus::Active,
+        Some(Held::Pending) => SubscriptionStatus::Pending,
+        Some(Held::Rejected) => SubscriptionStatus::Rejected,
+        Some(Held::Blocked) => SubscriptionStatus::Blocked,
     };
     let wanted_plan = plan_name(tx, stored.wanted_plan.filter(|plan| *plan != stored.plan)).await?;
     let reason = stored.block.clone().or(stored.reason.clone()).filter(|reason| !reason.is_empty());
@@ -51,7 +51,21 @@ pub(crate) async fn progress(tx: &mut Tx, stored: &Stored) -> Result<Progress> {
 
 pub(crate) async fn describe(tx: &mut Tx, subscription: &Stored) -> Result<Subscription> {
     let api = super::apis::draft(tx, subscription.api).await?.design;
-    Ok(Subscription { api: api.name, version: api.version, plan: plan_name(tx, Some(subscription.plan)).await? })
+    Ok(Subscription {
+        api: api.name,
+        version: api.version,
+        plan: plan_name(tx, Some(subscription.plan)).await?,
+        held: None,
+    })
+}
+
+pub(crate) fn held(stored: &Stored) -> Option<Held> {
+    match stored.standing {
+        _ if stored.block.is_some() => Some(Held::Blocked),
+        Standing::Active => None,
+        Standing::Pending => Some(Held::Pending),
+        Standing::Rejected => Some(Held::Rejected),
+    }
 }
 
 pub(crate) fn new(edit: &Edit<'_>, application: Id, api: Id, plan: Id) -> Stored {
@@ -107,9 +121,15 @@ pub(crate) async fn subscribe(
             .in_field("api"));
     }
     let plan = offered_plan(tx, &draft, wanted, named).await?;
+    let held = wanted.held.filter(|_| existing.is_none() && manages);
     let before =
         existing.unwrap_or_else(|| Stored { standing: Standing::Pending, ..new(edit, application, api, plan) });
-    if !draft.terms.approval || (manages && edit.caller.has(Role::PUBLISHER)) {
+    match held {
+        Some(Held::Rejected) => return save(edit, Stored { standing: Standing::Rejected, ..before }).await,
+        Some(Held::Blocked) => subscriptions::set_block(&mut edit.change, application, api, Some("")).await?,
+        Some(Held::Pending) | None => {}
+    }
+    if held != Some(Held::Pending) && (!draft.terms.approval || (manages && edit.caller.has(Role::PUBLISHER))) {
         return save(edit, Stored { plan, standing: Standing::Active, wanted_plan: None, reason: None, ..before })
             .await;
     }

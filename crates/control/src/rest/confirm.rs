@@ -22,7 +22,7 @@ pub(super) async fn await_nodes(State(control): Services, request: Request, next
     let wait =
         query.filter(|(name, _)| name == WAIT_PARAMETER).last().map(|(_, value)| value.parse::<Span>()).transpose();
     let wait = wait.map_err(|why| Error::invalid(WAIT_PARAMETER, why))?.map_or(USUAL_WAIT, |wait| wait.0);
-    let changes = !request.method().is_safe();
+    let changes = !request.method().is_safe() && !tells_no_node(request.uri().path());
     let mut response = next.run(request).await;
     if changes && response.status().is_success() {
         let behind = control.confirm_all(wait).await;
@@ -35,4 +35,10 @@ pub(super) async fn await_nodes(State(control): Services, request: Request, next
     response.headers_mut().entry(CONTENT_SECURITY_POLICY).or_insert(policy);
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     Ok(response)
+}
+
+/// Strangers may use some of these, and must not learn the names of nodes.
+fn tells_no_node(path: &str) -> bool {
+    ["/store/", "/signups"].iter().any(|part| path.contains(part))
+        || ["/try", "/preview", "/password-resets"].iter().any(|end| path.ends_with(end))
 }

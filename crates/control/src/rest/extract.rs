@@ -28,7 +28,7 @@ impl FromRequestParts<Arc<Control>> for Caller {
     async fn from_request_parts(parts: &mut Parts, control: &Arc<Control>) -> Result<Self> {
         let Address(from) = Address::from_request_parts(parts, control).await?;
         let header = parts.headers.get(AUTHORIZATION).map(|value| value.as_bytes()).unwrap_or_default();
-        match (bearer_token(header), basic_credentials(header)) {
+        let caller = match (bearer_token(header), basic_credentials(header)) {
             (Some(token), _) => control.caller_by_token(token).await,
             (None, Some((name, password))) => control.caller_by_password(&name, Secret::new(password), from).await,
             (None, None)
@@ -40,9 +40,14 @@ impl FromRequestParts<Arc<Control>> for Caller {
             }
             (None, None) => Err(Code::Unauthenticated
                 .because("send a management token as `Authorization: Bearer`, or a user and password as `Basic`")),
-        }
+        }?;
+        parts.extensions.insert(WorksOnApis(caller.works_on_apis()));
+        Ok(caller)
     }
 }
+
+#[derive(Clone, PartialEq)]
+struct WorksOnApis(bool);
 
 /// For what strangers may do too. A cookie that is no good makes a stranger, and a wrong `Authorization` an error.
 pub(super) struct Visitor(pub Option<Caller>);
@@ -154,7 +159,9 @@ impl FromRequest<Arc<Control>> for Document {
 
     async fn from_request(request: Request, control: &Arc<Control>) -> Result<Self> {
         let is_large = request.body().size_hint().upper().is_none_or(|size| size > SMALL_BODY as u64);
-        let _turn = if is_large { Some(control.large_bodies.acquire().await.map_err(Error::internal)?) } else { None };
+        let is_staff = request.extensions().get() == Some(&WorksOnApis(true));
+        let turns = if is_staff { &control.large_bodies } else { &control.consumers_large_bodies };
+        let _turn = if is_large { Some(turns.acquire().await.map_err(Error::internal)?) } else { None };
         read_body(request, control.config.max_body).await.map(Self)
     }
 }

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use drawgate_model::Id;
 use drawgate_model::manifest::Document;
 use drawgate_model::trial::{TrialReply, TrialRequest};
@@ -16,7 +16,7 @@ use crate::services::feedback::{NewComment, NewRating, ShownComment};
 use crate::services::site::ShownSite;
 use crate::services::store::{Browse, Reader, StoreApi, StoreCard, TagCount};
 use crate::services::{List, Paging};
-use crate::{Caller, Error, Result};
+use crate::{Caller, Error, Result, seated};
 
 pub(super) fn routes() -> Routes {
     Routes::of([
@@ -89,9 +89,8 @@ async fn get_store_definition(
     Ids(id): Ids<Id>,
     Query(written): Query<Written>,
 ) -> Result<Response> {
-    // Reading one takes several times its size in memory, and anyone may ask.
-    let _turn = control.public_definitions.acquire().await.map_err(Error::internal)?;
-    written.reply(control.store_definition(visitor.as_ref(), id).await?).await
+    let turn = control.public_files.clone().acquire_owned().await.map_err(Error::internal)?;
+    seated(turn, async move { written.reply(control.store_definition(visitor.as_ref(), id).await?).await }).await?
 }
 
 /// List an API's documents
@@ -101,8 +100,9 @@ async fn list_store_documents(
     State(control): Services,
     Visitor(visitor): Visitor,
     Ids(id): Ids<Id>,
-) -> Result<Json<List<Document>>> {
-    control.documents(Reader::Store(visitor.as_ref()), id).await.map(Json)
+) -> Result<Response> {
+    let _turn = control.public_files.acquire().await.map_err(Error::internal)?;
+    Ok(Json(control.documents(Reader::Store(visitor.as_ref()), id).await?).into_response())
 }
 
 /// Give an API's logo

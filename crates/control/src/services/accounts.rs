@@ -67,11 +67,12 @@ pub struct Me {
     /// Its own and those of its teams.
     pub roles: BTreeSet<Role>,
     pub teams: Vec<Name>,
+    pub has_password: bool,
 }
 
 impl From<Caller> for Me {
-    fn from(Caller { id, kind, name, roles, teams, .. }: Caller) -> Self {
-        Self { id, kind, name, roles, teams: teams.into_iter().map(|(_, name)| name).collect() }
+    fn from(Caller { id, kind, name, roles, teams, has_password, .. }: Caller) -> Self {
+        Self { id, kind, name, roles, has_password, teams: teams.into_iter().map(|(_, name)| name).collect() }
     }
 }
 
@@ -88,7 +89,7 @@ impl Control {
         let token = management_tokens::find_live(&mut tx, &digest(token), self.database.clock.now())
             .await?
             .ok_or_else(unknown)?;
-        let account = owners::get(&mut tx, token.account).await?.ok_or_else(unknown)?;
+        let account = owners::get(&mut tx, token.account).await?.filter(|it| !it.is_locked).ok_or_else(unknown)?;
         Caller::load(&mut tx, account, Some(token.id)).await
     }
 

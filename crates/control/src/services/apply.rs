@@ -96,6 +96,15 @@ impl Run<'_> {
     /// Notes what this run would overwrite, and remembers the resource for the next run.
     async fn track(&mut self, before: Option<&Resource>, after: &Resource, outcome: &Outcome) -> Result<()> {
         let mut record = after.record.clone();
+        // A stranger may have taken the name that the manifest meant for someone else.
+        if before.is_some_and(|it| it.facts.self_registered.is_some() || it.facts.issuer.is_some())
+            && outcome.action != Action::Unchanged
+            && resources::last_applied(&mut self.edit.change, after.id()).await?.is_none()
+        {
+            self.applied
+                .conflicts
+                .push(format!("{} was made by its own sign-up or sign-in; check who it is", after.title()));
+        }
         match (&record.source, &self.source) {
             (Some(theirs), Some(ours)) if theirs != ours => {
                 if outcome.action == Action::Unchanged && !self.options.force {

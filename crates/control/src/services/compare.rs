@@ -43,7 +43,8 @@ async fn edition(tx: &mut Tx, api: Id, field: &str, named: &str) -> Result<Editi
 
 impl Control {
     pub(crate) async fn compare(&self, caller: &Caller, id: Id, compare: Compare) -> Result<Comparison> {
-        let tx = &mut self.database.read().await?;
+        let mut reading = self.database.read().await?;
+        let tx = &mut reading;
         kinds::visible(tx, caller, Kind::Api, id).await?;
         let environment = deployments::environment(tx, compare.environment.as_deref().unwrap_or(DEFAULT)).await;
         let environment = environment.map_err(|error| error.in_field("environment"))?;
@@ -58,6 +59,8 @@ impl Control {
         };
         let changes = diff::changes(&from.as_ref().map(fields).transpose()?.unwrap_or_default(), &fields(&to)?);
         let Some(from) = from else { return Ok(Comparison { changes, breaking: Vec::new() }) };
-        Ok(Comparison { changes, breaking: breaking::between(tx, from, to, environment).await? })
+        let breaking = breaking::between(tx, from, to, environment).await?;
+        drop(reading);
+        Ok(Comparison { changes, breaking: breaking.await? })
     }
 }

@@ -3,7 +3,7 @@
 use drawgate_model::manifest::{Api, Kind, Manifest};
 use drawgate_model::{Id, Role};
 use drawgate_openapi::Description;
-use drawgate_storage::{Page, Tx, attachments, definitions};
+use drawgate_storage::{Page, Tx, attachments, definitions, subscriptions};
 use serde_json::Value;
 
 use super::resources::{Filter, candidates};
@@ -24,6 +24,12 @@ impl Control {
                     complete(&mut tx, api, &resource.facts).await?;
                     api.documents = Some(attachments::documents(&mut tx, id).await?).filter(|all| !all.is_empty());
                     api.logo = attachments::logo(&mut tx, id).await?;
+                }
+                if let Manifest::Application(application) = &mut resource.manifest {
+                    let stored = subscriptions::of_application(&mut tx, id).await?;
+                    for (listed, stored) in application.subscriptions.iter_mut().flatten().zip(&stored) {
+                        listed.held = kinds::subscriptions::held(stored);
+                    }
                 }
                 manifests.push(resource.manifest);
             }

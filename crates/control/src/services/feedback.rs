@@ -13,6 +13,8 @@ use crate::pace::Deed;
 use crate::{Caller, Control, Error, Result};
 
 const MOST_REPLIES: usize = 100;
+/// On one page.
+const MOST_THREADS: u32 = 50;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -62,8 +64,9 @@ impl Control {
         if stars.is_some_and(|stars| !(1..=5).contains(&stars)) {
             return Err(Error::invalid("stars", "must be from 1 to 5"));
         }
+        self.pace(Deed::Try, caller.id)?;
         let mut tx = self.database.write().await?;
-        self.served(&mut tx, Some(caller), api).await?;
+        self.team_in_store(&mut tx, Some(caller), api).await?;
         feedback::set_rating(&mut tx, api, caller.id, stars).await?;
         Ok(tx.commit().await?)
     }
@@ -76,7 +79,8 @@ impl Control {
         paging: &Paging,
     ) -> Result<List<ShownComment>> {
         let mut tx = self.database.read().await?;
-        let team = self.served(&mut tx, visitor, api).await?.draft.team;
+        let team = self.team_in_store(&mut tx, visitor, api).await?;
+        let paging = &Paging { limit: Some(MOST_THREADS.min(paging.fetched()? as u32 - 1)), ..paging.clone() };
         let threads = feedback::threads(&mut tx, api, paging.before()?, paging.fetched()?).await?;
         let mut list = paging.list(threads.into_iter().map(|it| show(it, visitor, team)).collect(), |it| it.id);
         for first in &mut list.items {
@@ -93,7 +97,7 @@ impl Control {
         let (id, text) = (Id::generate(), checked_prose(&new.text, "text", 2000)?);
         self.pace(Deed::Comment, caller.id)?;
         let mut tx = self.database.write().await?;
-        let (team, mut thread) = (self.served(&mut tx, Some(caller), api).await?.draft.team, id);
+        let (team, mut thread) = (self.team_in_store(&mut tx, Some(caller), api).await?, id);
         if let Some(parent) = new.reply_to {
             let parent = feedback::comment(&mut tx, api, parent).await?;
             thread = parent.ok_or_else(|| Error::invalid("reply_to", "there is no such comment"))?.thread;

@@ -73,10 +73,9 @@ impl Control {
 
     async fn mail_resets(&self, asked: &str) -> Result<()> {
         let mut tx = self.database.read().await?;
-        let users = match owners::find(&mut tx, asked).await? {
-            Some(user) => vec![user],
-            None => owners::with_email(&mut tx, asked).await?,
-        };
+        // Both, because someone may have taken another's address for a name.
+        let (named, mut users) = (owners::find(&mut tx, asked).await?, owners::with_email(&mut tx, asked).await?);
+        users.extend(named.filter(|named| users.iter().all(|user| user.id != named.id)));
         drop(tx);
         // Someone who signs in elsewhere must not get a password here that outlives their account there.
         for user in users.iter().filter(|user| user.usable_hash().is_some() && self.pace(Deed::Mail, user.id).is_ok()) {

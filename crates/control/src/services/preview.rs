@@ -47,7 +47,7 @@ pub(super) fn read_text(text: &str) -> Result<(Value, Description)> {
 
 /// A fault has its line.
 pub(super) fn read_node(node: &Node) -> Result<(Value, Description)> {
-    let openapi = node.to_json();
+    let openapi = drawgate_openapi::to_json(node);
     let description = Description::read(&openapi).map_err(|fault| fault.clone().at(node.locate(&fault.field)))?;
     Ok((openapi, description))
 }

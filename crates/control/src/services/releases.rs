@@ -19,7 +19,7 @@ use crate::{Caller, Control, Error, Result};
 #[serde(deny_unknown_fields)]
 pub struct NewState {
     pub state: State,
-    /// When a deprecated API is to be retired. Deprecating with none takes an earlier date back.
+    /// When a deprecated API is to be retired. Deprecating it again with none takes the date back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sunset: Option<Timestamp>,
 }

@@ -16,8 +16,13 @@ use crate::{Caller, Control, Error, Result, kinds};
 pub(crate) struct Filter {
     /// Only those with this name.
     name: Option<String>,
-    /// Only those whose name holds all these words. For APIs, the version, context, tags and description count too.
+    /// Only those whose name holds all these words. For APIs, the version, context, tags and description count too,
+    /// and for users the full name and address.
     q: Option<String>,
+    /// Only the users, service accounts or teams that have this role themselves.
+    role: Option<drawgate_model::Role>,
+    /// Only the applications of the caller and their teams, also for an administrator.
+    own: Option<bool>,
     /// Only for APIs.
     #[param(inline)]
     state: Option<State>,
@@ -36,7 +41,15 @@ impl Control {
             _ if filter.state.is_some() && kind != Kind::Api => {
                 return Err(Error::invalid("state", "only APIs have one"));
             }
-            Some(_) if filter.q.is_some() || filter.state.is_some() => {
+            _ if filter.role.is_some() && !matches!(kind, Kind::User | Kind::ServiceAccount | Kind::Team) => {
+                return Err(Error::invalid("role", "only users, service accounts and teams have roles"));
+            }
+            _ if filter.own.is_some() && kind != Kind::Application => {
+                return Err(Error::invalid("own", "only for applications"));
+            }
+            Some(_)
+                if filter.q.is_some() || filter.role.is_some() || filter.own.is_some() || filter.state.is_some() =>
+            {
                 return Err(Error::invalid("name", "it stands alone"));
             }
             Some(name) => kinds::named(&mut tx, kind, name).await?,
@@ -104,18 +117,20 @@ pub(super) async fn candidates(
     page: Page,
 ) -> Result<Vec<Id>> {
     let (search, rest) = (filter.q.as_deref().unwrap_or_default(), Page { limit: i64::MAX, ..page });
+    let role = filter.role.as_ref();
     Ok(match kind {
         Kind::Api => apis::page(tx, caller.api_teams(), search, filter.state, page).await?,
-        _ if caller.is_admin() => resources::page(tx, kind, search, page).await?,
+        _ if caller.is_admin() && filter.own != Some(true) => resources::page(tx, kind, search, role, page).await?,
         Kind::Application => applications::page_of(tx, caller.owners(), search, page).await?,
         Kind::User | Kind::ServiceAccount | Kind::Team => {
+            let is_plain = search.is_empty() && role.is_none();
             let mut own =
-                if search.is_empty() { caller.owners() } else { resources::page(tx, kind, search, rest).await? };
+                if is_plain { caller.owners() } else { resources::page(tx, kind, search, role, rest).await? };
             own.retain(|id| caller.acts_for(*id));
             own.sort_unstable();
             own
         }
-        Kind::Secret | Kind::Certificate | Kind::Sequence => resources::page(tx, kind, search, rest).await?,
-        _ => resources::page(tx, kind, search, page).await?,
+        Kind::Secret | Kind::Certificate | Kind::Sequence => resources::page(tx, kind, search, role, rest).await?,
+        _ => resources::page(tx, kind, search, role, page).await?,
     })
 }

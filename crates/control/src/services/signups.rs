@@ -169,7 +169,11 @@ async fn check_name(change: &mut Change, name: &Name) -> Result<()> {
 
 pub(super) async fn admit(edit: &mut Edit<'_>, signup: Signup) -> Result<()> {
     let prepared = Prepared::new(Manifest::User(user(signup.name, signup.email, signup.full_name)))?;
-    edit.save(None, Prepared { hidden: Some(signup.password_hash), ..prepared }).await.map(drop)
+    let (made, _) = edit.save(None, Prepared { hidden: Some(signup.password_hash), ..prepared }).await?;
+    let mut owner =
+        owners::get(&mut edit.change, made.id()).await?.ok_or_else(|| Error::internal("a user vanished"))?;
+    owner.details.is_self_registered = true;
+    Ok(owners::put(&mut edit.change, &owner).await?)
 }
 
 pub(super) async fn note(change: &mut Change, signup: &Signup, action: &str) -> Result<()> {

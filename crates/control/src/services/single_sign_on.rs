@@ -74,15 +74,16 @@ fn page_of_ours(path: Option<String>) -> String {
 }
 
 impl Control {
+    pub(super) fn sso_redirect_uri(&self) -> String {
+        self.config.urls.control.join("/api/v1/sso/callback")
+    }
+
     async fn relying_party(&self, id: Id) -> Result<(Issuer, RelyingParty)> {
         let unknown = || Error::not_found("issuer to sign in with");
         let entry = issuers::get(&mut self.database.read().await?, id).await?.ok_or_else(unknown)?;
         let place = secret_place(&entry.manifest.name, "sign_in");
         let secret = entry.sealed.sign_in.map(|sealed| self.config.master_key.open(&place, &sealed)).transpose()?;
-        let (secret, callback) = (
-            secret.map(|it| Secret::new(String::from_utf8_lossy(&it))),
-            self.config.urls.control.join("/api/v1/sso/callback"),
-        );
+        let (secret, callback) = (secret.map(|it| Secret::new(String::from_utf8_lossy(&it))), self.sso_redirect_uri());
         let party = RelyingParty::new(entry.manifest.clone(), secret, callback, self.config.dialer.clone());
         Ok((entry.manifest, party.ok_or_else(unknown)?))
     }

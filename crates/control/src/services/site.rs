@@ -24,6 +24,8 @@ pub struct ShownSite {
     pub providers: Vec<Provider>,
     pub gateway_url: Option<String>,
     pub token_url: String,
+    /// What to register at an issuer for single sign-on.
+    pub sso_redirect_uri: String,
     /// Null for a stranger.
     pub me: Option<Me>,
 }
@@ -57,6 +59,7 @@ impl Control {
             providers: catalog::all(&mut self.database.read().await?).await?.into_iter().filter_map(provider).collect(),
             gateway_url: urls.gateway.as_ref().map(|url| url.join("")),
             token_url: urls.token.clone(),
+            sso_redirect_uri: self.sso_redirect_uri(),
             me: visitor.map(Me::from),
         })
     }

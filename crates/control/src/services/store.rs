@@ -6,7 +6,7 @@ use drawgate_model::manifest::{Api, Auth, Document, Environment, Kind, Logo, OWN
 use drawgate_model::{HttpUrl, Id, Method, Name, ScopeName, Timestamp, Version};
 use drawgate_openapi::{Exposed, Front, for_consumers};
 use drawgate_storage::apis::{self, Draft};
-use drawgate_storage::listings::{self, Card, Search};
+use drawgate_storage::listings::{self, Card, Search, Shelved};
 use drawgate_storage::{Tx, attachments, catalog, definitions, feedback};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -81,7 +81,7 @@ pub struct StoreApi {
 #[derive(Serialize, ToSchema)]
 pub struct StoreVersion {
     pub id: Id,
-    pub version: Version,
+    pub version: String,
     pub state: State,
 }
 
@@ -128,23 +128,29 @@ impl Control {
         Ok(catalog::find::<Environment>(tx, &self.config.site.environment).await?.unwrap_or_default())
     }
 
-    async fn find_served(&self, tx: &mut Tx, visitor: Option<&Caller>, id: Id) -> Result<Option<Served>> {
-        let viewer = visitor.map(Caller::viewer).unwrap_or_default();
-        let is_shown = |draft: &Draft| draft.state.is_served() && viewer.sees(draft.team, &draft.terms.visible_to);
-        let Some(draft) = apis::get(tx, id).await?.filter(is_shown) else { return Ok(None) };
-        let environment = self.store_environment(tx).await?;
-        let Some(revision) = kinds::deployments::deployed_in(tx, id, environment).await? else { return Ok(None) };
+    async fn shelved(&self, tx: &mut Tx, visitor: Option<&Caller>, id: Id) -> Result<Vec<Shelved>> {
+        let (environment, viewer) =
+            (self.store_environment(tx).await?, visitor.map(Caller::viewer).unwrap_or_default());
+        Ok(listings::versions(tx, environment, &viewer, id).await?)
+    }
+
+    /// What the visitor may not see does not exist for them.
+    pub(super) async fn team_in_store(&self, tx: &mut Tx, visitor: Option<&Caller>, id: Id) -> Result<Id> {
+        let found = self.shelved(tx, visitor, id).await?.into_iter().find(|it| it.id == id);
+        found.map(|it| it.team).ok_or_else(|| Error::not_found("API in the Store"))
+    }
+
+    pub(super) async fn served(&self, tx: &mut Tx, visitor: Option<&Caller>, id: Id) -> Result<Served> {
+        self.team_in_store(tx, visitor, id).await?;
+        let (draft, environment) = (kinds::apis::draft(tx, id).await?, self.store_environment(tx).await?);
+        let revision = kinds::deployments::deployed_in(tx, id, environment).await?;
+        let revision = revision.ok_or_else(|| Error::not_found("API in the Store"))?;
         let mut served = Served { draft, design: revision.design, definition: revision.definition };
         served.design.settle_in(&environment.to_string());
         if served.is_open() {
             served.design.open_up();
         }
-        Ok(Some(served))
-    }
-
-    /// What the visitor may not see does not exist for them.
-    pub(super) async fn served(&self, tx: &mut Tx, visitor: Option<&Caller>, id: Id) -> Result<Served> {
-        self.find_served(tx, visitor, id).await?.ok_or_else(|| Error::not_found("API in the Store"))
+        Ok(served)
     }
 
     pub(super) fn base_url(&self, design: &Api) -> Option<HttpUrl> {
@@ -199,18 +205,12 @@ impl Control {
     pub(crate) async fn store_api(&self, visitor: Option<&Caller>, id: Id) -> Result<StoreApi> {
         let tx = &mut self.database.read().await?;
         let served = self.served(tx, visitor, id).await?;
-        let (Served { draft, design, .. }, mut plans, mut versions) = (&served, Vec::new(), Vec::new());
+        let (Served { draft, design, .. }, mut plans) = (&served, Vec::new());
         for (plan, _) in apis::plans(tx, id).await? {
             plans.extend(catalog::get::<Plan>(tx, plan).await?);
         }
-        for other in apis::versions(tx, &draft.design.name).await?.into_iter().rev().take(100) {
-            let found = self.find_served(tx, visitor, other).await?;
-            versions.extend(found.map(|it| StoreVersion {
-                id: other,
-                version: it.design.version,
-                state: it.draft.state,
-            }));
-        }
+        let version = |Shelved { id, version, state, .. }| StoreVersion { id, version, state };
+        let versions = self.shelved(tx, visitor, id).await?.into_iter().map(version).collect();
         let operation = |it: &drawgate_model::manifest::Operation| StoreOperation {
             method: it.method.clone(),
             path: it.path.clone(),
@@ -274,7 +274,7 @@ impl Control {
     async fn open_for(&self, reader: Reader<'_>, id: Id) -> Result<Tx> {
         let mut tx = self.database.read().await?;
         match reader {
-            Reader::Store(visitor) => drop(self.served(&mut tx, visitor, id).await?),
+            Reader::Store(visitor) => self.team_in_store(&mut tx, visitor, id).await.map(drop)?,
             Reader::Publisher(caller) => drop(kinds::visible(&mut tx, caller, Kind::Api, id).await?),
         }
         Ok(tx)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::mem::take;
+use std::sync::Arc;
 
 use drawgate_model::manifest::{Api, Grant, Kind, Manifest, State};
 use drawgate_model::snapshot::ApiEntry;
@@ -9,12 +10,13 @@ use drawgate_model::trial::{Trial, TrialFailure, TrialReply, TrialRequest, Tried
 use drawgate_model::{ClientAddress, Id, Role, ScopeName, Secret};
 use drawgate_storage::{definitions, sequences};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::edit::{Edit, Manner};
 use crate::error::Code;
 use crate::pace::Deed;
-use crate::{Caller, Control, Error, Result, kinds};
+use crate::{Caller, Control, Error, FieldChange, Result, kinds};
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -57,8 +59,8 @@ impl Control {
         if request.sandbox {
             return Err(Error::invalid("sandbox", "the credential decides which backend answers"));
         }
-        self.pace(Deed::Try, visitor.map_or(from.site().to_string(), |caller| caller.id.to_string()))?;
-        self.run_trial(Tried::Served(id), &served.design, request, from).await
+        let seat = self.seat(&visitor.map_or(from.site().to_string(), |caller| caller.id.to_string()))?;
+        self.run_trial(seat, Tried::Served(id), &served.design, request, from).await
     }
 
     pub(crate) async fn try_draft(
@@ -69,8 +71,8 @@ impl Control {
         from: ClientAddress,
     ) -> Result<TrialReply> {
         let mut tx = self.database.read().await?;
-        kinds::visible(&mut tx, caller, Kind::Api, id).await?;
-        self.pace(Deed::Try, caller.id)?;
+        let resource = kinds::visible(&mut tx, caller, Kind::Api, id).await?;
+        let seat = self.seat(&caller.id.to_string())?;
         let mut draft = kinds::apis::draft(&mut tx, id).await?;
         let design = &mut draft.design;
         design.settle_in(&self.store_environment(&mut tx).await?.to_string());
@@ -93,11 +95,30 @@ impl Control {
             ..ApiEntry::new(Id::generate(), if is_mock { State::Prototyped } else { State::Published })
         };
         drop(tx);
-        self.run_trial(Tried::Draft(entry), design, request, from).await
+        // No publisher has looked at where it goes. The query is left out, because callers put secrets in it.
+        if !is_mock {
+            let call = format!("{} {:.500}", request.method, request.path.split('?').next().unwrap_or_default());
+            let backends: Vec<_> =
+                design.backends_mut().iter().flat_map(|(_, it)| it.urls()).map(|(_, url)| url.to_string()).collect();
+            let change = FieldChange {
+                field: "trial".into(),
+                before: Value::Null,
+                after: json!({"call": call, "backends": backends}),
+            };
+            let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+            edit.audit(&resource, "try", &[change]).await?;
+            edit.commit().await?;
+        }
+        self.run_trial(seat, Tried::Draft(entry), design, request, from).await
+    }
+
+    fn seat(&self, who: &str) -> Result<Arc<str>> {
+        self.pace(Deed::Try, who).and_then(|()| self.trials.take(who))
     }
 
     async fn run_trial(
         &self,
+        seat: Arc<str>,
         api: Tried,
         design: &Api,
         request: TrialRequest,
@@ -107,9 +128,7 @@ impl Control {
         let (run, mut base) = self.trial_runner.get().zip(self.base_url(design)).ok_or_else(no_gateway)?;
         // Whatever `gateway.url` has before this is for a proxy to take off.
         base.path = design.context.with_version(&design.version);
-        let busy = |_| Code::TooManyAttempts(1).because("too many calls are being tried; try again shortly");
-        let _seat = self.trials.try_acquire().map_err(busy)?;
-        run(Trial { api, base, from, request }).await.map_err(|failure| match failure {
+        crate::seated(seat, run(Trial { api, base, from, request })).await?.map_err(|failure| match failure {
             TrialFailure::Invalid(field, why) => Error::invalid(field, why),
             TrialFailure::Failed(why) => Code::TrialFailed.because(why),
         })

@@ -212,6 +212,8 @@ pub enum AppCommand {
         #[arg(long)]
         plan: Option<Name>,
     },
+    /// Hand an application, with its keys and subscriptions, to one of your teams or back to yourself
+    Share { app: String, owner: Name },
     /// List its subscriptions, with whether each is active
     Subscriptions { app: String },
     /// Make a token that lasts ten minutes at most, for trying calls

@@ -122,7 +122,7 @@ impl Reader {
                         );
                     }
                     Some(path) => drawgate_openapi::bundle(&path, &|part| files::read_part(&path, self.refer(part)))?,
-                    None => given.to_json(),
+                    None => drawgate_openapi::to_json(given),
                 },
             );
             given.value = Value::Null;

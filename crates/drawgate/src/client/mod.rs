@@ -4,7 +4,7 @@ pub mod device;
 pub mod login;
 pub mod manifests;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -35,6 +35,8 @@ pub struct Client {
     pub authorization: Option<String>,
     /// The nodes that did not confirm a change.
     pub unconfirmed: RefCell<Option<String>>,
+    /// For the next request.
+    if_match: Cell<Option<String>>,
     ca: Option<PathBuf>,
     wait: Span,
 }
@@ -57,7 +59,14 @@ impl Client {
                 (None, None) if variable("DRAWGATE_USER").is_some_and(|user| !logins.is_of(&url, &user)) => None,
                 (None, None) => logins.authorization_for(&url),
             };
-        Ok(Self { url, authorization, unconfirmed: RefCell::default(), ca: global.ca, wait: global.wait })
+        Ok(Self {
+            url,
+            authorization,
+            unconfirmed: RefCell::default(),
+            if_match: Cell::default(),
+            ca: global.ca,
+            wait: global.wait,
+        })
     }
 
     /// `path` starts at the server's root.
@@ -79,6 +88,7 @@ impl Client {
         if let Some(authorization) = self.authorization.as_ref().filter(|_| *url == self.url) {
             request = request.header("authorization", authorization);
         }
+        let request = self.if_match.take().into_iter().fold(request, |request, tag| request.header("if-match", tag));
         let request = request.body(Bytes::from(body)).place("cannot make the request")?;
         let ca = self.ca.as_deref().map(files::read_text).transpose()?;
         let unreachable =
@@ -148,6 +158,12 @@ impl Client {
 
     pub async fn send(&self, method: Method, route: &str, body: &impl Serialize) -> Result<Value> {
         self.call(method, route, &[], serde_json::to_vec(body)?).await
+    }
+
+    /// Saves a resource that was read and changed, unless someone else has changed it since.
+    pub async fn replace(&self, route: &str, resource: &Value) -> Result<Value> {
+        self.if_match.set(resource["meta"]["etag"].as_str().map(str::to_owned));
+        self.send(Method::PUT, route, resource).await
     }
 
     pub async fn post(&self, route: &str, body: &impl Serialize) -> Result<Value> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{chosen, details, resources, tokens};
 use crate::arguments::{AppCommand, CredentialCommand};
-use crate::client::Client;
+use crate::client::{Client, Found};
 use crate::failure::{Failure, Result};
 use crate::output::{Output, plain};
 
@@ -43,6 +43,11 @@ pub async fn run(client: &Client, command: AppCommand) -> Result<Output> {
                 .ok_or_else(|| Failure::new(format!("{app} is not subscribed to {} {}", api.name, api.version)))?;
             client.delete(&format!("{route}/{}", plain(&found["id"])), &[]).await?;
             Ok(Output::new(found, format!("{app} is no longer subscribed to {} {}.", api.name, api.version)))
+        }
+        AppCommand::Share { app, owner } => {
+            let Found { route, mut json } = client.find(Kind::Application, &app, None).await?;
+            json["owner"] = json!(owner);
+            Ok(Output::new(client.replace(&route, &json).await?, format!("{app} now belongs to {owner}.")))
         }
         AppCommand::Subscriptions { app } => Ok(Output::table(
             client.list(&route(client, &app, "subscriptions").await?, &[]).await?,

@@ -81,7 +81,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
         gateway_key: gateway_key.clone(),
     };
     let control = Control::new(config, database.clone());
-    control.index_apis().await?;
+    control.index().await?;
     let (mut background, mut probes) = (JoinSet::new(), Probes::default());
     background.spawn(control.clone().upkeep());
     background.spawn(certificate.clone().follow_files());

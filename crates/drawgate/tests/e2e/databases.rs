@@ -3,6 +3,7 @@
 use drawgate_testbed::{DatabaseServer, Engine};
 use serde_json::json;
 
+use crate::enrolment::{Provider, verify_approve_and_reset};
 use crate::quotas::{metered, passed};
 use crate::support::*;
 
@@ -33,7 +34,13 @@ fn on(engine: Engine) {
 }
 
 fn journey(setup: Setup) {
-    let (backend, server) = (Backend::echo(), setup.start());
+    let (backend, mailbox) = (Backend::echo(), Mailbox::start());
+    let server = mailbox
+        .serve(setup)
+        .set("store.signup=approval")
+        .set("audit.retention=1d")
+        .set("database.purge_interval=1s")
+        .start();
     let more = "---\n- {kind: Environment, name: staging}\n- {kind: Scope, name: audit, roles: [admin]}\n\
         - {kind: ServiceAccount, name: robot, roles: [creator, subscriber]}\n- {kind: Team, name: \u{1f680}, members: [robot, ada], roles: [x]}\n";
     let signed = open_api("signed", &backend, "auth: {header: {name: X-Key, value: sealed}}");
@@ -76,6 +83,13 @@ fn journey(setup: Setup) {
     assert_has(&server.apply_with("--source git --prune --force", "{kind: Scope, name: audit}").ok(), &["10 deleted"]);
     assert_eq!(server.call("GET /echo/1").verdict(), "404 no-such-api");
     assert_eq!(server.json("audit")[0]["action"], "delete");
+    let provider = Provider::start();
+    let hook = format!("---\n{{kind: Webhook, name: w, url: '{}', secret: '{PASSWORD}'}}", backend.url);
+    server.apply(&(provider.manifests() + &hook)).ok();
+    assert_eq!(provider.sign_in(&server, "", json!({"groups": "sales"})).1["teams"], json!(["deals"]));
+    crate::store::browse_and_discuss(&server, &backend);
+    verify_approve_and_reset(&server, &mailbox);
+    eventually("the webhook is called", || server.json("webhook deliveries w")[0]["state"] == "delivered");
     server.run("logout").ok();
     assert!(!server.log().contains("\"ERROR\"") && !server.log().contains("\"WARN\""), "{}", server.log());
 }

@@ -64,10 +64,11 @@ fn getting_started_works_from_top_to_bottom() {
 #[test]
 fn the_manifests_in_the_reference_apply() {
     let server = Server::start();
-    let manifests = ["manifests", "backends", "edge", "oauth", "issuers", "limits", "policies"]
-        .map(|page| blocks(&format!("docs/{page}.md"), "yaml"))
-        .concat()
-        .join("---\n");
+    let manifests =
+        ["manifests", "backends", "edge", "oauth", "issuers", "limits", "policies", "publishing", "administration"]
+            .map(|page| blocks(&format!("docs/{page}.md"), "yaml"))
+            .concat()
+            .join("---\n");
     let (certificate, key) = self_signed("api.example.com");
     for (name, content) in [("cert.pem", &certificate), ("key.pem", &key), ("ca.pem", &certificate)] {
         server.setup.write(name, content);
@@ -77,6 +78,7 @@ fn the_manifests_in_the_reference_apply() {
             ("ADA_PASSWORD", PASSWORD),
             ("ORDERS_SECRET", "s"),
             ("ISSUER_SECRET", "s"),
+            ("WEBHOOK_SECRET", PASSWORD),
         ]),
         manifests.as_bytes(),
     )

@@ -32,6 +32,7 @@ fn format_1_opens(server_url: Option<&str>) {
     let server = setup.start();
     assert_eq!(server.run("export").ok(), include_str!("../formats/1.yaml"));
     assert_has(&server.apply_with("--source first", include_str!("../formats/1.yaml")).ok(), &["No changes"]);
+    assert_eq!(server.anonymous("GET /store/apis?q=echo").send().json()["items"][0]["name"], "echo");
     // Its backend is gone, so a call that is let through gets 502.
     let (held, passed): (Value, _) =
         (serde_json::from_str(include_str!("../formats/1.json")).unwrap(), "502 backend-unreachable");

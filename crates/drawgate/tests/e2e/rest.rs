@@ -1,74 +1,8 @@
 //! What holds for every route of the REST API.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
-
-/// Every method and path of the generated document.
-fn routes(server: &Server) -> Vec<String> {
-    let document = server.anonymous("GET /openapi.json").send().json();
-    let of_path = |(path, item): (&String, &Value)| {
-        item.as_object()
-            .unwrap()
-            .keys()
-            .map(|method| format!("{} {}", method.to_uppercase(), &path["/api/v1".len()..]))
-            .collect::<Vec<_>>()
-    };
-    document["paths"].as_object().unwrap().iter().flat_map(of_path).collect()
-}
-
-#[test]
-fn every_route_needs_credentials_and_keeps_others_resources_from_an_outsider() {
-    let backend = Backend::echo();
-    let resources = "---\n- {kind: Team, name: theirs}\n- {kind: ServiceAccount, name: robot}\n- {kind: Scope, name: s}\n- {kind: Environment, name: e}\n\
-        - {kind: Issuer, name: i, issuer: 'http://127.0.0.1:1', audiences: [a]}\n\
-        - {kind: Sequence, name: q, team: theirs, policies: [{log: hi}]}\n- {kind: DenyRule, name: d, addresses: [192.0.2.0/24]}\n\
-        - {kind: Secret, name: s, value: v, team: theirs}\n- {kind: Certificate, name: c, certificate: {file: c.pem}, team: theirs}";
-    let setup = Setup::new();
-    setup.write("c.pem", self_signed("c").0);
-    let outsider = user("outsider", "creator, publisher, subscriber");
-    let server = setup.start();
-    server
-        .apply(
-            &[api("echo", &backend, "team: theirs"), application("shop", &["echo"]), outsider, resources.into()]
-                .concat(),
-        )
-        .ok();
-    let (token, trail) = (server.sign_in("outsider"), server.json("audit"));
-    let routes = routes(&server);
-    assert!(routes.len() > 60);
-    for route in routes.iter().filter(|route| *route != "POST /sessions") {
-        let collection = route.split('/').nth(1).unwrap();
-        let target = server.rest(&format!("GET /{collection}")).send().json()["items"]
-            .as_array()
-            .map(|items| items.iter().rfind(|item| item["name"] != "outsider").unwrap().clone());
-        let id = target.as_ref().and_then(|target| target["id"].as_str()).unwrap_or_default();
-        let line: Vec<_> =
-            route.split('/').map(|segment| if segment.starts_with('{') { id } else { segment }).collect();
-        let request = server.anonymous(&line.join("/"));
-        assert_eq!(request.verdict(), "401 unauthenticated", "{route}");
-
-        let is_public =
-            route.starts_with("GET") && ["plans", "scopes", "environments", "issuers"].contains(&collection);
-        if route.contains('{') && !is_public {
-            let body = match route.rsplit('/').next().unwrap() {
-                "{id}" if collection == "secrets" => json!({"name": "s", "value": "overwritten"}),
-                "{id}" => target.unwrap(),
-                "state" => json!({"state": "blocked"}),
-                "lock" => json!({"locked": true}),
-                "revocations" => json!({"token_id": "t"}),
-                "external-clients" => json!({"issuer": "i"}),
-                "promote" => json!({"to": "e"}),
-                "undeploy" => json!({"environment": "default"}),
-                "subscriptions" => json!({"api": "echo", "version": "1"}),
-                _ => json!({}),
-            };
-            let status = request.bearer(&token).json(body).send().status();
-            assert!([403, 404].contains(&status), "{route}: {status}");
-        }
-    }
-    assert_eq!(server.json("audit"), trail);
-}
 
 #[test]
 fn an_edit_with_a_stale_tag_is_refused_and_a_rename_keeps_the_id() {

@@ -124,6 +124,17 @@ pub struct Subscription {
     /// May be left out if the API offers only one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Name>,
+    /// Written by `export`, so that another installation does not let it call. It counts only for a new subscription.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held: Option<Held>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Held {
+    Pending,
+    Rejected,
+    Blocked,
 }
 
 /// Which of an API's two backends a credential reaches.

@@ -19,7 +19,9 @@ use utoipa::ToSchema;
 
 pub use account::{ServiceAccount, Team, User, check_password};
 pub use api::{Api, Auth, CredentialHeaders, Operation, Placement, State};
-pub use application::{Application, ExternalClient, Grant, KeyKind, Lifetimes, MAX_EXTERNAL_CLIENTS, Subscription};
+pub use application::{
+    Application, ExternalClient, Grant, Held, KeyKind, Lifetimes, MAX_EXTERNAL_CLIENTS, Subscription,
+};
 pub use backend::{Backend, BackendAuth, BackendTls, Balance, Health, OAuth2Auth, Protocol, Target};
 pub use catalog::{Environment, Plan, Scope};
 pub use edge::{Cache, Cors};

@@ -1,5 +1,6 @@
 mod backend;
 mod browser;
+mod mail;
 mod oauth;
 mod server;
 mod sql;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 pub use backend::{Backend, self_signed};
 pub use browser::{Browser, VERIFIER, authorization, query};
+pub use mail::Mailbox;
 pub use oauth::{Issuer, Key, REFUSED, USER_GRANTS, now, part, shop_with_users, text};
 pub use server::{PASSWORD, Ran, Server, Setup};
 pub use sql::run_sql;
