@@ -15,9 +15,9 @@ use crate::{Options, Result, median};
 /// Long enough to open every connection and to use every token once.
 const WARM_UP: Duration = Duration::from_secs(3);
 
-/// A load must outlast the rounds of [`compare`].
-pub fn load_length(options: &Options) -> Duration {
-    WARM_UP + Duration::from_secs(options.seconds * u64::from(options.rounds) + 1)
+/// A load must outlast the rounds of [`measure`].
+pub fn load_length(options: &Options, rounds: u32) -> Duration {
+    WARM_UP + Duration::from_secs(options.seconds * u64::from(rounds) + 1)
 }
 
 pub struct Contender {
@@ -61,7 +61,7 @@ pub fn run(options: &Options) -> Result<()> {
         "Echo over {scheme}: {} B, {} connections, {} tokens, against nginx {version}",
         options.size, options.connections, options.tokens
     );
-    let length = load_length(options);
+    let length = load_length(options, options.rounds);
     let loads = ports
         .map(|port| Load::start(&format!("{scheme}://127.0.0.1:{port}{PATH}"), &script, options.connections, length));
     let loads = loads.into_iter().collect::<Result<Vec<_>>>()?;
@@ -69,28 +69,34 @@ pub fn run(options: &Options) -> Result<()> {
         Contender { process: process.child.id(), backend: ours },
         Contender { process: nginx.process.child.id(), backend: theirs },
     );
-    compare(options, [("Drawgate", &ours), ("nginx", &theirs)], loads)
+    report(measure(options, options.rounds, [("Drawgate", &ours), ("nginx", &theirs)], loads)?);
+    Ok(())
 }
 
-/// Prints the first's CPU per request as a ratio to the second's, while `loads` run.
-pub fn compare(
+/// For each round, the first's CPU per request as a ratio to the second's, while `loads` run.
+pub fn measure(
     options: &Options,
+    rounds: u32,
     [(our_name, ours), (their_name, theirs)]: [(&str, &Contender); 2],
     loads: Vec<Load>,
-) -> Result<()> {
+) -> Result<Vec<f64>> {
     sleep(WARM_UP);
     let mut ratios = Vec::new();
-    for number in 1..=options.rounds {
+    for _ in 0..rounds {
         let starts = (ours.reading()?, theirs.reading()?);
         sleep(Duration::from_secs(options.seconds));
         let (first, second) = (ours.microseconds_since(starts.0)?, theirs.microseconds_since(starts.1)?);
         println!(
-            "  round {number}: {our_name} {first:.1} us, {their_name} {second:.1} us of CPU per request, ratio {:.3}",
+            "  {our_name} {first:.1} us, {their_name} {second:.1} us of CPU per request, ratio {:.3}",
             first / second
         );
         ratios.push(first / second);
     }
     loads.into_iter().try_for_each(|load| load.finish().map(drop))?;
-    println!("  median ratio {:.2}, with no failed call", median(ratios));
-    Ok(())
+    Ok(ratios)
+}
+
+pub fn report(ratios: Vec<f64>) {
+    let (least, most) = ratios.iter().fold((f64::MAX, 0.0), |(least, most), ratio| (ratio.min(least), ratio.max(most)));
+    println!("  median ratio {:.3} (rounds {least:.2} to {most:.2}), with no failed call", median(ratios));
 }

@@ -7,7 +7,7 @@ use drawgate_testbed::Process;
 use tempfile::TempDir;
 
 use crate::backend::Backend;
-use crate::echo::{Contender, compare, load_length};
+use crate::echo::{Contender, load_length, measure, report};
 use crate::gateway::{Gateway, PATH, QUOTA, call};
 use crate::load::{self, Load};
 use crate::machine::{Core, resident};
@@ -46,7 +46,7 @@ impl Side {
 
     fn load(&self, options: &Options, message: &str) -> Result<Load> {
         let (scheme, port) = if options.http { ("http", self.gateway.http) } else { ("https", self.gateway.https) };
-        let length = load_length(options);
+        let length = load_length(options, 1);
         Load::start(
             &format!("{scheme}://127.0.0.1:{port}{PATH}"),
             &load::script(self.folder.path(), message, &self.tokens)?,
@@ -56,30 +56,37 @@ impl Side {
     }
 }
 
-fn race(options: &Options, with: &Side, without: &Side, message: &str) -> Result<()> {
-    let loads = vec![with.load(options, message)?, without.load(options, message)?];
-    compare(options, [("with", &with.contender), ("without", &without.contender)], loads)
+/// Two like processes can differ by several percent for as long as they live, so each round has new ones, and they
+/// take turns at starting first. A setup is a plan and policies; `answer` is what the first must make of `message`.
+fn race(options: &Options, setups: [(&str, &str); 2], message: &str, answer: &str) -> Result<()> {
+    let (backend, mut ratios) = (Backend::start()?, Vec::new());
+    for round in 0..options.rounds as usize {
+        let order = [round % 2, 1 - round % 2];
+        let start = |index: usize| Side::start(options, &backend, setups[index].0, setups[index].1);
+        let sides = [start(order[0])?, start(order[1])?];
+        let [with, without] = order.map(|index| &sides[index]);
+        if with.answer(message)? != answer || without.answer(message)? != message {
+            return Err("the APIs do not behave as the study needs".into());
+        }
+        let loads = sides.iter().map(|side| side.load(options, message)).collect::<Result<_>>()?;
+        ratios.extend(measure(options, 1, [("with", &with.contender), ("without", &without.contender)], loads)?);
+    }
+    report(ratios);
+    Ok(())
 }
 
 pub fn limits(options: &Options) -> Result<()> {
-    let backend = Backend::start()?;
-    let with = Side::start(options, &backend, &format!("{QUOTA}, burst: {{requests: 1000000, per: 1s}}"), "{}")?;
-    let without = Side::start(options, &backend, "limits: []", "{}")?;
+    let (plan, message) = (format!("{QUOTA}, burst: {{requests: 1000000, per: 1s}}"), load::message(options.size));
     println!("A quota and a burst rate, against a plan with no limit: {} B", options.size);
-    race(options, &with, &without, &load::message(options.size))
+    race(options, [(&plan, "{}"), ("limits: []", "{}")], &message, &message)
 }
 
 pub fn mediation(options: &Options) -> Result<()> {
-    let backend = Backend::start()?;
-    let (with, without) = (Side::start(options, &backend, QUOTA, SWAP)?, Side::start(options, &backend, QUOTA, "{}")?);
     [1 << 10, 10 << 10, 100 << 10].into_iter().try_for_each(|size| {
         let message = load::message(size);
         let (first, second) = message[1..message.len() - 1].split_once(',').ok_or("the message has one member")?;
-        if with.answer(&message)? != format!("{{{second},{first}}}") || without.answer(&message)? != message {
-            return Err("the APIs do not behave as the study needs".into());
-        }
         println!("Mediation against Echo: {size} B");
-        race(options, &with, &without, &message)
+        race(options, [(QUOTA, SWAP), (QUOTA, "{}")], &message, &format!("{{{second},{first}}}"))
     })
 }
 

@@ -7,7 +7,7 @@ use drawgate_model::{Id, Name};
 use drawgate_openapi::path_shape;
 use drawgate_storage::{Tx, definitions};
 
-use crate::{Result, off_thread};
+use crate::{FieldChange, Result, diff, off_thread};
 
 const MOST_FOUND: usize = 200;
 
@@ -24,31 +24,44 @@ impl From<drawgate_storage::revisions::Revision> for Edition {
     }
 }
 
-/// Reads what it needs now. What it gives does the slow part, and needs no transaction.
-pub(crate) async fn between(
-    tx: &mut Tx,
-    mut old: Edition,
-    mut new: Edition,
-    environment: Id,
-) -> Result<impl Future<Output = Result<Vec<String>>> + use<>> {
-    let mut descriptions = None;
-    if let (Some(before), Some(after)) = (&old.definition, &new.definition)
-        && before != after
-    {
-        descriptions = definitions::content(tx, before).await?.zip(definitions::content(tx, after).await?);
-    }
-    Ok(off_thread(move || {
+/// Two editions, with all that comparing them needs from the database.
+pub(crate) struct Pair {
+    old: Api,
+    new: Api,
+    /// If both have one, and they differ.
+    descriptions: Option<(String, String)>,
+}
+
+impl Pair {
+    pub(crate) async fn read(tx: &mut Tx, mut old: Edition, mut new: Edition, environment: Id) -> Result<Self> {
+        let mut descriptions = None;
+        if let Some((before, after)) =
+            old.definition.as_ref().zip(new.definition.as_ref()).filter(|(before, after)| before != after)
+        {
+            descriptions = definitions::content(tx, before).await?.zip(definitions::content(tx, after).await?);
+        }
         [&mut old, &mut new].into_iter().for_each(|it| it.design.settle_in(&environment.to_string()));
-        let mut found = of_whole(&old.design, &new.design);
-        found.extend(of_operations(&old.design, &new.design)?);
-        if let Some((before, after)) = descriptions {
-            found.extend(drawgate_openapi::breaks(&serde_json::from_str(&before)?, &serde_json::from_str(&after)?));
-        }
-        if found.len() > MOST_FOUND {
-            found.splice(MOST_FOUND.., ["and more".into()]);
-        }
-        Ok(found)
-    }))
+        Ok(Self { old: old.design, new: new.design, descriptions })
+    }
+
+    /// What breaks, and where the descriptions differ.
+    pub(crate) async fn compare(self) -> Result<(Vec<String>, Vec<FieldChange>)> {
+        let Self { old, new, descriptions } = self;
+        off_thread(move || {
+            let (mut found, mut changes) = (of_whole(&old, &new), Vec::new());
+            found.extend(of_operations(&old, &new)?);
+            if let Some((before, after)) = descriptions {
+                let (before, after) = (serde_json::from_str(&before)?, serde_json::from_str(&after)?);
+                found.extend(drawgate_openapi::breaks(&before, &after));
+                diff::within("openapi".into(), &before, &after, &mut changes);
+            }
+            if found.len() > MOST_FOUND {
+                found.splice(MOST_FOUND.., ["and more".into()]);
+            }
+            Ok((found, changes))
+        })
+        .await
+    }
 }
 
 fn of_whole(old: &Api, new: &Api) -> Vec<String> {

@@ -15,6 +15,8 @@ const KEYED_LISTS: [(&str, [&str; 2]); 3] = [
     ("operations", ["method", "path"]),
     ("subscriptions", ["api", "version"]),
 ];
+const MOST_WITHIN: usize = 200;
+const LONGEST_SHOWN: usize = 2000;
 const SECRET: &str = "$fingerprint";
 
 /// A resource as values by path, such as `backend.url` or `operations[GET /a]`.
@@ -90,6 +92,27 @@ pub(crate) fn changes(before: &Fields, after: &Fields) -> Vec<FieldChange> {
     changed
         .map(|field| FieldChange { field: field.clone(), before: shown(before, field), after: shown(after, field) })
         .collect()
+}
+
+/// Where two OpenAPI descriptions differ, down to lists and single values. Large values are cut.
+pub(crate) fn within(field: String, before: &Value, after: &Value, found: &mut Vec<FieldChange>) {
+    let shown = |value: &Value| match value.to_string() {
+        text if text.len() > LONGEST_SHOWN => format!("{}…", &text[..text.floor_char_boundary(LONGEST_SHOWN)]).into(),
+        _ => value.clone(),
+    };
+    match (before, after) {
+        _ if found.len() >= MOST_WITHIN => {}
+        (Value::Object(old), Value::Object(new)) => {
+            for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
+                within(format!("{field}.{key:.200}"), &before[key], &after[key], found);
+            }
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            (0..old.len()).for_each(|index| within(format!("{field}[{index}]"), &old[index], &new[index], found));
+        }
+        _ if before != after => found.push(FieldChange { field, before: shown(before), after: shown(after) }),
+        _ => {}
+    }
 }
 
 /// Says that a secret changed without telling anything about it: what it is made from is salted or sealed.

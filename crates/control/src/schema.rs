@@ -17,6 +17,13 @@ pub fn manifest_schema() -> Result<Value> {
         match name.as_str() {
             "Version" => schema["type"] = json!(["string", "number"]),
             "Target" => *schema = json!({"anyOf": [schema.take(), {"$ref": "#/$defs/HttpUrl"}]}),
+            "PolicyTarget" => schema["type"] = json!(["string", "object"]),
+            // Those for JSON call it `path`.
+            "Assignment" => {
+                schema["properties"]["path"] = json!({"type": "string"});
+                (schema["required"], schema["oneOf"]) =
+                    (json!(["value"]), json!([{"required": ["name"]}, {"required": ["path"]}]));
+            }
             "SequenceUse" => *schema = json!({"anyOf": [schema.take(), {"$ref": "#/$defs/Name"}]}),
             "SecretText" | "HttpUrl" | "Endpoint" => {
                 *schema = json!({"anyOf": [schema.take(), reference("env"), reference("file")]})

@@ -1,13 +1,16 @@
 //! The parameters of a request to an OAuth 2 endpoint.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::time::Duration;
 
-use axum::body::to_bytes;
+use axum::body::{Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method};
 use drawgate_model::{ClientAddress, ScopeName};
+use http_body_util::BodyExt;
 
 use crate::error::{Code, Error, Result, unavailable};
 
@@ -23,16 +26,20 @@ const REPEATABLE: [&str; 2] = ["audience", "resource"];
 pub(crate) struct Form {
     pub headers: HeaderMap,
     pub address: ClientAddress,
-    parameters: Vec<(String, String)>,
+    /// Every name and value, decoded, one after another.
+    text: String,
+    parameters: Vec<(Range<usize>, Range<usize>)>,
 }
 
 impl Form {
-    pub(crate) fn all(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.parameters.iter().filter(move |(own, _)| own == name).map(|(_, value)| value.as_str())
+    pub(crate) fn all<'f, 'n>(&'f self, name: &'n str) -> impl Iterator<Item = &'f str> + use<'f, 'n> {
+        let named =
+            self.parameters.iter().filter(move |(own, _)| self.text.as_bytes()[own.clone()] == *name.as_bytes());
+        named.map(|(_, value)| &self.text[value.clone()])
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        self.parameters.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+        self.all(name).next()
     }
 
     pub(crate) fn require(&self, name: &str) -> Result<&str> {
@@ -54,18 +61,70 @@ impl Form {
     }
 
     fn read(&mut self, encoded: &[u8]) -> Result<()> {
-        // RFC 6749, 3.1 and 3.2: a parameter without a value counts as omitted, and none may be repeated.
-        for (name, value) in form_urlencoded::parse(encoded).filter(|(_, value)| !value.is_empty()) {
-            if self.get(&name).is_some() && !REPEATABLE.contains(&&*name) {
-                return Err(Code::InvalidRequest.because(format!("`{name:.40}` is given more than once")));
-            }
-            if self.parameters.len() == MAX_PARAMETERS {
-                return Err(Code::InvalidRequest.because(format!("there are more than {MAX_PARAMETERS} parameters")));
-            }
-            self.parameters.push((name.into_owned(), value.into_owned()));
+        self.text.reserve(encoded.len());
+        // Most forms need no decoding, and the decoder looks at each byte several times to find that out.
+        let is_encoded = encoded.iter().fold(false, |found, byte| found | (*byte == b'%') | (*byte == b'+'));
+        match str::from_utf8(encoded).ok().filter(|_| !is_encoded) {
+            Some(plain) => plain
+                .split('&')
+                .filter_map(|pair| pair.split_once('='))
+                .try_for_each(|(name, value)| self.add(name, value)),
+            None => form_urlencoded::parse(encoded).try_for_each(|(name, value)| self.add(&name, &value)),
         }
+    }
+
+    fn add(&mut self, name: &str, value: &str) -> Result<()> {
+        // RFC 6749, 3.1 and 3.2: a parameter without a value counts as omitted, and none may be repeated.
+        if value.is_empty() {
+            return Ok(());
+        }
+        if self.get(name).is_some() && !REPEATABLE.contains(&name) {
+            return Err(Code::InvalidRequest.because(format!("`{name:.40}` is given more than once")));
+        }
+        if self.parameters.len() == MAX_PARAMETERS {
+            return Err(Code::InvalidRequest.because(format!("there are more than {MAX_PARAMETERS} parameters")));
+        }
+        let (start, middle) = (self.text.len(), self.text.len() + name.len());
+        self.text.extend([name, value]);
+        self.parameters.push((start..middle, middle..self.text.len()));
         Ok(())
     }
+
+    pub(crate) async fn receive(
+        head: Parts,
+        body: impl HttpBody<Data = Bytes> + Unpin,
+        address: ClientAddress,
+    ) -> Result<Self> {
+        let mut form = Self { headers: head.headers, address, text: String::new(), parameters: Vec::with_capacity(8) };
+        if head.method != Method::POST {
+            return form.read(head.uri.query().unwrap_or_default().as_bytes()).map(|()| form);
+        }
+        let body = whole(body)
+            .await
+            .ok_or_else(|| Code::InvalidRequest.because("the body is larger than 64 KiB, or did not arrive"))?;
+        let media_type =
+            form.headers.get(CONTENT_TYPE).and_then(|value| value.as_bytes().split(|byte| *byte == b';').next());
+        if !body.is_empty() && !media_type.is_some_and(|it| it.trim_ascii().eq_ignore_ascii_case(FORM.as_bytes())) {
+            return Err(Code::InvalidRequest.because(format!("the body must be {FORM}")));
+        }
+        form.read(&body).map(|()| form)
+    }
+}
+
+async fn whole(mut body: impl HttpBody<Data = Bytes> + Unpin) -> Option<Bytes> {
+    let read = async {
+        let mut all = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let piece =
+                Some(frame.ok()?.into_data().unwrap_or_default()).filter(|it| all.len() + it.len() <= MAX_BYTES)?;
+            if all.is_empty() && body.is_end_stream() {
+                return Some(piece);
+            }
+            all.extend_from_slice(&piece);
+        }
+        Some(all.into())
+    };
+    tokio::time::timeout(PATIENCE, read).await.ok()?
 }
 
 impl<S: Sync> FromRequest<S> for Form {
@@ -74,17 +133,6 @@ impl<S: Sync> FromRequest<S> for Form {
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         let (head, body) = request.into_parts();
         let address = *head.extensions.get().ok_or_else(|| unavailable("the request has no address"))?;
-        let mut form = Self { headers: head.headers, address, parameters: Vec::with_capacity(8) };
-        if head.method != Method::POST {
-            return form.read(head.uri.query().unwrap_or_default().as_bytes()).map(|()| form);
-        }
-        let Ok(Ok(body)) = tokio::time::timeout(PATIENCE, to_bytes(body, MAX_BYTES)).await else {
-            return Err(Code::InvalidRequest.because("the body is larger than 64 KiB, or did not arrive"));
-        };
-        let media_type = form.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
-        if !body.is_empty() && !media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(FORM)) {
-            return Err(Code::InvalidRequest.because(format!("the body must be {FORM}")));
-        }
-        form.read(&body).map(|()| form)
+        Self::receive(head, body, address).await
     }
 }

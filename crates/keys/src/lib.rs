@@ -28,13 +28,15 @@ use drawgate_node::VALIDATION_PATH;
 pub use grants::device_code::COMMAND_CLIENT;
 pub use manager::{Config, Format, KeyManager, Parts, StartError};
 
+pub use token::TOKEN_PATH;
+
 type Manager = axum::extract::State<Arc<KeyManager>>;
 
 impl KeyManager {
     /// Each request must carry its [`drawgate_model::ClientAddress`] as an extension.
     pub fn routes(self: &Arc<Self>) -> Router {
         Router::new()
-            .route("/oauth2/token", post(token::issue).options(cors::preflight))
+            .route(TOKEN_PATH, post(token::routed).options(cors::preflight))
             .route("/oauth2/revoke", post(revoke::revoke).options(cors::preflight))
             .route("/oauth2/introspect", post(introspect::introspect))
             .route("/oauth2/device_authorize", post(grants::device_code::authorize).options(cors::preflight))

@@ -22,6 +22,8 @@ use crate::{revoke, userinfo};
 /// RFC 6749, 5.1.
 #[derive(Default, Serialize)]
 pub(crate) struct Tokens {
+    /// The reply writes it itself.
+    #[serde(skip)]
     pub access_token: String,
     pub token_type: &'static str,
     pub expires_in: i64,

@@ -1,9 +1,12 @@
 //! The token endpoint (RFC 6749, 3.2).
 
+use axum::Extension;
+use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::State;
-use axum::http::HeaderValue;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, PRAGMA};
-use axum::response::Response;
+use axum::http::{HeaderValue, Request};
+use axum::response::{IntoResponse, Response};
+use drawgate_model::ClientAddress;
 use drawgate_model::manifest::Grant;
 use serde::Serialize;
 
@@ -14,11 +17,29 @@ use crate::grants::{
 };
 use crate::manager::Context;
 use crate::mint::{Tokens, mint};
-use crate::{Manager, client, cors};
+use crate::{KeyManager, Manager, client, cors};
 
-pub(crate) async fn issue(State(manager): Manager, form: Form) -> Response {
-    let context = manager.context();
-    cors::for_form(context.mirror(), &form, tokens(&context, &form).await.and_then(private_json))
+pub const TOKEN_PATH: &str = "/oauth2/token";
+
+impl KeyManager {
+    /// A `POST` to [`TOKEN_PATH`]. The listeners call this directly, as a router costs a tenth of an ES256 token.
+    pub async fn issue(&self, request: Request<impl HttpBody<Data = Bytes> + Unpin>, from: ClientAddress) -> Response {
+        let (head, body) = request.into_parts();
+        let form = match Form::receive(head, body, from).await {
+            Ok(form) => form,
+            Err(error) => return error.into_response(),
+        };
+        let context = self.context();
+        cors::for_form(context.mirror(), &form, tokens(&context, &form).await.and_then(reply))
+    }
+}
+
+pub(crate) async fn routed(
+    State(manager): Manager,
+    Extension(from): Extension<ClientAddress>,
+    request: Request<Body>,
+) -> Response {
+    manager.issue(request, from).await
 }
 
 async fn tokens(context: &Context<'_>, form: &Form) -> Result<Tokens> {
@@ -46,15 +67,29 @@ async fn tokens(context: &Context<'_>, form: &Form) -> Result<Tokens> {
     Ok(tokens)
 }
 
-/// A reply that no cache may keep (RFC 6749, 5.1).
+/// An access token is long, and has nothing that JSON would escape.
+fn reply(tokens: Tokens) -> Result<Response> {
+    let mut json = Vec::with_capacity(tokens.access_token.len() + 160);
+    for part in ["{\"access_token\":\"", &tokens.access_token, "\""] {
+        json.extend_from_slice(part.as_bytes());
+    }
+    let joint = json.len();
+    serde_json::to_writer(&mut json, &tokens).map_err(unavailable)?;
+    json[joint] = b',';
+    Ok(private(json))
+}
+
 pub(crate) fn private_json(value: impl Serialize) -> Result<Response> {
-    let mut json = Vec::with_capacity(2048);
-    serde_json::to_writer(&mut json, &value).map_err(unavailable)?;
+    Ok(private(serde_json::to_vec(&value).map_err(unavailable)?))
+}
+
+/// A reply that no cache may keep (RFC 6749, 5.1).
+fn private(json: Vec<u8>) -> Response {
     let mut response = Response::new(json.into());
     response.headers_mut().extend([
         (CONTENT_TYPE, const { HeaderValue::from_static("application/json") }),
         (CACHE_CONTROL, const { HeaderValue::from_static("no-store") }),
         (PRAGMA, const { HeaderValue::from_static("no-cache") }),
     ]);
-    Ok(response)
+    response
 }

@@ -136,7 +136,12 @@ async fn a_dropped_change_leaves_nothing(database: &Database) {
     let id = add_plan(&mut change(database).await, "dropped").await;
     let mut next = change(database).await;
     assert!(resources::get(&mut next, id).await.unwrap().is_none());
-    assert!(audit::page(&mut next, Some(id), i64::MAX, 10).await.unwrap().is_empty());
+    assert!(
+        audit::page(&mut next, audit::Filter { resource: Some(id), ..Default::default() }, i64::MAX, 10)
+            .await
+            .unwrap()
+            .is_empty()
+    );
 }
 
 async fn concurrent_changes_are_numbered_without_gaps(nodes: &[Database]) {
@@ -151,7 +156,7 @@ async fn concurrent_changes_are_numbered_without_gaps(nodes: &[Database]) {
     let mut commits = JoinSet::from_iter(writers).join_all().await;
     commits.sort_unstable();
     assert_eq!(commits.iter().map(|(number, _)| number - start).collect::<Vec<_>>(), (1..=30).collect::<Vec<_>>());
-    let trail = audit::page(&mut nodes[0].read().await.unwrap(), None, i64::MAX, 30).await.unwrap();
+    let trail = audit::page(&mut nodes[0].read().await.unwrap(), Default::default(), i64::MAX, 30).await.unwrap();
     assert!(trail.iter().rev().map(|entry| entry.id).eq(commits.iter().map(|(_, id)| *id)));
 }
 

@@ -71,7 +71,7 @@ async fn announce(edit: &mut Edit<'_>, draft: &Draft, revision: &Revision, envir
         && let Some(old) = deployed_in(&mut edit.change, draft.id, environment).await?
     {
         let new = breaking::Edition { design: revision.design.clone(), definition: revision.definition.clone() };
-        found = breaking::between(&mut edit.change, old.into(), new, environment).await?.await?;
+        found = breaking::Pair::read(&mut edit.change, old.into(), new, environment).await?.compare().await?.0;
     }
     let Api { name: api, version, .. } = &draft.design;
     edit.breaking.extend(found.iter().map(|what| format!("{api} {version} breaks its callers in {name}: {what}")));

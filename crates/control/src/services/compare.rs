@@ -6,7 +6,7 @@ use drawgate_storage::{Tx, catalog, revisions};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::breaking::{self, Edition};
+use crate::breaking::{Edition, Pair};
 use crate::kinds::{self, deployments};
 use crate::{Caller, Control, Error, FieldChange, Result, diff};
 
@@ -59,8 +59,9 @@ impl Control {
         };
         let changes = diff::changes(&from.as_ref().map(fields).transpose()?.unwrap_or_default(), &fields(&to)?);
         let Some(from) = from else { return Ok(Comparison { changes, breaking: Vec::new() }) };
-        let breaking = breaking::between(tx, from, to, environment).await?;
+        let pair = Pair::read(tx, from, to, environment).await?;
         drop(reading);
-        Ok(Comparison { changes, breaking: breaking.await? })
+        let (breaking, described) = pair.compare().await?;
+        Ok(Comparison { changes: [changes, described].concat(), breaking })
     }
 }

@@ -97,7 +97,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
             means,
         };
         let keys = KeyManager::start(settings.keys, parts, control.hub.attach()).await?;
-        (oauth, metadata, key_manager) = (keys.routes(), keys.metadata_routes(), Some(for_gateway(keys.clone())));
+        (oauth, metadata, key_manager) = (keys.routes(), keys.metadata_routes(), Some(keys.clone()));
         control.test_token_maker.get_or_init(|| for_control(keys.clone()));
         background.spawn(keys.clone().upkeep());
         probes.add(move || keys.readiness());
@@ -108,7 +108,11 @@ pub async fn run(arguments: Serve) -> Result<()> {
             socket,
             kind: ListenerKind { tls, keeps_case: settings.keep_header_case[usize::from(tls)] },
         });
-        let keys = Keys { certificate: certificate.clone(), vault: gateway_key, key_manager };
+        let keys = Keys {
+            certificate: certificate.clone(),
+            vault: gateway_key,
+            key_manager: key_manager.clone().map(for_gateway),
+        };
         Some(Gateway::start(settings.gateway, keys, sockets.collect(), control.hub.attach()).await?)
     } else {
         None
@@ -136,7 +140,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
     if cfg!(feature = "console") {
         banner = format!("The console is at {}\n{banner}", urls.control.join("/"));
     }
-    let sites = Sites { control: management, oauth, metadata, probes };
+    let sites = Sites { control: management, oauth, metadata, probes, keys: key_manager };
     let web = Web::start(listeners, &certificate.server_config()?, sites, settings.trusted_proxies.into())?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "ready");
     output::print(&banner)?;

@@ -1,12 +1,15 @@
 //! The listeners other than the gateway's: the REST API, OAuth 2 and the probes.
 
+use std::convert::Infallible;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::StatusCode;
+use axum::http::{Method, StatusCode};
 use axum::routing::get;
+use drawgate_keys::{KeyManager, TOKEN_PATH};
 use drawgate_model::ClientAddress;
 use drawgate_outbound::Io;
 use hyper::service::{Service, service_fn};
@@ -29,6 +32,7 @@ const MAX_CONNECTIONS: usize = 4096;
 
 const MAX_STREAMS: u32 = 256;
 
+type Reply = Pin<Box<dyn Future<Output = std::result::Result<axum::response::Response, Infallible>> + Send>>;
 type Probe = Box<dyn Fn() -> std::result::Result<(), String> + Send + Sync>;
 
 /// Each says why the node is not ready, if it is not.
@@ -59,6 +63,21 @@ pub struct Sites {
     /// The part of `oauth` that belongs below the issuer.
     pub metadata: Router,
     pub probes: Probes,
+    pub keys: Option<Arc<KeyManager>>,
+}
+
+/// What one listener serves.
+#[derive(Clone)]
+pub struct Served {
+    routes: Router,
+    /// It is handed requests for tokens past the router.
+    keys: Option<Arc<KeyManager>>,
+}
+
+impl From<Router> for Served {
+    fn from(routes: Router) -> Self {
+        Self { routes, keys: None }
+    }
 }
 
 pub struct Web {
@@ -75,16 +94,21 @@ impl Web {
         sites: Sites,
         proxies: Arc<[IpNet]>,
     ) -> Result<Self> {
-        let Sites { mut control, oauth, metadata, mut probes } = sites;
+        let Sites { control, oauth, metadata, mut probes, keys: key_manager } = sites;
+        let (mut control, oauth) = (Served::from(control), Served { routes: oauth, keys: key_manager });
         let mut web = Self { accepting: JoinSet::new(), connections: Arc::default(), draining: Arc::default() };
         let draining = web.draining.clone();
         probes.add(move || if draining.load(Ordering::Relaxed) { Err("it is stopping".into()) } else { Ok(()) });
         let (mut served, keys) = (Vec::new(), listeners.take("keys"));
         if !keys.is_empty() {
-            control = control.merge(metadata);
+            control.routes = control.routes.merge(metadata);
         }
-        for (sockets, routes) in [(keys, oauth), (listeners.take("ops"), probes.routes())] {
-            if sockets.is_empty() { control = control.merge(routes) } else { served.push((sockets, routes)) }
+        for (sockets, routes) in [(keys, oauth), (listeners.take("ops"), probes.routes().into())] {
+            if sockets.is_empty() {
+                control = Served { routes: control.routes.merge(routes.routes), keys: control.keys.or(routes.keys) }
+            } else {
+                served.push((sockets, routes))
+            }
         }
         served.push((listeners.take("control"), control));
         for (sockets, routes) in served {
@@ -117,7 +141,7 @@ impl Web {
 pub async fn accept(
     socket: TcpListener,
     tls: Option<TlsAcceptor>,
-    routes: Router,
+    routes: Served,
     proxies: Arc<[IpNet]>,
     connections: Arc<GracefulShutdown>,
 ) {
@@ -145,7 +169,7 @@ pub async fn accept(
 async fn converse(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
-    routes: Router,
+    Served { routes, keys }: Served,
     proxies: Arc<[IpNet]>,
     watcher: Watcher,
 ) -> Result<()> {
@@ -172,9 +196,16 @@ async fn converse(
     let noted = activity.clone();
     let service = service_fn(move |mut request: http::Request<hyper::body::Incoming>| {
         let address = ClientAddress::of(peer, request.headers(), &proxies);
-        request.extensions_mut().insert(address);
         noted.store(true, Ordering::Relaxed);
-        let (reply, under_way) = (routes.call(request), noted.clone());
+        let under_way = noted.clone();
+        let reply: Reply =
+            match keys.clone().filter(|_| request.method() == Method::POST && request.uri().path() == TOKEN_PATH) {
+                Some(keys) => Box::pin(async move { Ok(keys.issue(request, address).await) }),
+                None => {
+                    request.extensions_mut().insert(address);
+                    Box::pin(routes.call(request))
+                }
+            };
         async move { (reply.await, under_way).0 }
     });
     if is_http2 {
@@ -197,6 +228,6 @@ async fn converse(
         };
     }
     let mut http = hyper::server::conn::http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).writev(false);
     Ok(watcher.watch(http.serve_connection(io, service)).await?)
 }

@@ -84,6 +84,11 @@ fn the_manifests_in_the_reference_apply() {
     )
     .ok();
     let schema = server.json("schema");
+    let validator = jsonschema::validator_for(&schema).unwrap();
+    let written = drawgate_document::parse_all((manifests + "---\n" + &server.run("export").ok()).as_bytes()).unwrap();
+    let misfits: Vec<_> =
+        written.iter().map(|node| node.to_json()).filter(|it| !it.is_null() && !validator.is_valid(it)).collect();
+    assert!(misfits.is_empty(), "an editor would mark these as wrong: {}", serde_json::json!(misfits));
     for kind in schema["oneOf"]
         .as_array()
         .unwrap()

@@ -52,6 +52,8 @@ pub struct Policy {
 macro_rules! steps {
     ($($variant:ident $name:literal $type:ty,)*) => {
         #[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+        // The schema does not see a `rename` that a macro has filled in.
+        #[serde(rename_all = "kebab-case")]
         pub enum Step { $(#[serde(rename = $name)] $variant($type)),* }
 
         impl Step {

@@ -55,7 +55,7 @@ export function OwnAccount(): ReactNode {
     <div className="page own-account">
       <PageHeader title="Your account" />
       <Card title="Profile"><Facts facts={{ 'User name': me.name, Roles: me.roles.join(', ') || 'None', Teams: me.teams.join(', ') || 'None' }} /></Card>
-      {local && <Password user={me.name} />}
+      {local && me.has_password && <Password user={me.name} />}
       <CommandLine />
     </div>
   );

@@ -48,11 +48,13 @@ export const REST_ROOT = '/api/v1';
 export const rest = createClient<Routes>({ baseUrl: REST_ROOT, headers: { 'Drawgate-Console': '1' } });
 
 rest.use({
-  async onResponse({ response }) {
+  async onResponse({ request, response }) {
     if (response.ok) return;
     const document = (await response.json().catch(() => null)) as Partial<Schemas['Problem']> | null;
     const { status } = response;
-    throw new Problem({ ...document, status, detail: document?.detail ?? `The server answered with status ${status}.` });
+    // Our JSON is all on one line, which is no line of the user's.
+    const line = document?.line === 1 && request.headers.get('Content-Type') === 'application/json' ? undefined : document?.line;
+    throw new Problem({ ...document, line, status, detail: document?.detail ?? `The server answered with status ${status}.` });
   },
   onError: () => new Problem({ detail: 'The server cannot be reached. Check your connection, then try again.' }),
 });

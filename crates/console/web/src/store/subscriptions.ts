@@ -15,14 +15,12 @@ export function useStoreApi(id: string): UseQueryResult<StoreApi> {
   return useRead(['store-api', id], () => rest.GET('/store/apis/{id}', { params: { path: { id } } }));
 }
 
-/** Those of the user and of their teams. An administrator's list holds everyone's. */
+/** Those of the user and of their teams. */
 export function useOwnApplications(): Pick<UseQueryResult<Application[]>, 'data' | 'error' | 'refetch'> {
-  const me = useMe();
   const enabled = useMay('subscriber');
-  const read = (cursor?: string) => rest.GET('/applications', { params: { query: { cursor, limit: LARGEST_PAGE } } });
-  const { data, error, refetch } = useAll(['applications'], read, { enabled });
-  const owners = me ? [me.name, ...me.teams] : [];
-  return { data: enabled ? data?.filter(({ owner }) => owners.includes(owner ?? '')) : [], error, refetch };
+  const read = (cursor?: string) => rest.GET('/applications', { params: { query: { cursor, limit: LARGEST_PAGE, own: true } } });
+  const { data, error, refetch } = useAll(['own-applications'], read, { enabled });
+  return { data: enabled ? data : [], error, refetch };
 }
 
 export function useSubscriptions(id: string): UseQueryResult<Subscription[]> {

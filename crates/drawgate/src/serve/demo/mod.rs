@@ -41,7 +41,7 @@ pub async fn start(
     background.spawn(super::web::accept(
         socket,
         None,
-        samples(&manifests)?.fallback(echo),
+        samples(&manifests)?.fallback(echo).into(),
         Arc::default(),
         Arc::default(),
     ));
