@@ -66,6 +66,43 @@ test('signing in leads back to the page, and the own page changes the password a
   await expect(page).toHaveURL('/store');
 });
 
+test('a sign-in that ends keeps unsaved edits for its user, and leaves nothing to the next', async ({ page, context, server }) => {
+  await server.apply(user('ada', 'subscriber'), user('bob', 'subscriber'), { kind: 'Application', name: 'ledger', owner: 'ada' });
+  const id = await server.id('applications', 'ledger');
+  const ended = page.getByRole('dialog', { name: 'Your sign-in has ended' });
+  await server.signIn(page, 'ada');
+  await page.goto('/store/applications');
+  await link(page, 'ledger').click();
+  await link(page, 'Settings').click();
+  await page.getByLabel('Description').fill('Kept');
+  await context.clearCookies();
+  await button(page, 'Save').click();
+  const [tab] = await Promise.all([context.waitForEvent('page'), link(ended, 'Sign in in a new tab').click()]);
+  await signIn(tab, 'ada', PASSWORD);
+  await expect(button(tab, 'ada')).toBeVisible();
+  await tab.close();
+  await button(ended, 'Continue').click();
+  await expect(ended).toBeHidden();
+  await button(page, 'Save').click();
+  await expectToast(page, 'Application saved');
+  expect(await server.rest('GET', `/applications/${id}`)).toMatchObject({ description: 'Kept' });
+
+  await page.getByLabel('Description').fill('Given up');
+  await context.clearCookies();
+  await button(page, 'Save').click();
+  await button(ended, 'Close').click();
+  await button(page, 'Discard').click();
+  await expect(page.getByRole('heading', { name: 'Sign in' })).toBeVisible();
+  // With no reply to wait for, whatever shows is from the cache.
+  await page.route('**/api/v1/applications**', () => undefined);
+  await signIn(page, 'bob', PASSWORD);
+  await expect(page).toHaveURL(`/store/applications/${id}/settings`);
+  await expect(page.getByRole('main')).toHaveText('Loading');
+  await link(page, 'Applications').click();
+  await expect(page.getByRole('heading', { name: 'Applications' })).toBeVisible();
+  await expect(page.getByRole('main')).not.toContainText('ledger');
+});
+
 withMail('a new user confirms their address, then resets their password by email', async ({ page, mail }) => {
   await page.goto('/account/sign-up');
   await signUp(page, 'nadia', 'short');

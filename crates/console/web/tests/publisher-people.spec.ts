@@ -38,6 +38,11 @@ test("creators edit, publishers publish, and another team's API is not there", a
   await expect(card(page, 'At a glance')).toContainText('sales');
   await deploy(page);
   await expect(button(page, 'Publish now')).toBeDisabled();
+  await go(page, 'Plans and limits');
+  await field(page, 'Subscriptions need approval').check();
+  await save(page);
+  await expect(field(page, 'Subscriptions need approval')).toBeDisabled();
+  await expect(card(page, 'Approval')).toContainText('Only a publisher can turn approval off.');
 
   const paul = await pageAs('paul');
   await paul.goto('/publisher');
@@ -50,6 +55,18 @@ test("creators edit, publishers publish, and another team's API is not there", a
   await look(paul, 'publisher-as-publisher');
   await deploy(paul, { breaking: true });
   expect(await server.status('/sales/1/x')).toBe(200);
+  await openApi(paul, server, 'quotes', '/plans');
+  await expect(field(paul, 'Subscriptions need approval')).toBeEnabled();
+
+  // What was read before does not stay on show once the server refuses it.
+  await link(page, 'All APIs').click();
+  await expect(row(page, 'orders')).toBeVisible();
+  await row(page, 'quotes').getByRole('link').click();
+  await expect(card(page, 'At a glance')).toBeVisible();
+  await page.route((url) => url.pathname === '/api/v1/apis', (call) => call.fulfill({ status: 403 }));
+  await link(page, 'All APIs').click();
+  await expect(page.getByText('This could not be loaded')).toBeVisible();
+  await expect(row(page, 'orders')).toBeHidden();
 });
 
 test('two people who edit one API get a conflict, and no update is lost', async ({ page, pageAs, server, backend }) => {

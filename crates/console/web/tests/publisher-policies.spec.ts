@@ -2,7 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Locator } from '@playwright/test';
-import { addTo, deploy, field, go, group, OPEN, openApi, save } from './publisher-steps';
+import { addTo, deploy, field, go, group, OPEN, openApi, retype, save } from './publisher-steps';
 import { api, expect, look, REPOSITORY, test } from './support';
 import { button } from './support/store';
 
@@ -56,6 +56,43 @@ test('flows are written, reordered and run by the gateway', async ({ page, serve
   expect(await call('?tea=green')).toEqual({ tea: 'green' });
   backend.close();
   expect(await call()).toEqual({ oops: expect.stringMatching(/^backend-/) });
+});
+
+test('saving leaves the numbers in templates as they are, and takes no typing meanwhile', async ({ page, server, backend }) => {
+  await server.apply(api('pets', backend.url));
+  const route = `/api/v1/apis/${await server.id('apis', 'pets')}`;
+  const template = '{"version":2,"id":9007199254740993,"price":1.0,"half":0.5,"text":"1.0"}';
+  const stored = async () => (await (await page.request.get(route)).text()).match(/(?<="build-json":)\{.*?\}/g);
+  await server.signIn(page);
+  await openApi(page, server, 'pets', '/manifest');
+  const manifest = field(page, 'Manifest as YAML');
+  const policies = 'policies: {response: [{build-json: {version: 2, id: 9007199254740993, price: +1., half: .5, text: "1.0"}}]}';
+  await retype(manifest, `name: pets\nversion: 1\ncontext: /pets\nbackend: {url: "${backend.url}"}\n${policies}\noperations: [{method: GET, path: /, ${policies}}]`);
+  await save(page);
+  expect(await stored()).toEqual([template, template]);
+  await expect(manifest).toContainText(/id: 9007199254740993\s*price: 1\.0/);
+
+  await go(page, 'Policies');
+  const edited = template.replace('1.0', '2.0');
+  await expect(field(page, 'Content')).toHaveValue(/"id": 9007199254740993,\s*"price": 1\.0,/);
+  await field(page, 'Content').fill(edited);
+  await save(page);
+
+  await go(page, 'Basics');
+  const held = page.waitForRequest(route);
+  let release = () => {};
+  const released = new Promise<void>((resolve) => (release = resolve));
+  await page.route(route, (call) => released.then(() => call.continue()));
+  await field(page, 'Context').fill('/animals');
+  await page.keyboard.press('Enter');
+  await held;
+  await page.keyboard.type('lost');
+  await expect(field(page, 'Context')).toBeDisabled();
+  await expect(field(page, 'Context')).toHaveValue('/animals');
+  release();
+  await expect(page.getByText('Unsaved changes')).toBeHidden();
+  await expect(field(page, 'Context')).toBeFocused();
+  expect((await stored())?.sort()).toEqual([template, edited]);
 });
 
 const NAMED = [{ Name: 'a', Value: 'b' }, { name: 'a', value: 'b' }] as const;

@@ -39,14 +39,25 @@ test('keys work at the gateway once made, and stop once rotated or revoked', asy
 
   await button(keys, 'Rotate').click();
   await dialog.getByLabel('The old one stops working').selectOption('At once');
+  await expect(dialog.getByLabel('The new one expires')).toHaveValue('');
   await look(page, 'store-key-rotate');
   await button(dialog, 'Rotate').click();
   const [third] = await shownOnce(page, 'API key');
   expect(await statuses(second, third)).toEqual([401, 200]);
 
-  await confirm(page, button(page, 'Create client secret'), 'Create');
-  const client = await shownOnce(page, 'Client ID', 'Client secret');
+  await button(page, 'Create client secret').click();
+  await dialog.getByLabel('Expires').selectOption('In 90 days');
+  await button(dialog, 'Create').click();
+  const old = await shownOnce(page, 'Client ID', 'Client secret');
   const tokenUrl = await page.locator('[data-value="Token URL"]').innerText();
+  expect(await clientToken(tokenUrl, old)).toBeDefined();
+  await button(card(page, 'Client secrets'), 'Rotate').click();
+  await expect(dialog.getByLabel('The new one expires')).toHaveValue('90d');
+  await dialog.getByLabel('The old one stops working').selectOption('At once');
+  await button(dialog, 'Rotate').click();
+  const client = await shownOnce(page, 'Client ID', 'Client secret');
+  expect([client[0], await clientToken(tokenUrl, old)]).toEqual([old[0], undefined]);
+  await expect(card(page, 'Client secrets').locator('tbody tr')).toHaveText([/\d+ \w+ \d{4}/]);
   const bearer = { authorization: `Bearer ${await clientToken(tokenUrl, client)}` };
   expect(await server.status('/orders/1/x', bearer)).toBe(200);
   await look(page, 'store-keys');

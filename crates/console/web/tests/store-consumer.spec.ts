@@ -96,9 +96,10 @@ test.describe('with the demo', () => {
 });
 
 test('the snippets run, with a token or a key, and carry awkward text intact', async ({ page, server, backend }) => {
+  const moved = { ...operations[0], policies: { request: [{ respond: { status: 302, headers: { location: `${backend.url}/moved` } } }] } };
   await server.apply(
     user('ada', 'subscriber'),
-    api('orders', backend.url, { openapi, operations, auth: ['oauth2', 'api-key'], credentials: { api_key_header: 'x-`key`-$HOME' } }),
+    api('orders', backend.url, { openapi, operations: [moved, operations[1]], auth: ['oauth2', 'api-key'], credentials: { api_key_header: 'x-`key`-$HOME' } }),
     { kind: 'Application', name: 'shop', owner: 'ada', subscriptions: [{ api: 'orders', version: '1' }] },
   );
   const route = `/applications/${await server.id('applications', 'shop')}`;
@@ -126,21 +127,36 @@ test('the snippets run, with a token or a key, and carry awkward text intact', a
     expect(more).toEqual([]);
   };
   const programs = { curl: ['sh', '-c'], Python: ['python3', '-I', '-S', '-X', 'utf8', '-c'], JavaScript: [process.execPath, '--input-type=module', '-e'] };
+  const copied = async (language: string) => {
+    await button(page, language).click();
+    await button(page, `Copy ${language} code`).click();
+    return page.evaluate(() => navigator.clipboard.readText());
+  };
+  const run = async ([program, ...flags]: string[], code: string) => (await promisify(execFile)(program, [...flags, code], { env, timeout: 20_000 })).stdout;
   for (const scheme of ['OAuth 2 token', 'API key']) {
     await button(page, scheme).click();
     await button(page, 'Send').click();
     await expect.poll(() => backend.received.length).toBe(1);
     expectReceived();
-    for (const [language, [program, ...flags]] of Object.entries(programs)) {
-      await button(page, language).click();
-      await button(page, `Copy ${language} code`).click();
-      const code = await page.evaluate(() => navigator.clipboard.readText());
+    for (const [language, program] of Object.entries(programs)) {
+      const code = await copied(language);
       expect(code).toContain(scheme === 'API key' ? 'API_KEY' : 'CLIENT_SECRET');
-      const { stdout } = await promisify(execFile)(program, [...flags, code], { env, timeout: 20_000 });
-      expect(stdout).toMatch(language === 'curl' ? /^\{"method":"PUT"/ : /^200 /);
+      expect(await run(program, code)).toMatch(language === 'curl' ? /^\{"method":"PUT"/ : /^200 /);
       expectReceived();
     }
   }
+
+  await page.getByRole('textbox', { name: 'Body' }).fill('a\x03\x1b\x7f\x9b\t\\b');
+  expect(await copied('curl')).toContain("--data-raw 'a\t'\\\\'b'");
+  await expect(card(page, 'Code')).toContainText('Written for sh and bash.');
+  expect(await copied('Python')).toContain(String.raw`"a\u0003\u001b\u007f\u009b\t\\b"`);
+
+  // A redirect's target gets no credentials.
+  await page.getByLabel('Operation').selectOption('GET /orders');
+  expect(await run(programs.JavaScript, await copied('JavaScript'))).toMatch(/^302 /);
+  await run(programs.Python, await copied('Python'));
+  expect(backend.received).toMatchObject([{ url: '/moved' }]);
+  expect(JSON.stringify(backend.received)).not.toContain(key.api_key);
 });
 
 test('anyone can try a prototype, and a deprecated version says when it ends', async ({ page, server, backend }) => {

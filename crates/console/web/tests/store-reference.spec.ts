@@ -60,3 +60,22 @@ test('circular schemas open level by level, in OpenAPI 3 and Swagger 2.0', async
     expect(JSON.parse(await page.getByLabel('Body').inputValue())).toEqual({ name: 'oak', children: [], nest: [] });
   }
 });
+
+test('a schema with very many parts and fields, and Markdown that never closes its comments, open quickly', async ({ page, server, backend }) => {
+  const many = <T>(length: number, make: (index: number) => T) => Array.from({ length }, (_, index) => make(index));
+  const properties = Object.fromEntries(many(5000, (index) => [`field${index}`, {}]));
+  const schema = { properties: { merged: { allOf: many(50_000, (index) => ({ [`x-${index}`]: 1 })) }, ...properties } };
+  const description = [`Fish &amp; chips&#33; ${'caf&eacute; '.repeat(20_000)}`, `Inline ${'<!-- note '.repeat(20_000)}`, '<!-- note '.repeat(20_000)].join('\n\n');
+  const post = { summary: 'Send it all', description, requestBody: { content: { 'application/json': { schema } } }, responses: { 204: { description: 'Sent.' } } };
+  await server.apply(api('heavy', backend.url, { openapi: { openapi: '3.1.0', info: { title: 'Heavy', version: '1' }, paths: { '/all': { post } } } }));
+  await page.goto(`/store/apis/${await server.id('apis', 'heavy')}/reference`);
+  await expect(page.getByText('Send it all')).toBeVisible();
+
+  const started = Date.now();
+  await page.getByText('Send it all').click();
+  await expect(page.locator('.operation .markdown > p').first()).toContainText('Fish & chips! café café');
+  await expect(page.locator('.schema-rows > li')).toHaveCount(100);
+  expect(Date.now() - started).toBeLessThan(10_000);
+  await button(page, 'Show more').click();
+  await expect(page.locator('.schema-rows > li')).toHaveCount(200);
+});

@@ -1,6 +1,7 @@
 // A form around one manifest: its fields or its YAML, the problems that no field shows, and its buttons.
 import { lazy, Suspense, useEffect, useRef, useState } from 'react';
 import type { FormEvent, ReactNode } from 'react';
+import { useReportUnsaved } from '../shell/unsaved';
 import { Button } from '../ui/Button';
 import { Spinner } from '../ui/Loaded';
 import { Notice } from '../ui/Notice';
@@ -45,6 +46,15 @@ function FormProblem({ form }: { form: FormState }): ReactNode {
 export function Form({ form, submit = 'Save', danger, page, keptWithin, yaml, readOnly, onCancel, actions, children }: Props): ReactNode {
   const [asYaml, setAsYaml] = useState(form.text !== undefined);
   const element = useRef<HTMLFormElement>(null);
+  const focused = useRef<Element>(null);
+  // A form that is no page may end the sign-in by being saved, as a new password does.
+  useReportUnsaved(form.dirty && (!!page || !form.saving));
+  useEffect(() => {
+    if (form.saving) return;
+    // Locking the fields took the focus from the one in which Enter was pressed.
+    if (document.activeElement === document.body && focused.current instanceof HTMLElement) focused.current.focus({ preventScroll: true });
+    focused.current = null;
+  }, [form.saving]);
   useEffect(() => {
     if (!form.failure) return;
     const alert = element.current?.querySelector('[role=alert]');
@@ -56,6 +66,7 @@ export function Form({ form, submit = 'Save', danger, page, keptWithin, yaml, re
     event.preventDefault();
     // React passes a dialog's events on to the form that it is rendered in.
     event.stopPropagation();
+    focused.current = document.activeElement;
     void form.submit();
   };
   const switchTo = async (view: string) => setAsYaml(view === 'YAML' || !(await form.leaveText()));
@@ -63,13 +74,14 @@ export function Form({ form, submit = 'Save', danger, page, keptWithin, yaml, re
     <form ref={element} className="stack" onSubmit={onSubmit}>
       {yaml && <div className="row end"><Segmented label="Edit as" options={['Form', 'YAML']} value={asYaml ? 'YAML' : 'Form'} onChange={switchTo} /></div>}
       <FormProblem form={form} />
-      {asYaml ? (
-        <Suspense fallback={<Spinner />}><YamlView form={form} readOnly={readOnly} /></Suspense>
-      ) : (
-        <PlaceContext value={{ form, prefix: [], keep: 0 }}>
-          <fieldset className="stack" disabled={readOnly}>{children}</fieldset>
-        </PlaceContext>
-      )}
+      {/* What was typed during a save would be lost. `inert` also locks the editors, which `disabled` does not. */}
+      <fieldset className="stack" disabled={readOnly || form.saving} inert={form.saving}>
+        {asYaml ? (
+          <Suspense fallback={<Spinner />}><YamlView form={form} readOnly={readOnly} /></Suspense>
+        ) : (
+          <PlaceContext value={{ form, prefix: [], keep: 0 }}>{children}</PlaceContext>
+        )}
+      </fieldset>
       {!readOnly && (
         <div className={`form-buttons ${page && form.dirty ? 'pinned' : ''}`}>
           {page && form.dirty && <span className="muted grow">Unsaved changes</span>}

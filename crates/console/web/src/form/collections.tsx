@@ -1,6 +1,7 @@
 // Fields that hold many values: a list of words, a map, and repeating rows.
 import { useState } from 'react';
 import type { KeyboardEvent, ReactNode } from 'react';
+import { writeJson } from '../rest/exactJson';
 import { Button, IconButton } from '../ui/Button';
 import { Field, FieldGroup, useField, Within } from './Field';
 import type { FieldProps } from './Field';
@@ -71,7 +72,7 @@ export function MapField({ path, label, hint, keyLabel = 'Name', valueLabel = 'V
   const field = useField<Record<string, unknown>>(path);
   // Rows may lack a key or repeat one while they are typed, which the map cannot hold.
   const [typed, setTyped] = useState<{ pairs: Pair[]; map: unknown }>();
-  const textOf = (value: unknown) => (typeof value === 'string' ? value : lists && Array.isArray(value) ? value.join(', ') : JSON.stringify(value));
+  const textOf = (value: unknown) => (typeof value === 'string' ? value : lists && Array.isArray(value) ? value.join(', ') : writeJson(value));
   const valueOf = (text: string) => (lists ? text.split(',').map((word) => word.trim()).filter(Boolean) : text);
   const pairs = typed && typed.map === field.value ? typed.pairs : Object.entries(field.value ?? {}).map(([key, value]) => ({ key, value, text: textOf(value) }));
   const set = (next: Pair[]) => {

@@ -63,7 +63,7 @@ export function useForm<T extends object, R>({ initial, etag, save, done, onDone
     const problem = Problem.from(error);
     const [shownAt] = [...fields].filter((path) => covers(path, problem.field ?? '')).sort((one, other) => other.length - one.length);
     setFailure({ problem, shownAt });
-    if (problem.status === 412) void refresh();
+    if (problem.status === 412 || problem.status === 401) void refresh();
   };
   const read = async () => (current.text === undefined ? current.value : (await import('./yaml')).fromYaml(current.text, current.value));
 

@@ -1,6 +1,8 @@
 // Converts a manifest to YAML and back, and finds the line of a field.
-import { isMap, isNode, isScalar, LineCounter, parseDocument, stringify, visit } from 'yaml';
+import { isMap, isNode, isPair, isScalar, LineCounter, parseDocument, stringify, visit } from 'yaml';
+import type { ScalarTag } from 'yaml';
 import { Problem } from '../rest/client';
+import { ExactNumber, numberOf } from '../rest/exactJson';
 import { stepsOf } from './path';
 
 interface Shown {
@@ -8,9 +10,23 @@ interface Shown {
   meta?: unknown;
 }
 
+const EXACT_NUMBER: ScalarTag = {
+  tag: 'tag:yaml.org,2002:float',
+  default: true,
+  identify: (value) => value instanceof ExactNumber,
+  resolve: numberOf,
+  stringify: ({ value }) => String(value),
+};
+
+/** A finite number of YAML, such as 0x1f, +1. or .5, as JSON spells it. */
+function inJson(source: string): string {
+  if (/^0[xo]/.test(source)) return String(BigInt(source));
+  return source.replace(/^\+/, '').replace(/^(-?)0*(?=\d)/, '$1').replace(/^(-?)\./, (_, sign) => `${sign}0.`).replace(/\.(?!\d)/, '.0');
+}
+
 export function toYaml(manifest: unknown): string {
   const { id, meta, ...fields } = manifest as Shown;
-  return stringify(fields, { lineWidth: 0, aliasDuplicateObjects: false });
+  return stringify(fields, { lineWidth: 0, aliasDuplicateObjects: false, customTags: [EXACT_NUMBER] });
 }
 
 /** `id` and `meta` are not in the text, and come from `previous`. */
@@ -20,10 +36,14 @@ export function fromYaml<T>(text: string, previous: T): T {
   const [error] = document.errors;
   if (error) throw new Problem({ detail: error.message, line: lineCounter.linePos(error.pos[0]).line });
   if (!isMap(document.contents)) throw new Problem({ detail: 'Write the manifest as fields, such as "name: orders".', line: 1 });
+  // As in files, version 1.10 needs no quotes.
+  const version: unknown = document.get('version', true);
+  if (isScalar(version) && typeof version.value === 'number') version.value = version.source;
   visit(document, {
-    // As in files, version 1.10 needs no quotes.
-    Pair(_, { key, value }) {
-      if (isScalar(key) && key.value === 'version' && isScalar(value) && typeof value.value === 'number') value.value = value.source;
+    // Policies hold templates of JSON, whose numbers reach callers as they are written.
+    Scalar(place, node, above) {
+      if (place === 'key' || !Number.isFinite(node.value) || !node.source) return;
+      if (above.some((each) => isPair(each) && isScalar(each.key) && each.key.value === 'policies')) node.value = numberOf(inJson(node.source));
     },
   });
   const { id, meta } = previous as Shown;

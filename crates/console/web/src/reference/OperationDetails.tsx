@@ -8,13 +8,9 @@ import { Segmented } from '../ui/Tabs';
 import { exampleOf } from './example';
 import { literal } from './json';
 import { detailsOf } from './operations';
-import type { Content, Operation, Parameter } from './operations';
-import { SchemaRow, SchemaTree } from './SchemaTree';
+import type { Content, Operation } from './operations';
+import { SchemaRows, SchemaTree } from './SchemaTree';
 import { StatusCode } from './StatusCode';
-
-function Parameters({ root, parameters }: { root: unknown; parameters: Parameter[] }): ReactNode {
-  return <ul className="schema-rows">{parameters.map((parameter, index) => <SchemaRow key={index} root={root} {...parameter} />)}</ul>;
-}
 
 function Contents({ root, contents, direction }: { root: unknown; contents: Content[]; direction: 'request' | 'response' }): ReactNode {
   const [type, setType] = useState<string>();
@@ -47,7 +43,7 @@ export function OperationDetails({ root, operation, action }: { root: unknown; o
   return (
     <>
       {description && <Markdown text={description} level={4} />}
-      {parameters.length > 0 && <section className="stack tight"><h3>Parameters</h3><Parameters root={root} parameters={parameters} /></section>}
+      {parameters.length > 0 && <section className="stack tight"><h3>Parameters</h3><SchemaRows root={root} rows={parameters} /></section>}
       {body && (
         <section className="stack tight">
           <h3>Request body</h3>
@@ -67,7 +63,7 @@ export function OperationDetails({ root, operation, action }: { root: unknown; o
                 {() => (
                   <>
                     {more.length > 0 && <Markdown text={more.join('\n')} level={4} />}
-                    {headers.length > 0 && <Parameters root={root} parameters={headers} />}
+                    {headers.length > 0 && <SchemaRows root={root} rows={headers} />}
                     <Contents root={root} contents={contents} direction="response" />
                   </>
                 )}

@@ -5,7 +5,7 @@ import type { ReactNode } from 'react';
 import { Badge, MethodBadge } from '../ui/Badge';
 import { Disclosure } from '../ui/Disclosure';
 import { Empty } from '../ui/Empty';
-import { LoadMore } from '../ui/Loaded';
+import { InBatches } from '../ui/InBatches';
 import { Markdown } from '../ui/Markdown';
 import { SearchBox } from '../ui/SearchBox';
 import { list, object, text } from './json';
@@ -32,11 +32,6 @@ function grouped(definition: unknown, operations: Operation[]): { name: string; 
     groups.get(operation.group)?.operations.push(operation);
   }
   return [...groups].map(([name, group]) => ({ name, ...group })).filter((group) => group.operations.length > 0);
-}
-
-function InBatches<T>({ items, children }: { items: T[]; children: (item: T) => ReactNode }): ReactNode {
-  const [shown, setShown] = useState(BATCH);
-  return <>{items.slice(0, shown).map(children)}{items.length > shown && <LoadMore onClick={() => setShown(shown + BATCH)} />}</>;
 }
 
 function OperationRow({ definition, action, operation }: Props & { operation: Operation }): ReactNode {
@@ -70,19 +65,19 @@ export function Reference({ definition, action }: Props): ReactNode {
       </div>
       {found.length === 0 && <Empty icon="search" title="No operation matches">Try a method, a part of a path or a word from a summary.</Empty>}
       <div className="stack tight">
-        <InBatches items={groups}>
-          {({ name, about, operations }) => (
+        <InBatches items={groups} size={BATCH}>
+          {(batch) => batch.map(({ name, about, operations }) => (
             <Disclosure key={`${open} ${name}`} className="operation-group" open={open} summary={<><h2>{name}</h2><span className="count">{operations.length}</span></>}>
               {() => (
                 <>
                   {about && <Markdown text={about} level={3} />}
-                  <InBatches items={operations}>
-                    {(operation) => <OperationRow key={operationKey(operation)} {...{ definition, action, operation }} />}
+                  <InBatches items={operations} size={BATCH}>
+                    {(rows) => rows.map((operation) => <OperationRow key={operationKey(operation)} {...{ definition, action, operation }} />)}
                   </InBatches>
                 </>
               )}
             </Disclosure>
-          )}
+          ))}
         </InBatches>
       </div>
     </div>

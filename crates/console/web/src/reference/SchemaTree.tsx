@@ -1,13 +1,15 @@
 // A schema as rows that open one level at a time, so that a circular one costs no more than any other.
 import type { ReactNode } from 'react';
 import { Disclosure } from '../ui/Disclosure';
+import { InBatches } from '../ui/InBatches';
 import { Markdown } from '../ui/Markdown';
 import { object, text } from './json';
 import { constraintsOf, innermost, shapeOf } from './shape';
 import type { Shape } from './shape';
 
-interface RowProps {
-  root: unknown;
+const ROWS_AT_ONCE = 100;
+
+interface Row {
   schema: unknown;
   name?: string;
   /** Where a parameter goes. */
@@ -21,18 +23,25 @@ function mapValues(shape: Shape): unknown {
   return Object.keys(object(shape.keywords.additionalProperties)).length > 0 ? shape.keywords.additionalProperties : undefined;
 }
 
-function Members({ root, shape }: { root: unknown; shape: Shape }): ReactNode {
-  const values = mapValues(shape);
+export function SchemaRows({ root, rows }: { root: unknown; rows: Row[] }): ReactNode {
   return (
-    <ul className="schema-rows">
-      {shape.properties.map(([name, schema]) => <SchemaRow key={name} {...{ root, name, schema }} required={shape.required.has(name)} />)}
-      {values !== undefined && <SchemaRow root={root} name="(any name)" schema={values} />}
-      {shape.variants.map((schema, index) => <SchemaRow key={index} root={root} schema={schema} place={`option ${index + 1}`} />)}
-    </ul>
+    <InBatches items={rows} size={ROWS_AT_ONCE}>
+      {(shown) => <ul className="schema-rows">{shown.map((row, index) => <SchemaRow key={index} root={root} {...row} />)}</ul>}
+    </InBatches>
   );
 }
 
-export function SchemaRow({ root, schema, name, place, required, description, open }: RowProps): ReactNode {
+function Members({ root, shape }: { root: unknown; shape: Shape }): ReactNode {
+  const values = mapValues(shape);
+  const rows = [
+    ...shape.properties.map(([name, schema]) => ({ name, schema, required: shape.required.has(name) })),
+    ...(values === undefined ? [] : [{ name: '(any name)', schema: values }]),
+    ...shape.variants.map((schema, index) => ({ schema, place: `option ${index + 1}` })),
+  ];
+  return <SchemaRows root={root} rows={rows} />;
+}
+
+function SchemaRow({ root, schema, name, place, required, description, open }: Row & { root: unknown }): ReactNode {
   const outer = shapeOf(root, schema);
   const { shape, label } = innermost(root, outer);
   const { nullable, type, readOnly, writeOnly, deprecated } = outer.keywords;
@@ -60,7 +69,7 @@ export function SchemaRow({ root, schema, name, place, required, description, op
 /** A body's schema. An object shows its fields at once. */
 export function SchemaTree({ root, schema }: { root: unknown; schema: unknown }): ReactNode {
   const shape = shapeOf(root, schema);
-  if (shape.properties.length === 0) return <ul className="schema-rows"><SchemaRow root={root} schema={schema} open /></ul>;
+  if (shape.properties.length === 0) return <SchemaRows root={root} rows={[{ schema, open: true }]} />;
   const about = text(shape.keywords.description);
   return <>{about && <Markdown text={about} level={4} />}<Members root={root} shape={shape} /></>;
 }

@@ -26,7 +26,7 @@ export function shapeOf(root: unknown, schema: unknown): Shape {
     keywords = { ...node, ...keywords };
     properties = { ...object(node.properties), ...properties };
     for (const name of list(node.required)) required.add(name);
-    if (parts.size < MOST_MERGED) for (const next of list(node.allOf)) parts.add(next);
+    for (const next of list(node.allOf).slice(0, MOST_MERGED - parts.size)) parts.add(next);
   }
   const members = Object.entries(properties);
   const declared = [keywords.type].flat().map(text).find((type) => type !== 'null');

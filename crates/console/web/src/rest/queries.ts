@@ -25,6 +25,11 @@ export function refresh(): Promise<void> {
   return cache.invalidateQueries();
 }
 
+/** Forgets all that was read but the site. */
+export function forgetReads(): void {
+  cache.removeQueries({ predicate: ({ queryKey }) => queryKey[0] !== SITE_KEY[0] });
+}
+
 interface ReadOptions {
   enabled?: boolean;
   refetchInterval?: number;

@@ -2,16 +2,29 @@
 import { Suspense, useLayoutEffect } from 'react';
 import type { ReactNode } from 'react';
 import { Outlet, ScrollRestoration } from 'react-router';
-import { rest } from '../rest/client';
-import { SITE_KEY, useRead } from '../rest/queries';
+import { data, rest } from '../rest/client';
+import type { Call } from '../rest/client';
+import { cache, forgetReads, SITE_KEY, useRead } from '../rest/queries';
 import { Loaded, Spinner } from '../ui/Loaded';
 import { Toasts } from '../ui/Toasts';
 import { applyBrand } from './brand';
 import { Header } from './Header';
+import { SignInEnded } from './SignInEnded';
 import { SiteContext } from './site';
+import type { Site } from './site';
+import { anyUnsaved } from './unsaved';
+
+/** `ended` says that `me` is no longer signed in, and stays only for the sake of their unsaved edits. */
+async function readSite(): Call<Site & { ended?: boolean }> {
+  const site = await data(rest.GET('/site'));
+  const before = cache.getQueryData<Site>(SITE_KEY)?.me;
+  if (before && !site.me && anyUnsaved()) return { data: { ...site, me: before, ended: true } };
+  if (before?.id !== site.me?.id) forgetReads();
+  return { data: site };
+}
 
 export function Shell(): ReactNode {
-  const query = useRead(SITE_KEY, () => rest.GET('/site'));
+  const query = useRead(SITE_KEY, readSite);
   const color = query.data?.color;
   useLayoutEffect(() => {
     if (color) applyBrand(color);
@@ -23,10 +36,12 @@ export function Shell(): ReactNode {
           <a className="skip-link" href="#content">Skip to the content</a>
           <Header />
           <main id="content" tabIndex={-1}>
-            <Suspense fallback={<Spinner />}>
+            {/* The key leaves nothing of one user's pages to the next. */}
+            <Suspense key={site.me?.id} fallback={<Spinner />}>
               <Outlet />
             </Suspense>
           </main>
+          {site.ended && <SignInEnded key={query.dataUpdatedAt} />}
           <Toasts />
           <ScrollRestoration />
         </SiteContext>

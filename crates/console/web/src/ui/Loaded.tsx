@@ -3,6 +3,7 @@ import type { ReactNode } from 'react';
 import { Problem } from '../rest/client';
 import type { Paged } from '../rest/queries';
 import { NotFound } from '../shell/DeadEnds';
+import { useWhileUnsaved } from '../shell/unsaved';
 import { Button } from './Button';
 import { Notice } from './Notice';
 
@@ -17,9 +18,12 @@ interface Query<T> {
 }
 
 export function Loaded<T>({ query, children }: { query: Query<T>; children: (data: T) => ReactNode }): ReactNode {
-  // Even if it was read before: it has been deleted since.
-  if (query.error && Problem.from(query.error).status === 404) return <NotFound />;
-  if (query.data !== undefined) return children(query.data);
+  const status = query.error && Problem.from(query.error).status;
+  const awaitsSignIn = useWhileUnsaved(status === 401);
+  // Even if it was read before: it has since been deleted, or is no longer this user's to see.
+  if (status === 404) return <NotFound />;
+  const refused = status === 403 || (status === 401 && !awaitsSignIn);
+  if (query.data !== undefined && !refused) return children(query.data);
   if (!query.error) return <Spinner />;
   const retry = <Button small onClick={() => query.refetch()}>Try again</Button>;
   return <Notice tone="danger" title="This could not be loaded" action={retry}>{query.error.message}</Notice>;

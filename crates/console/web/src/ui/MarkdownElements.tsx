@@ -1,17 +1,38 @@
 // Turns Markdown's tokens into React elements. No HTML is ever made, so none of the text can run.
-import { Lexer } from 'marked';
+import { getDefaults, Lexer, Tokenizer } from 'marked';
 import type { MarkedToken, Token, Tokens } from 'marked';
 import { createElement, Fragment, useMemo } from 'react';
 import type { ReactNode } from 'react';
 
 // Definitions often hold such tags. Their text is kept; any other tag, such as <token>, is shown as written.
-const FORMATTING_TAGS = /<\/?(?:a|b|br|code|div|em|h[1-6]|i|li|ol|p|pre|span|strong|sub|sup|ul)(?:\s[^<>]*)?\/?>|<!--[^]*?-->/gi;
+// As in HTML, a comment that is never closed takes the rest, so its end is looked for only once.
+const FORMATTING_TAGS = /<\/?(?:a|b|br|code|div|em|h[1-6]|i|li|ol|p|pre|span|strong|sub|sup|ul)(?:\s[^<>]*)?\/?>|<!--[^]*?(?:-->|$)/gi;
+const ENTITY = /&#?\w{1,32};/g;
 const SAFE_LINK = /^(?:https?:\/\/|mailto:)/i;
 const EMBEDDED_IMAGE = /^data:image\/(?:png|jpeg|gif|webp);base64,/i;
 
+const LONGEST_INLINE_COMMENT = 1000;
+
+/** Left alone, it searches the rest of a paragraph for the end of each comment that opens in it. */
+class BoundedTokenizer extends Tokenizer {
+  override tag(source: string): Tokens.Tag | undefined {
+    return super.tag(source.startsWith('<!--') ? source.slice(0, LONGEST_INLINE_COMMENT) : source);
+  }
+}
+
+const characters = new Map<string, string>();
+
+/** Looks up all of a text's new entities in one parse. Nothing else of the text reaches the parser. */
+function learnEntities(text: string): void {
+  const entities = [...new Set(text.match(ENTITY))].filter((entity) => !characters.has(entity));
+  if (entities.length === 0) return;
+  const { body } = new DOMParser().parseFromString(entities.map((entity) => `<p>${entity}</p>`).join(''), 'text/html');
+  const found = Array.from(body.children, (paragraph) => paragraph.textContent);
+  entities.forEach((entity, index) => characters.set(entity, found[index] ?? entity));
+}
+
 function decoded(text: string): string {
-  // Only the entity itself reaches the parser.
-  return text.replace(/&#?\w{1,32};/g, (entity) => new DOMParser().parseFromString(`<body>${entity}`, 'text/html').body.textContent ?? entity);
+  return text.replace(ENTITY, (entity) => characters.get(entity) ?? entity);
 }
 
 function link(href: string, label: ReactNode): ReactNode {
@@ -77,7 +98,8 @@ function elements(tokens: Token[], shift: number): ReactNode {
 export default function MarkdownElements({ text, level }: { text: string; level: number }): ReactNode {
   return useMemo(() => {
     try {
-      const tokens = Lexer.lex(text) as MarkedToken[];
+      learnEntities(text);
+      const tokens = Lexer.lex(text, { ...getDefaults(), tokenizer: new BoundedTokenizer() }) as MarkedToken[];
       const top = tokens.reduce((least, token) => (token.type === 'heading' ? Math.min(least, token.depth) : least), 6);
       return elements(tokens, level - top);
     } catch {

@@ -2,7 +2,7 @@
 import { lazy } from 'react';
 import type { ReactNode } from 'react';
 import { Route, Routes, useParams } from 'react-router';
-import { Problem, rest } from '../../rest/client';
+import { rest } from '../../rest/client';
 import { useAll, useRead } from '../../rest/queries';
 import { NotFound } from '../../shell/DeadEnds';
 import { SideLayout } from '../../shell/SideLayout';
@@ -97,7 +97,5 @@ function Pages({ api }: { api: Api }): ReactNode {
 export function ApiPages(): ReactNode {
   const { id = '' } = useParams();
   const query = useRead(['draft', id], () => readApi(id));
-  // One that was deleted, or given to another team, must not live on in what was read before.
-  if (query.error && Problem.from(query.error).status === 404) return <NotFound />;
   return <Loaded query={query}>{(api) => <DraftContext key={api.id} value={api}><Pages api={api} /></DraftContext>}</Loaded>;
 }

@@ -9,7 +9,7 @@ import { isServed } from './draft';
 import type { Api } from './draft';
 
 /** Each is the reason why not, if there is one. The server has the last word. */
-type Refusals = Partial<Record<'edit' | 'publish' | 'deploy' | 'terms' | 'decide' | 'remove', string>>;
+type Refusals = Partial<Record<'edit' | 'publish' | 'deploy' | 'terms' | 'endApproval' | 'decide' | 'remove', string>>;
 
 export function useRefusals(api?: Api): Refusals {
   const [creator, publisher] = [useMay('creator'), useMay('publisher')];
@@ -21,6 +21,7 @@ export function useRefusals(api?: Api): Refusals {
     publish: needsPublisher("change an API's state or its default version"),
     deploy: whileServed('change what gateways serve'),
     terms: whileServed('change this while the API is served'),
+    endApproval: api?.approval ? needsPublisher('turn approval off') : undefined,
     decide: needsPublisher('decide on subscriptions'),
     remove: needsCreator('delete an API') ?? whileServed('delete an API that is served'),
   };

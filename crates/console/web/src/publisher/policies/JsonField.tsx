@@ -3,12 +3,13 @@ import { useState } from 'react';
 import type { ReactNode } from 'react';
 import { Field, useField } from '../../form';
 import type { FieldProps } from '../../form';
+import { readJson, writeJson } from '../../rest/exactJson';
 
 const BROKEN = 'This is not valid JSON. Put names, texts and expressions in double quotes.';
 
 function read(text: string): { value: unknown; broken?: boolean } {
   try {
-    return { value: JSON.parse(text) };
+    return { value: readJson(text) };
   } catch {
     return { value: text, broken: /^\s*[[{]/.test(text) };
   }
@@ -16,7 +17,7 @@ function read(text: string): { value: unknown; broken?: boolean } {
 
 function written(value: unknown): string {
   const again = typeof value === 'string' ? read(value) : undefined;
-  return again && again.value === value && !again.broken ? String(value) : JSON.stringify(value ?? null, null, 2);
+  return again && again.value === value && !again.broken ? String(value) : writeJson(value ?? null, 2);
 }
 
 /** Emptying an `optional` one removes it. */

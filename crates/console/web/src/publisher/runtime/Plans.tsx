@@ -12,11 +12,11 @@ import { DraftForm } from '../api/DraftForm';
 import { Restricted, useRefusals } from '../api/permissions';
 
 export function Plans({ api }: { api: Api }): ReactNode {
-  const { terms } = useRefusals(api);
+  const { terms, endApproval } = useRefusals(api);
   const plans = useAll(['/plans'], (cursor) => rest.GET('/plans', everyPage(cursor)));
   const approval = (
     <Card title="Approval" description="This takes effect as soon as it is saved.">
-      <Restricted reason={terms}>
+      <Restricted reason={endApproval ?? terms}>
         <CheckboxField path="approval" label="Subscriptions need approval" hint="A new one, or a change of plan, waits for a publisher." />
       </Restricted>
     </Card>

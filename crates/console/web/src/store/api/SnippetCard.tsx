@@ -46,6 +46,7 @@ export function SnippetCard({ api, request, scheme, scopes, application }: Props
   return (
     <Card title="Code" actions={<Segmented label="Language" options={languages} value={language} onChange={setLanguage} />}>
       <CodeBlock label={`${language} code`} text={WRITERS[language](recipe)} />
+      {language === 'curl' && <p className="hint">Written for sh and bash.</p>}
       {scheme !== 'none' && <p className="hint"><Variables {...{ api, recipe, application }} /></p>}
     </Card>
   );

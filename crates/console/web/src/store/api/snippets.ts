@@ -17,13 +17,17 @@ function joined(lines: Lines, separator = '\n'): string {
   return lines.filter((line) => line || line === '').map((line) => (Array.isArray(line) ? joined(line, separator) : line)).join(separator);
 }
 
+/** A terminal acts on these as they are pasted, whatever quotes are around them. */
+const CONTROLS = /(?![\n\t])\p{Cc}/gu;
+
+/** Backslashes go outside the quotes too, since fish reads them as escapes inside. */
 function shellText(text: string): string {
-  return `'${text.replaceAll("'", "'\\''")}'`;
+  return `'${text.replace(CONTROLS, '').replace(/['\\]/g, "'\\$&'")}'`;
 }
 
 /** A JSON string is also a string of Python and of JavaScript. */
 function quoted(text: string): string {
-  return JSON.stringify(text);
+  return JSON.stringify(text).replace(CONTROLS, (control) => `\\u00${control.charCodeAt(0).toString(16)}`);
 }
 
 function grantForm(scopes: string[]): string {
@@ -50,16 +54,21 @@ function curl({ method, url, headers, body, credential, token, certificate }: Re
 }
 
 /** The members of a literal of headers, which Python and JavaScript write alike. */
-function headerFields({ headers, credential, token }: Recipe, fromEnvironment: (variable: string) => string): string[] {
-  const fields = headers.map(({ name, value }) => `${quoted(name)}: ${quoted(value)}`);
-  if (!credential) return fields;
+function headerFields({ headers }: Recipe): string[] {
+  return headers.map(({ name, value }) => `${quoted(name)}: ${quoted(value)}`);
+}
+
+/** The name and the value of the credential's header, as expressions. */
+function credentialHeader({ credential, token }: Recipe, fromEnvironment: (variable: string) => string): [string, string] | undefined {
+  if (!credential) return undefined;
   const secret = token ? 'token' : fromEnvironment(credential.variable);
-  return [`${quoted(credential.name)}: ${credential.prefix && `${quoted(credential.prefix)} + `}${secret}`, ...fields];
+  return [quoted(credential.name), `${credential.prefix && `${quoted(credential.prefix)} + `}${secret}`];
 }
 
 function python(recipe: Recipe): string {
   const { method, url, body, credential, token, certificate } = recipe;
-  const fields = headerFields(recipe, (variable) => `os.environ["${variable}"]`);
+  const fields = headerFields(recipe);
+  const secret = credentialHeader(recipe, (variable) => `os.environ["${variable}"]`);
   return joined([
     token && ['import base64', 'import json'],
     (credential || certificate) && 'import os',
@@ -71,8 +80,8 @@ function python(recipe: Recipe): string {
       'grant = Request(',
       `    ${quoted(token.url)},`,
       `    data=b${quoted(grantForm(token.scopes))},`,
-      '    headers={"Authorization": b"Basic " + base64.b64encode(client.encode())},',
       ')',
+      'grant.add_unredirected_header("Authorization", b"Basic " + base64.b64encode(client.encode()))',
       'token = json.load(urlopen(grant))["access_token"]',
       '',
     ],
@@ -83,6 +92,7 @@ function python(recipe: Recipe): string {
     fields.length > 0 && ['    headers={', fields.map((field) => `        ${field},`), '    },'],
     !!body && `    data=${quoted(body)}.encode(),`,
     ')',
+    secret && `request.add_unredirected_header(${secret.join(', ')})`,
     `with urlopen(request${certificate ? ', context=tls' : ''}) as response:`,
     '    print(response.status, response.read().decode())',
   ]);
@@ -90,13 +100,15 @@ function python(recipe: Recipe): string {
 
 function javascript(recipe: Recipe): string {
   const { method, url, body, token } = recipe;
-  const fields = headerFields(recipe, (variable) => `process.env.${variable}`);
+  const secret = credentialHeader(recipe, (variable) => `process.env.${variable}`);
+  const fields = [...(secret ? [secret.join(': ')] : []), ...headerFields(recipe)];
   return joined([
     '// Save as call.mjs, and run with Node.js 18 or later.',
     token && [
       'const client = process.env.CLIENT_ID + ":" + process.env.CLIENT_SECRET;',
       `const grant = await fetch(${quoted(token.url)}, {`,
       '  method: "POST",',
+      '  redirect: "manual",',
       '  headers: { Authorization: "Basic " + btoa(client) },',
       `  body: new URLSearchParams(${quoted(grantForm(token.scopes))}),`,
       '});',
@@ -106,6 +118,7 @@ function javascript(recipe: Recipe): string {
     ],
     `const response = await fetch(${quoted(url)}, {`,
     `  method: ${quoted(method)},`,
+    '  redirect: "manual",',
     fields.length > 0 && ['  headers: {', fields.map((field) => `    ${field},`), '  },'],
     !!body && `  body: ${quoted(body)},`,
     '});',

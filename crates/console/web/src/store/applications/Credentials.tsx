@@ -28,6 +28,16 @@ const spans = (labels: Record<string, string>) => Object.entries(labels).map(([v
 const LIFETIMES = spans({ '1d': 'In a day', '30d': 'In 30 days', '90d': 'In 90 days', '365d': 'In a year' });
 const GRACES = spans({ '1h': 'In an hour', '1d': 'In a day', '7d': 'In a week' });
 
+const DAY_MS = 86_400_000;
+
+/** For one that expires, the lifetime on offer that is nearest to its own. */
+function lifetimeLike({ created_at, expires_at }: Credential): string | undefined {
+  if (!expires_at) return undefined;
+  const days = (Date.parse(expires_at) - Date.parse(created_at)) / DAY_MS;
+  const distance = (lifetime: string) => Math.abs(parseInt(lifetime) - days);
+  return LIFETIMES.map(({ value }) => value).sort((one, other) => distance(one) - distance(other))[0];
+}
+
 function NewFields({ kind }: { kind: Kind }): ReactNode {
   if (kind === 'certificates') return <TextAreaField path="certificate" label="Certificate" mono rows={8} required hint="In PEM, without its private key." />;
   return (
@@ -99,7 +109,7 @@ export function Credentials({ kind, id, sandbox }: { kind: Kind; id: string; san
         </FormDialog>
       )}
       {dialog?.to === 'rotate' && (
-        <FormDialog title={`Rotate this ${noun}`} submit="Rotate" initial={{ grace: '1h' }} save={({ body }) => rotate(dialog.old, body)} onDone={setMade} onClose={onClose}>
+        <FormDialog title={`Rotate this ${noun}`} submit="Rotate" initial={{ grace: '1h', expires_in: lifetimeLike(dialog.old) }} save={({ body }) => rotate(dialog.old, body)} onDone={setMade} onClose={onClose}>
           <p>A new one with the same restrictions takes the place of {hintOf(dialog.old)}.</p>
           <SelectField path="grace" label="The old one stops working" options={GRACES} none="At once" />
           <ExpiryField label="The new one expires" />
