@@ -66,8 +66,8 @@ pub struct Control {
     large_bodies: Semaphore,
     /// Apart, so that consumers cannot hold up those who work on APIs.
     consumers_large_bodies: Semaphore,
-    /// The same, for the large replies that strangers may ask for.
-    public_files: Arc<Semaphore>,
+    /// The same, for the descriptions that strangers may ask for.
+    public_definitions: Arc<Semaphore>,
     trials: pace::Seats,
     pace: pace::Pace,
     /// Set if this process has a gateway.
@@ -86,7 +86,7 @@ impl Control {
             rotating: Default::default(),
             large_bodies: Semaphore::new(2),
             consumers_large_bodies: Semaphore::new(1),
-            public_files: Arc::new(Semaphore::new(2)),
+            public_definitions: Arc::new(Semaphore::new(2)),
             trials: Default::default(),
             pace: Default::default(),
             trial_runner: OnceLock::new(),

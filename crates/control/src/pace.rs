@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use drawgate_model::Timestamp;
 use drawgate_model::snapshot::Digest;
+use drawgate_model::{ClientAddress, Timestamp};
 use parking_lot::Mutex;
 
 use crate::error::Code;
-use crate::{Control, Result};
+use crate::{Caller, Control, Result};
 
 const TRIALS_AT_ONCE: usize = 64;
 const TRIALS_OF_ONE: usize = 4;
@@ -30,6 +30,8 @@ pub(crate) enum Deed {
     Try,
     /// By address.
     SingleSignOn,
+    /// By account, or else by address: descriptions and documents in the Store.
+    Download,
 }
 
 impl Deed {
@@ -39,7 +41,7 @@ impl Deed {
             Self::Enrol => (30, Duration::from_secs(60)),
             Self::Mail => (3, Duration::from_secs(1200)),
             Self::Comment | Self::OwnToken => (20, Duration::from_secs(30)),
-            Self::Try | Self::SingleSignOn => (100, Duration::from_millis(500)),
+            Self::Try | Self::SingleSignOn | Self::Download => (100, Duration::from_millis(500)),
         }
     }
 }
@@ -85,6 +87,11 @@ impl Seats {
         seats.push(Arc::downgrade(&seat));
         Ok(seat)
     }
+}
+
+/// What a visitor is counted as.
+pub(crate) fn who(visitor: Option<&Caller>, from: ClientAddress) -> String {
+    visitor.map_or_else(|| from.site().to_string(), |caller| caller.id.to_string())
 }
 
 impl Control {

@@ -81,8 +81,8 @@ fn remove_own_cookies(headers: &mut HeaderMap) {
     };
 }
 
-/// Nor may a backend sign a browser in to Drawgate as someone else.
-fn refuse_own_cookies(headers: &mut HeaderMap) {
+/// Nor may a backend or a policy sign a browser in to Drawgate as someone else.
+pub(crate) fn refuse_own_cookies(headers: &mut HeaderMap) {
     // A cookie with no name is sent back as its value alone.
     let is_own = |value: &HeaderValue| {
         let cookie = value.as_bytes().trim_ascii_start();

@@ -87,6 +87,9 @@ pub(crate) fn handle(
         if traits.is_websocket && reply.status() != StatusCode::SWITCHING_PROTOCOLS {
             flight.peer.tunnel.take();
         }
+        if api.is_some_and(|api| api.policies.is_some()) {
+            headers::refuse_own_cookies(reply.headers_mut());
+        }
         if let Some(cors) = api.and_then(|api| api.cors.as_ref()) {
             cors.apply(traits.origin.as_ref(), reply.headers_mut());
         }

@@ -253,7 +253,9 @@ fn set_media_type(headers: &mut HeaderMap, wanted: &'static str) {
         kind.is_some() && suffix == kind && is_utf8 && !own.contains(',') && !own.contains("urlencoded")
     };
     let mut own = headers.get_all(CONTENT_TYPE).iter();
-    if !(own.next().and_then(|own| own.to_str().ok()).is_some_and(fits) && own.next().is_none()) {
+    if !(own.next().and_then(|own| own.to_str().ok()).is_some_and(|own| own == wanted || fits(own))
+        && own.next().is_none())
+    {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(wanted));
     }
 }

@@ -1,5 +1,4 @@
 //! Examples for prototypes, and what one description breaks of another.
-
 #![allow(clippy::unwrap_used)]
 
 use drawgate_openapi::{Exposed, Front, breaks, examples, for_consumers};

@@ -23,11 +23,13 @@ pub(super) async fn await_nodes(State(control): Services, request: Request, next
         query.filter(|(name, _)| name == WAIT_PARAMETER).last().map(|(_, value)| value.parse::<Span>()).transpose();
     let wait = wait.map_err(|why| Error::invalid(WAIT_PARAMETER, why))?.map_or(USUAL_WAIT, |wait| wait.0);
     let changes = !request.method().is_safe() && !tells_no_node(request.uri().path());
+    let is_stranger = ["/api/v1/sessions", "/api/v1/password-resets/complete"].contains(&request.uri().path());
     let mut response = next.run(request).await;
     if changes && response.status().is_success() {
         let behind = control.confirm_all(wait).await;
         if !behind.is_empty() {
-            response.headers_mut().insert(UNCONFIRMED_HEADER, behind.join(", ").parse().map_err(Error::internal)?);
+            let names = if is_stranger { "(hidden)".into() } else { behind.join(", ") };
+            response.headers_mut().insert(UNCONFIRMED_HEADER, names.parse().map_err(Error::internal)?);
         }
     }
     response.headers_mut().entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
@@ -37,7 +39,7 @@ pub(super) async fn await_nodes(State(control): Services, request: Request, next
     Ok(response)
 }
 
-/// Strangers may use some of these, and must not learn the names of nodes.
+/// Nothing that these do changes what a gateway answers.
 fn tells_no_node(path: &str) -> bool {
     ["/store/", "/signups"].iter().any(|part| path.contains(part))
         || ["/try", "/preview", "/password-resets"].iter().any(|end| path.ends_with(end))

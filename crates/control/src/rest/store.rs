@@ -1,9 +1,10 @@
 //! The Store's routes. Reading needs no sign-in.
 
+use crate::pace::{Deed, who};
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use drawgate_model::Id;
 use drawgate_model::manifest::Document;
 use drawgate_model::trial::{TrialReply, TrialRequest};
@@ -87,9 +88,11 @@ async fn get_store_definition(
     State(control): Services,
     Visitor(visitor): Visitor,
     Ids(id): Ids<Id>,
+    Address(from): Address,
     Query(written): Query<Written>,
 ) -> Result<Response> {
-    let turn = control.public_files.clone().acquire_owned().await.map_err(Error::internal)?;
+    control.pace(Deed::Download, who(visitor.as_ref(), from))?;
+    let turn = control.public_definitions.clone().acquire_owned().await.map_err(Error::internal)?;
     seated(turn, async move { written.reply(control.store_definition(visitor.as_ref(), id).await?).await }).await?
 }
 
@@ -100,9 +103,10 @@ async fn list_store_documents(
     State(control): Services,
     Visitor(visitor): Visitor,
     Ids(id): Ids<Id>,
-) -> Result<Response> {
-    let _turn = control.public_files.acquire().await.map_err(Error::internal)?;
-    Ok(Json(control.documents(Reader::Store(visitor.as_ref()), id).await?).into_response())
+    Address(from): Address,
+) -> Result<Json<List<Document>>> {
+    control.pace(Deed::Download, who(visitor.as_ref(), from))?;
+    control.documents(Reader::Store(visitor.as_ref()), id).await.map(Json)
 }
 
 /// Give an API's logo

@@ -1,6 +1,6 @@
 //! Makes an API from an OpenAPI description, or brings one up to date with it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use drawgate_document::Node;
 use drawgate_model::manifest::{Api, Auth, Backend, Kind, MAX_DESCRIPTION, Manifest, Operation, State};
@@ -102,7 +102,8 @@ impl Control {
                 .transpose()
                 .map_err(|why| Error::invalid("openapi.servers", why))?,
         };
-        describe(&mut api, openapi, &description, by_hand.unwrap_or_default())?;
+        let by_hand = ByHand { changed: by_hand.unwrap_or_default().changed, ..ByHand::default() };
+        describe(&mut api, openapi, &description, by_hand)?;
         let url =
             self.config.urls.gateway.as_ref().map(|gateway| gateway.join(&api.context.with_version(&api.version)));
 
@@ -118,7 +119,7 @@ impl Control {
         Ok(Imported { api: after.shown(), action: outcome.action, url, notes })
     }
 
-    /// Only the draft changes.
+    /// Only the draft changes. Unlike an import, it also keeps operations that were added or removed by hand that way.
     pub(crate) async fn replace_definition(
         &self,
         caller: &Caller,
@@ -146,13 +147,7 @@ impl Control {
         edit.commit().await.map(|()| after)
     }
 
-    /// The API of this name, with [`by_hand`].
-    async fn existing(
-        &self,
-        caller: &Caller,
-        name: &Name,
-        version: &Version,
-    ) -> Result<Option<(Resource, HashMap<String, Operation>)>> {
+    async fn existing(&self, caller: &Caller, name: &Name, version: &Version) -> Result<Option<(Resource, ByHand)>> {
         let mut tx = self.database.read().await?;
         let Some(id) = apis::find(&mut tx, name, version).await? else { return Ok(None) };
         let resource = kinds::load(&mut tx, id).await?.filter(|it| caller.may_read(it));
@@ -163,9 +158,16 @@ impl Control {
     }
 }
 
-/// Those of an API's operations that someone protected otherwise than its description did.
-async fn by_hand(tx: &mut Tx, resource: &Resource) -> Result<HashMap<String, Operation>> {
-    let Manifest::Api(api) = &resource.manifest else { return Ok(HashMap::new()) };
+/// How an API's operations differ from those of its description. The texts are shapes.
+#[derive(Default)]
+struct ByHand {
+    changed: HashMap<String, Operation>,
+    removed: HashSet<String>,
+    added: Vec<Operation>,
+}
+
+async fn by_hand(tx: &mut Tx, resource: &Resource) -> Result<ByHand> {
+    let Manifest::Api(api) = &resource.manifest else { return Ok(ByHand::default()) };
     let derived =
         described(tx, &resource.facts).await?.and_then(|(_, description)| operations_of(api, &description).ok());
     let derived: HashMap<_, _> = derived.iter().flatten().map(|operation| (shape(operation), operation)).collect();
@@ -175,7 +177,15 @@ async fn by_hand(tx: &mut Tx, resource: &Resource) -> Result<HashMap<String, Ope
         Some(derived) => (&derived.auth, &derived.scopes) != (&operation.auth, &operation.scopes),
         None => operation.auth.is_some() || !operation.scopes.is_empty(),
     };
-    Ok(labelled.filter(is_by_hand).collect())
+    let listed: HashSet<_> = api.operations().iter().map(shape).collect();
+    let is_added = |it: &&Operation| {
+        !derived.contains_key(&shape(it)) && (resource.facts.definition.is_some() || it.label() != "* /*")
+    };
+    Ok(ByHand {
+        changed: labelled.filter(is_by_hand).collect(),
+        removed: derived.keys().filter(|shape| !listed.contains(*shape)).cloned().collect(),
+        added: api.operations().iter().filter(is_added).cloned().collect(),
+    })
 }
 
 /// Gives an API a description and its operations, keeping what was set on them by hand.
@@ -183,14 +193,21 @@ fn describe(
     api: &mut Api,
     openapi: Value,
     description: &Description,
-    by_hand: HashMap<String, Operation>,
+    ByHand { changed, removed, mut added }: ByHand,
 ) -> Result<()> {
-    let keep = |operation: Operation| match by_hand.get(&shape(&operation)) {
+    (api.operations, api.openapi) = (None, Some(openapi));
+    if changed.is_empty() && removed.is_empty() && added.is_empty() {
+        return Ok(());
+    }
+    let keep = |operation: Operation| match changed.get(&shape(&operation)) {
         Some(kept) => Operation { path: operation.path, ..kept.clone() },
         None => operation,
     };
-    let operations = (!by_hand.is_empty()).then(|| operations_of(api, description)).transpose()?;
-    (api.operations, api.openapi) = (operations.map(|derived| derived.into_iter().map(keep).collect()), Some(openapi));
+    let derived: Vec<_> =
+        operations_of(api, description)?.into_iter().filter(|it| !removed.contains(&shape(it))).map(keep).collect();
+    let shapes: HashSet<_> = derived.iter().map(shape).collect();
+    added.retain(|it| !shapes.contains(&shape(it)));
+    api.operations = Some([derived, added].concat());
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 
 use crate::edit::{Edit, Manner};
 use crate::error::Code;
-use crate::pace::Deed;
+use crate::pace::{Deed, who};
 use crate::{Caller, Control, Error, FieldChange, Result, kinds};
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -59,7 +59,7 @@ impl Control {
         if request.sandbox {
             return Err(Error::invalid("sandbox", "the credential decides which backend answers"));
         }
-        let seat = self.seat(&visitor.map_or(from.site().to_string(), |caller| caller.id.to_string()))?;
+        let seat = self.seat(&who(visitor, from))?;
         self.run_trial(seat, Tried::Served(id), &served.design, request, from).await
     }
 

@@ -105,7 +105,11 @@ fn the_consoles_cookie_is_good_only_from_its_own_pages_and_reaches_no_backend() 
     let backend = Backend::answering(|_, caller| {
         caller.write(ok("Set-Cookie: a=2\r\nSet-Cookie: drawgate_console_session=x\r\nSet-Cookie: b=3\r\n", ""))
     });
-    let server = Server::with(&open_api("echo", &backend, ""));
+    let planting =
+        "auth: none, policies: {request: [{respond: {headers: {Set-Cookie: '=drawgate_console_session=x'}}}]}";
+    let server = Server::with(&(open_api("echo", &backend, "") + &api("planting", &backend, planting)));
+    let planted = server.call("GET /planting/1").send();
+    assert_eq!((planted.status(), planted.header("set-cookie")), (200, None));
     let reply =
         server.anonymous("POST /sessions").json(json!({"user": "admin", "password": PASSWORD, "cookie": true})).send();
     let set = reply.header("set-cookie").unwrap();

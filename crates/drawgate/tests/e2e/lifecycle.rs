@@ -206,6 +206,20 @@ fn a_change_that_breaks_callers_is_flagged_first() {
 }
 
 #[test]
+fn saving_a_description_keeps_operations_that_were_removed_added_or_changed_by_hand() {
+    let by_hand = "operations: [{method: GET, path: '/pets/{id}', scopes: [read]}, {method: GET, path: /silent}, {method: PUT, path: /extra}]";
+    let server = Server::with(&api("pets", &Backend::echo(), &format!("{by_hand}, {PETS}")));
+    let description =
+        json!({"openapi": "3.1.0", "paths": {"/pets/{key}": {"get": {}, "delete": {}}, "/new": {"get": {}}}});
+    let saved =
+        server.rest(&format!("PUT {}/definition", server.route("apis", "pets"))).json(description).send().json();
+    let expected = json!([
+        {"method": "GET", "path": "/pets/{key}", "scopes": ["read"]}, {"method": "GET", "path": "/new"}, {"method": "PUT", "path": "/extra"},
+    ]);
+    assert_eq!(saved["operations"], expected);
+}
+
+#[test]
 fn a_draft_is_tried_in_the_gateway_and_served_to_nobody_else() {
     let backend = Backend::echo();
     let more = format!(
