@@ -101,7 +101,7 @@ pub(super) async fn documents(client: &Client, route: &str) -> Result<Output> {
 }
 
 fn prose(text: &Value) -> String {
-    printable(&text.as_str().unwrap_or_default().replace("\r\n", "\n").replace('\t', "    "))
+    printable(&text.as_str().unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n").replace('\t', "    "))
 }
 
 pub(super) async fn try_call(client: &Client, route: &str, trial: Trial) -> Result<Output> {

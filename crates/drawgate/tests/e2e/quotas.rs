@@ -70,3 +70,46 @@ fn a_spent_quota_returns_with_the_next_window() {
     eventually("a call is refused", || call.send().header("retry-after") == Some("1"));
     eventually("a call passes again", || call.verdict() == "200");
 }
+
+#[test]
+fn twelve_pass_on_three_processes_however_sixty_calls_are_spread() {
+    let Some(database) = drawgate_testbed::DatabaseServer::start(drawgate_testbed::Engine::Postgres).unwrap() else {
+        return;
+    };
+    let (backend, key) = (Backend::echo(), drawgate_tokens::SealingKey::generate().unwrap());
+    let nodes = [(); 3].map(|()| {
+        let setup =
+            Setup::new().set(&format!("database.url={}", database.url)).set("control.url=http://drawgate.example");
+        setup.set(&format!("database.master_key={}", key.expose())).start()
+    });
+    nodes[0].apply(&metered(&backend, 12)).ok();
+    let [spread, bunched] = ["shop", "other"].map(|name| nodes[0].token(name));
+    for node in &nodes {
+        eventually("the node has the API", || node.call("GET /echo/1").send().status() == 401);
+    }
+    assert_eq!((0..60).map(|turn| passed(&nodes[turn % 3], &spread, 1)).sum::<usize>(), 12);
+    assert_eq!(passed(&nodes[1], &bunched, 60), 12);
+}
+
+/// It counts by the seconds that the calls really took, so a slow machine changes nothing.
+#[test]
+fn of_nine_calls_a_second_four_pass_in_every_second() {
+    let backend = Backend::echo();
+    let server = Server::with(&metered(&backend, 4).replace("12mo", "1s"));
+    let (token, mut calls) = (server.token("shop"), Vec::new());
+    for _ in 0..90 {
+        calls.push((now(), passed(&server, &token, 1), now()));
+        std::thread::sleep(std::time::Duration::from_millis(111));
+    }
+    for second in calls[0].0..=now() {
+        let count = |is_in: &dyn Fn(i64, i64) -> bool| {
+            let within = calls.iter().filter(|(began, _, ended)| is_in(*began, *ended));
+            within.fold((0, 0), |(offered, passed), call| (offered + 1, passed + call.1))
+        };
+        let (surely, perhaps) = (
+            count(&|began, ended| [began, ended] == [second; 2]),
+            count(&|began, ended| (began..=ended).contains(&second)),
+        );
+        assert!(surely.1 <= 4 && perhaps.1 >= surely.0.min(4), "{second}: {calls:?}");
+    }
+}
