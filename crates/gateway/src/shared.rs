@@ -111,6 +111,9 @@ impl Shared {
             tracing::warn!("cannot report what soft limits have let pass");
         }
         self.counters.tidy(ending, self).await;
+        if ending {
+            self.uplink.wait_for_reports().await;
+        }
     }
 }
 

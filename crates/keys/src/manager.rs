@@ -160,6 +160,12 @@ impl KeyManager {
             self.uplink.report(&self.usage, self.database.clock.now()).await;
         }
     }
+
+    /// To be called after the last request.
+    pub async fn finish(&self) {
+        self.uplink.report(&self.usage, self.database.clock.now()).await;
+        self.uplink.wait_for_reports().await;
+    }
 }
 
 /// Makes each key that the settings need, if there is none. Keys of other algorithms stay, so the tokens they signed

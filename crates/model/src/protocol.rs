@@ -88,6 +88,8 @@ pub enum Question {
         change: i64,
         wait: Duration,
     },
+    /// Answered once control is done with the statistics that the node has sent.
+    Reports,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -95,6 +97,7 @@ pub enum Question {
 pub enum Answer {
     Leases(Vec<Lease>),
     Unconfirmed(Vec<String>),
+    Done,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::Usage;
 
 const QUEUED_MESSAGES: usize = 256;
+const PARTING_PATIENCE: Duration = Duration::from_secs(5);
 
 /// One end of a link: it sends `Out` and receives `In`.
 pub struct Link<Out, In> {
@@ -90,6 +91,13 @@ impl Uplink {
             && let Err(error) = self.tell(Up::Statistics(statistics)).await
         {
             tracing::warn!(%error, "cannot report which credentials were used");
+        }
+    }
+
+    /// For a node that stops, since control may stop right after it.
+    pub async fn wait_for_reports(&self) {
+        if let Err(error) = self.ask(Question::Reports, PARTING_PATIENCE).await {
+            tracing::warn!(%error, "the last statistics may be lost");
         }
     }
 

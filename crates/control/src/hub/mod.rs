@@ -13,7 +13,7 @@ use drawgate_node::{Link, link};
 use drawgate_storage::{Database, credentials, snapshot};
 use drawgate_tokens::SealingKey;
 use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
+use tokio::task::{JoinHandle, JoinSet};
 
 /// Commits of this process are pushed at once. This finds those of other processes.
 const POLL: Duration = Duration::from_millis(500);
@@ -133,9 +133,10 @@ impl Hub {
     }
 
     async fn listen(self: &Arc<Self>, id: Id, mut receive: mpsc::Receiver<Up>, send: &mpsc::Sender<Down>) {
-        let mut answers = JoinSet::new();
+        let (mut answers, mut reports) = (JoinSet::new(), Vec::<JoinHandle<()>>::new());
         while let Some(message) = receive.recv().await {
             while answers.try_join_next().is_some() {}
+            reports.retain(|report| !report.is_finished());
             let (hub, send) = (self.clone(), send.clone());
             match message {
                 Up::Hello(_) => return,
@@ -146,14 +147,20 @@ impl Hub {
                     nodes.entry(id).and_modify(|node| node.targets_down = targets);
                 }),
                 // Not among the answers, so that a node's last report outlives its link.
-                Up::Statistics(statistics) => drop(tokio::spawn(async move {
+                Up::Statistics(statistics) => reports.push(tokio::spawn(async move {
                     if let Err(error) = hub.record(statistics).await {
                         tracing::warn!(%error, "cannot store a node's statistics");
                     }
                 })),
-                Up::Ask(number, question) => drop(answers.spawn(async move {
-                    send.send(Down::Answer(number, hub.answer(question).await)).await.ok();
-                })),
+                Up::Ask(number, question) => {
+                    let awaited = matches!(question, Question::Reports).then(|| std::mem::take(&mut reports));
+                    answers.spawn(async move {
+                        for report in awaited.into_iter().flatten() {
+                            report.await.ok();
+                        }
+                        send.send(Down::Answer(number, hub.answer(question).await)).await.ok();
+                    });
+                }
             }
         }
     }
@@ -162,6 +169,7 @@ impl Hub {
         match question {
             Question::Leases(requests) => self.lessor.lease(requests).await.map(Answer::Leases),
             Question::Confirmation { change, wait } => Ok(Answer::Unconfirmed(self.unconfirmed(change, wait).await)),
+            Question::Reports => Ok(Answer::Done),
         }
     }
 

@@ -140,7 +140,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
     if cfg!(feature = "console") {
         banner = format!("The console is at {}\n{banner}", urls.control.join("/"));
     }
-    let sites = Sites { control: management, oauth, metadata, probes, keys: key_manager };
+    let sites = Sites { control: management, oauth, metadata, probes, keys: key_manager.clone() };
     let web = Web::start(listeners, &certificate.server_config()?, sites, settings.trusted_proxies.into())?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "ready");
     output::print(&banner)?;
@@ -154,6 +154,9 @@ pub async fn run(arguments: Serve) -> Result<()> {
             gateway.drain().await;
         }
         web.drain(settings.drain).await;
+        if let Some(keys) = key_manager {
+            keys.finish().await;
+        }
         background.shutdown().await;
         tokio::time::timeout(Duration::from_secs(5), database.close()).await.ok();
     };

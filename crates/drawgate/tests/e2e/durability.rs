@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
+use sqlx::Connection as _;
 
 use crate::support::*;
 
@@ -91,4 +92,29 @@ fn a_database_of_a_later_release_opens_only_if_that_release_allows_it() {
     let before = std::fs::read(setup.path("drawgate-data/drawgate.db")).unwrap();
     setup.refused().fails_with(&["drawgate.db", "schema version 901", "upgrade Drawgate"]);
     assert!(std::fs::read(setup.path("drawgate-data/drawgate.db")).unwrap() == before);
+}
+
+#[test]
+fn a_clean_stop_waits_until_the_last_reports_are_stored() {
+    let backend = Backend::echo();
+    let limits = "auth: [api-key], limits: [{name: fair, requests: 1, per: 12mo, soft: true}]";
+    let mut server = Server::with(&(api("echo", &backend, limits) + &application("shop", &["echo"])));
+    let (secret, call) = (server.secret("shop"), server.call("GET /echo/1").header("ApiKey", &server.key("shop")));
+    assert_eq!([call.verdict(), call.verdict()], ["200"; 2]);
+
+    let (runtime, file) = (tokio::runtime::Runtime::new().unwrap(), server.setup.path("drawgate-data/drawgate.db"));
+    let mut writer = runtime.block_on(sqlx::SqliteConnection::connect(file.to_str().unwrap())).unwrap();
+    let busy = runtime.block_on(writer.begin_with("BEGIN IMMEDIATE")).unwrap();
+    assert_eq!(call.verdict(), "200");
+    server.token_for(&secret, "");
+    server.process.terminate();
+    eventually("it is stopping", || server.log().contains("draining"));
+    runtime.block_on(busy.rollback()).unwrap();
+    assert!(server.process.wait(Duration::from_secs(60)).unwrap().success());
+
+    let server = server.setup.start();
+    assert_eq!(server.json("api excess echo 1")[0]["calls"], 2);
+    for kind in ["api-key", "secret"] {
+        assert!(server.json(&format!("app {kind} list shop"))[0]["last_used_at"].is_string(), "{kind}");
+    }
 }

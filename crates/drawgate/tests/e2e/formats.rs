@@ -8,46 +8,67 @@ use serde_json::Value;
 
 use crate::support::*;
 
-fn format_1_opens(server_url: Option<&str>) {
+/// Starts on a database that holds the rows, and checks that it exports what the earlier release did.
+fn open(format: i64, rows: &str, export: &str, server_url: Option<&str>) -> Server {
     let (key, setup) = (SealingKey::generate().unwrap(), Setup::new());
-    // The fixture's signing key has no private half, so new tokens need another algorithm.
+    // A fixture's signing key has no private half, so new tokens need another algorithm.
     let setup = setup.set(&format!("database.master_key={}", key.expose())).set("tokens.algorithm=EdDSA");
     let file = setup.path("drawgate-data/drawgate.db");
     setup.write("drawgate-data/drawgate.db", "");
     let location = server_url.map_or(Location::File(file.clone()), |url| Location::Url(Secret::new(url)));
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let database = Database::connect(&location, Clock::system()).await.unwrap();
-        migrate::run_through(&database, 1).await.unwrap();
+        migrate::run_through(&database, format).await.unwrap();
         database.close().await;
     });
     let key_check = SealingKey::parse(&key).unwrap().seal("master-key-check", &[]).unwrap();
-    run_sql(
-        server_url.unwrap_or(file.to_str().unwrap()),
-        &include_str!("../formats/1.sql").replace("KEY_CHECK", &key_check),
-    );
+    run_sql(server_url.unwrap_or(file.to_str().unwrap()), &rows.replace("KEY_CHECK", &key_check));
     let setup = server_url
         .iter()
         .fold(setup, |setup, url| setup.set(&format!("database.url={url}")).set("control.url=http://drawgate.example"));
 
     let server = setup.start();
-    assert_eq!(server.run("export").ok(), include_str!("../formats/1.yaml"));
-    assert_has(&server.apply_with("--source first", include_str!("../formats/1.yaml")).ok(), &["No changes"]);
+    assert_eq!(server.run("export").ok(), export);
+    assert_has(&server.apply_with("--source first", export).ok(), &["No changes"]);
     assert_eq!(server.anonymous("GET /store/apis?q=echo").send().json()["items"][0]["name"], "echo");
-    // Its backend is gone, so a call that is let through gets 502.
-    let (held, passed): (Value, _) =
-        (serde_json::from_str(include_str!("../formats/1.json")).unwrap(), "502 backend-unreachable");
-    let tokens = [text(&held, "token"), &server.token_for(&held, "audit"), text(&held, "revoked_token")]
-        .map(|token| server.verdict(token));
-    assert_eq!(tokens, [passed, passed, REFUSED]);
-    assert_eq!(server.call("GET /echo/1").header("ApiKey", text(&held, "api_key")).verdict(), passed);
-    server.run_as(&server.sign_in("ada"), "apply -", "{kind: Application, name: shop, grants: [password]}").ok();
-    assert_eq!(server.password_grant(&held, "ada", "audit").json()["scope"], "audit");
+    server
+}
+
+fn on_every_database(check: fn(Option<&str>)) {
+    check(None);
+    for engine in [Engine::Postgres, Engine::MariaDb] {
+        DatabaseServer::start(engine).unwrap().inspect(|server| check(Some(&server.url)));
+    }
 }
 
 #[test]
 fn format_1_opens_on_every_database() {
-    format_1_opens(None);
-    for engine in [Engine::Postgres, Engine::MariaDb] {
-        DatabaseServer::start(engine).unwrap().inspect(|server| format_1_opens(Some(&server.url)));
-    }
+    on_every_database(|server_url| {
+        let server = open(1, include_str!("../formats/1.sql"), include_str!("../formats/1.yaml"), server_url);
+        // Its backend is gone, so a call that is let through gets 502.
+        let (held, passed): (Value, _) =
+            (serde_json::from_str(include_str!("../formats/1.json")).unwrap(), "502 backend-unreachable");
+        let tokens = [text(&held, "token"), &server.token_for(&held, "audit"), text(&held, "revoked_token")]
+            .map(|token| server.verdict(token));
+        assert_eq!(tokens, [passed, passed, REFUSED]);
+        assert_eq!(server.call("GET /echo/1").header("ApiKey", text(&held, "api_key")).verdict(), passed);
+        server.run_as(&server.sign_in("ada"), "apply -", "{kind: Application, name: shop, grants: [password]}").ok();
+        assert_eq!(server.password_grant(&held, "ada", "audit").json()["scope"], "audit");
+    });
+}
+
+/// Format 2 was never released by itself.
+#[test]
+fn format_3_opens_on_every_database() {
+    on_every_database(|server_url| {
+        let server = open(3, include_str!("../formats/3.sql"), include_str!("../formats/3.yaml"), server_url);
+        let (held, passed): (Value, _) =
+            (serde_json::from_str(include_str!("../formats/3.json")).unwrap(), "502 backend-unreachable");
+        assert_eq!(["token", "revoked_token"].map(|name| server.verdict(text(&held, name))), [passed, REFUSED]);
+        assert_eq!(server.json("app token list ada/shop")[0]["scope"], "audit");
+        let call = |key| server.call("GET /echo/1").header("ApiKey", text(&held, key));
+        assert_eq!([call("api_key").verdict(), call("denied_key").verdict()], [passed, "403 denied"]);
+        assert_eq!(call("api_key").header("X-Tea", "green").send().status(), 418);
+        assert_eq!(server.password_grant(&held, "ada", "audit").json()["scope"], "audit");
+    });
 }
