@@ -71,7 +71,7 @@ pub(crate) fn texts(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// The claim that the manifest names, or else the first of the usual ones. A name with dots may be a path.
-pub(crate) fn find<'c>(claims: &'c Value, named: &Option<String>, usual: &[&str]) -> &'c Value {
+fn find<'c>(claims: &'c Value, named: &Option<String>, usual: &[&str]) -> &'c Value {
     let found = match named {
         Some(name) => claims.get(name).or_else(|| name.split('.').try_fold(claims, |value, key| value.get(key))),
         None => usual.iter().find_map(|name| claims.get(*name).filter(|value| !value.is_null())),
@@ -88,6 +88,14 @@ fn name(value: &Value) -> Result<Option<String>, Rejected> {
     }
 }
 
+pub(crate) fn username<'c>(claims: &'c Value, issuer: &Issuer) -> &'c Value {
+    find(claims, &issuer.claims.username, &["preferred_username", "username"])
+}
+
+pub(crate) fn groups<'c>(claims: &'c Value, issuer: &Issuer) -> impl Iterator<Item = &'c str> {
+    texts(find(claims, &issuer.claims.roles, &["roles", "groups"]))
+}
+
 pub(crate) fn client_id(claims: &Value, issuer: &Issuer) -> Result<Option<String>, Rejected> {
     name(find(claims, &issuer.claims.client_id, &["client_id", "azp", "cid", "appid"]))
 }
@@ -99,7 +107,7 @@ pub(crate) fn scopes<'c>(claims: &'c Value, issuer: &Issuer) -> impl Iterator<It
 
 pub(crate) fn guest(claims: &Value, id: Id, issuer: &Issuer) -> Result<Guest, Rejected> {
     let (subject, client) = (name(find(claims, &issuer.claims.subject, &["sub"]))?, client_id(claims, issuer)?);
-    let username = name(find(claims, &issuer.claims.username, &["preferred_username", "username"]));
+    let username = name(username(claims, issuer));
     // RFC 7662, 2.2 makes `sub` optional. A subject that is mapped and missing is no reason to act as the client.
     let subject = match subject {
         None if claims["sub"].is_null() => username.clone()?.or(client.clone()),
@@ -109,7 +117,7 @@ pub(crate) fn guest(claims: &Value, id: Id, issuer: &Issuer) -> Result<Guest, Re
     // RFC 9068, 2.2, and how Entra and Auth0 say it.
     let is_client =
         Some(&subject) == client.as_ref() || claims["idtyp"] == "app" || claims["gty"] == "client-credentials";
-    let groups = texts(find(claims, &issuer.claims.roles, &["roles", "groups"]));
+    let groups = groups(claims, issuer);
     Ok(Guest {
         issuer: id,
         id: format!("{}|{subject}", issuer.name),

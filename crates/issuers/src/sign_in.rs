@@ -86,17 +86,14 @@ impl RelyingParty {
             claims.as_object_mut().map(|claims| claims.entry(name).or_insert(value));
         }
         let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-        let names = &self.issuer.claims;
         Ok(Person {
             // OpenID Connect Core, 5.7: no other claim is sure to be theirs alone.
             subject: text(&claims["sub"]).ok_or("it names no subject")?,
-            username: text(claims::find(&claims, &names.username, &["preferred_username", "username"])),
+            username: text(claims::username(&claims, &self.issuer)),
             full_name: text(&claims["name"]),
             email: text(&claims["email"])
                 .filter(|_| claims["email_verified"] != false && claims["email_verified"] != "false"),
-            groups: claims::texts(claims::find(&claims, &names.roles, &["roles", "groups"]))
-                .map(str::to_owned)
-                .collect(),
+            groups: claims::groups(&claims, &self.issuer).map(str::to_owned).collect(),
         })
     }
 

@@ -10,7 +10,7 @@ use drawgate_model::{Id, Period, Timestamp};
 use http::HeaderValue;
 use smallvec::SmallVec;
 
-use crate::rule::{Level, Measure, Rule, Rules, hash};
+use crate::rule::{LARGEST_SHOWN, Level, Measure, Rule, Rules, hash};
 
 /// Who is calling.
 #[derive(Clone, Copy)]
@@ -178,7 +178,7 @@ impl<'r> Bill<'r> {
         let middle = text.len();
         for charge in shown() {
             let start = if text.len() == middle { "\"" } else { ", \"" };
-            text.extend([start, &charge.rule.name, "\";r=", digits.format(charge.remaining.min(999_999_999_999_999))]);
+            text.extend([start, &charge.rule.name, "\";r=", digits.format(charge.remaining.min(LARGEST_SHOWN))]);
             if charge.rule.measure != Measure::Concurrent {
                 text.extend([";t=", digits.format(charge.wait.div_ceil(1000))]);
             }

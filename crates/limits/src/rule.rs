@@ -7,6 +7,9 @@ use drawgate_expr::{Expression, Names};
 use drawgate_model::Period;
 use drawgate_model::manifest::{Limit, Plan};
 
+/// A structured field's integer has at most 15 digits.
+pub(crate) const LARGEST_SHOWN: u64 = 999_999_999_999_999;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     Plan,
@@ -148,11 +151,8 @@ impl Rules {
                     Measure::Concurrent => ";qu=\"concurrent-requests\"",
                     _ => "",
                 };
-                // A structured field's integer has at most 15 digits.
-                let (shown, window) = (
-                    amount.min(999_999_999_999_999),
-                    if seconds > 0 { format!(";w={seconds}") } else { String::new() },
-                );
+                let (shown, window) =
+                    (amount.min(LARGEST_SHOWN), if seconds > 0 { format!(";w={seconds}") } else { String::new() });
                 rules.all.push(Arc::new(Rule {
                     policy: format!("\"{name}\";q={shown}{unit}{window}"),
                     seed: hash(format!("{texts}\n{}\n{written}", u8::from(limit.soft)).as_bytes()),

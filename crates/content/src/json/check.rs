@@ -35,7 +35,7 @@ fn within(amount: usize, limit: usize, what: &'static str) -> Checked {
     if amount <= limit { Ok(()) } else { Err((what, Some(limit))) }
 }
 
-fn is_special(byte: u8) -> bool {
+pub(super) fn is_special(byte: u8) -> bool {
     (byte < b' ') | (byte == b'"') | (byte == b'\\')
 }
 

@@ -16,15 +16,16 @@ use crate::services::{List, Paging};
 use crate::{Caller, Result};
 
 pub(super) fn routes() -> Routes {
-    let own = Routes::new()
-        .routes(routes!(sign_in))
-        .routes(routes!(sign_out))
-        .routes(routes!(get_me))
-        .routes(routes!(change_password));
-    own.routes(routes!(list_tokens, create_token))
-        .routes(routes!(revoke_token))
-        .routes(routes!(lock_user))
-        .routes(routes!(create_own_token))
+    Routes::of([
+        routes!(sign_in),
+        routes!(sign_out),
+        routes!(get_me),
+        routes!(change_password),
+        routes!(list_tokens, create_token),
+        routes!(revoke_token),
+        routes!(lock_user),
+        routes!(create_own_token),
+    ])
 }
 
 /// Sign in, and get a management token

@@ -17,8 +17,7 @@ use crate::services::{List, Paging};
 use crate::{Caller, Result, off_thread};
 
 pub(super) fn routes() -> Routes {
-    let reading = Routes::new().routes(routes!(list_revisions)).routes(routes!(list_offers));
-    reading.routes(routes!(import_api)).merge(release_routes())
+    Routes::of([routes!(list_revisions), routes!(list_offers), routes!(import_api)]).merge(release_routes())
 }
 
 /// Make an API from an OpenAPI description, or bring one up to date with it, and deploy it
@@ -48,7 +47,7 @@ async fn list_offers(State(control): Services, caller: Caller, Paged(paging, _):
 macro_rules! releases {
     ($($name:ident $path:literal $variant:ident($body:ident) $summary:literal;)*) => {
         fn release_routes() -> Routes {
-            Routes::new()$(.routes(routes!($name)))*
+            Routes::of([$(routes!($name)),*])
         }
 
         $(

@@ -17,10 +17,7 @@ use crate::services::{List, Paging};
 use crate::{Caller, Result};
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_subscriptions, subscribe))
-        .routes(routes!(unsubscribe))
-        .routes(routes!(create_test_token))
+    Routes::of([routes!(list_subscriptions, subscribe), routes!(unsubscribe), routes!(create_test_token)])
         .merge(credential_routes())
 }
 
@@ -74,7 +71,7 @@ async fn unsubscribe(
 macro_rules! credentials {
     ($($type:ident $all:literal $one:literal $list:ident $create:ident $revoke:ident;)*) => {
         fn credential_routes() -> Routes {
-            Routes::new()$(.routes(routes!($list, $create)).routes(routes!($revoke)))*
+            Routes::of([$(routes!($list, $create), routes!($revoke)),*])
         }
 
         $(

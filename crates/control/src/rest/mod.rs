@@ -47,7 +47,7 @@ fn routes() -> Routes {
         store::routes(),
         enrolment::routes(),
     ];
-    all.into_iter().fold(Routes::new(), Routes::merge)
+    all.into_iter().fold(Routes::of([]), Routes::merge)
 }
 
 /// The OpenAPI document of the REST API, made from the routes themselves.

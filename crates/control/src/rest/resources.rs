@@ -42,7 +42,7 @@ async fn manifest(Document(body): Document, kind: Kind) -> Result<Manifest> {
 macro_rules! resources {
     ($($kind:ident $tag:literal $all:literal $one:literal $list:ident $create:ident $get:ident $replace:ident $delete:ident;)*) => {
         pub(super) fn routes() -> Routes {
-            Routes::new()$(.routes(routes!($list, $create)).routes(routes!($get, $replace, $delete)))*
+            Routes::of([$(routes!($list, $create), routes!($get, $replace, $delete)),*])
         }
 
         $(

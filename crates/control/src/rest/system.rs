@@ -22,15 +22,16 @@ use crate::services::{List, Paging};
 use crate::{Caller, Error, Result, off_thread};
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(apply))
-        .routes(routes!(export))
-        .routes(routes!(list_audit))
-        .routes(routes!(get_status))
-        .routes(routes!(list_excess))
-        .routes(routes!(export_audit))
-        .routes(routes!(list_roles))
-        .routes(routes!(list_deliveries))
+    Routes::of([
+        routes!(apply),
+        routes!(export),
+        routes!(list_audit),
+        routes!(get_status),
+        routes!(list_excess),
+        routes!(export_audit),
+        routes!(list_roles),
+        routes!(list_deliveries),
+    ])
 }
 
 #[derive(Serialize, ToSchema)]

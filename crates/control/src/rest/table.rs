@@ -39,16 +39,8 @@ pub(super) use routes;
 pub(super) struct Routes(Vec<Route>);
 
 impl Routes {
-    pub(super) fn new() -> Self {
-        Self(Vec::new())
-    }
-
     pub(super) fn of(routes: impl Into<Vec<Route>>) -> Self {
         Self(routes.into())
-    }
-
-    pub(super) fn routes(self, route: Route) -> Self {
-        self.merge(Self(vec![route]))
     }
 
     pub(super) fn merge(mut self, other: Self) -> Self {

@@ -16,19 +16,20 @@ use crate::services::{List, Paging};
 use crate::{Caller, Result};
 
 pub(super) fn routes() -> Routes {
-    held_token_routes()
-        .routes(routes!(revoke_outside_token))
-        .routes(routes!(list_external_clients, add_external_client))
-        .routes(routes!(remove_external_client))
-        .routes(routes!(list_signing_keys))
-        .routes(routes!(rotate_signing_keys))
-        .routes(routes!(revoke_signing_key))
+    held_token_routes().merge(Routes::of([
+        routes!(revoke_outside_token),
+        routes!(list_external_clients, add_external_client),
+        routes!(remove_external_client),
+        routes!(list_signing_keys),
+        routes!(rotate_signing_keys),
+        routes!(revoke_signing_key),
+    ]))
 }
 
 macro_rules! held_tokens {
     ($($of:ident $tag:literal $all:literal $one:literal $list:ident $revoke_all:ident $revoke:ident;)*) => {
         fn held_token_routes() -> Routes {
-            Routes::new()$(.routes(routes!($list, $revoke_all)).routes(routes!($revoke)))*
+            Routes::of([$(routes!($list, $revoke_all), routes!($revoke)),*])
         }
         $(
             /// List the live tokens that are stored

@@ -25,7 +25,7 @@ impl Control {
         let (mut tx, mut shown) = (self.database.read().await?, Vec::new());
         kinds::visible(&mut tx, caller, Kind::Api, api).await?;
         for Stored { id, day, application, limit, calls } in excess::of_api(&mut tx, api, paging.page()?).await? {
-            let name = kinds::load(&mut tx, application).await?.map(|it| it.manifest.label());
+            let name = kinds::applications::find_label(&mut tx, application).await?;
             let application = name.or((application != Id::default()).then(|| application.to_string()));
             shown.push(ShownExcess { id, day, application, limit, calls });
         }

@@ -107,6 +107,8 @@ pub(super) struct Served {
     pub draft: Draft,
     pub design: Api,
     definition: Option<String>,
+    /// Itself among them.
+    versions: Vec<Shelved>,
 }
 
 impl Served {
@@ -123,29 +125,31 @@ fn card(id: Id, card: Card, logo: Option<String>, rated: Option<&(i64, i64)>) ->
     StoreCard { id, name, version, state, summary, tags, logo, rating: Rating { average, count } }
 }
 
+/// An API's team, and those of its versions that the visitor may see.
+async fn shelved(tx: &mut Tx, environment: Id, visitor: Option<&Caller>, id: Id) -> Result<(Id, Vec<Shelved>)> {
+    let versions = listings::versions(tx, environment, &visitor.map(Caller::viewer).unwrap_or_default(), id).await?;
+    let own = versions.iter().find(|it| it.id == id).ok_or_else(|| Error::not_found("API in the Store"))?;
+    Ok((own.team, versions))
+}
+
 impl Control {
     pub(super) async fn store_environment(&self, tx: &mut Tx) -> Result<Id> {
         Ok(catalog::find::<Environment>(tx, &self.config.site.environment).await?.unwrap_or_default())
     }
 
-    async fn shelved(&self, tx: &mut Tx, visitor: Option<&Caller>, id: Id) -> Result<Vec<Shelved>> {
-        let (environment, viewer) =
-            (self.store_environment(tx).await?, visitor.map(Caller::viewer).unwrap_or_default());
-        Ok(listings::versions(tx, environment, &viewer, id).await?)
-    }
-
     /// What the visitor may not see does not exist for them.
     pub(super) async fn team_in_store(&self, tx: &mut Tx, visitor: Option<&Caller>, id: Id) -> Result<Id> {
-        let found = self.shelved(tx, visitor, id).await?.into_iter().find(|it| it.id == id);
-        found.map(|it| it.team).ok_or_else(|| Error::not_found("API in the Store"))
+        let environment = self.store_environment(tx).await?;
+        shelved(tx, environment, visitor, id).await.map(|(team, _)| team)
     }
 
     pub(super) async fn served(&self, tx: &mut Tx, visitor: Option<&Caller>, id: Id) -> Result<Served> {
-        self.team_in_store(tx, visitor, id).await?;
-        let (draft, environment) = (kinds::apis::draft(tx, id).await?, self.store_environment(tx).await?);
+        let environment = self.store_environment(tx).await?;
+        let (_, versions) = shelved(tx, environment, visitor, id).await?;
+        let draft = kinds::apis::draft(tx, id).await?;
         let revision = kinds::deployments::deployed_in(tx, id, environment).await?;
         let revision = revision.ok_or_else(|| Error::not_found("API in the Store"))?;
-        let mut served = Served { draft, design: revision.design, definition: revision.definition };
+        let mut served = Served { draft, design: revision.design, definition: revision.definition, versions };
         served.design.settle_in(&environment.to_string());
         if served.is_open() {
             served.design.open_up();
@@ -209,8 +213,8 @@ impl Control {
         for (plan, _) in apis::plans(tx, id).await? {
             plans.extend(catalog::get::<Plan>(tx, plan).await?);
         }
-        let version = |Shelved { id, version, state, .. }| StoreVersion { id, version, state };
-        let versions = self.shelved(tx, visitor, id).await?.into_iter().map(version).collect();
+        let version = |it: &Shelved| StoreVersion { id: it.id, version: it.version.clone(), state: it.state };
+        let versions = served.versions.iter().map(version).collect();
         let operation = |it: &drawgate_model::manifest::Operation| StoreOperation {
             method: it.method.clone(),
             path: it.path.clone(),

@@ -4,7 +4,7 @@ use drawgate_model::manifest::{Api, Kind, Manifest, State};
 use drawgate_model::{Id, Role, Version};
 use drawgate_storage::definitions::{self, Definition};
 use drawgate_storage::listings::Viewer;
-use drawgate_storage::subscriptions::{self, Standing};
+use drawgate_storage::subscriptions;
 use drawgate_storage::{Page, apis, attachments, owners, revisions};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -101,7 +101,7 @@ impl Control {
             let owner =
                 Viewer { roles: owners::effective_roles(&mut edit.change, before.holder).await?, ..Viewer::default() };
             let obstacles = [
-                (old.standing != Standing::Active || old.block.is_some(), "its subscription is not active"),
+                (kinds::subscriptions::held(&old).is_some(), "its subscription is not active"),
                 (offered.iter().all(|(plan, _)| *plan != old.plan), "this version does not offer its plan"),
                 (!owner.sees(target.team, &target.terms.visible_to), "its owner may not see this version"),
             ];

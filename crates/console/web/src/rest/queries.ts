@@ -80,6 +80,8 @@ export function usePaged<P extends ListPage>(key: QueryKey, read: ReadPage<P>, o
   };
 }
 
+export const LARGEST_PAGE = 1000;
+
 /** Every item of a short list, such as the choices of a field. */
 export function useAll<P extends ListPage>(key: QueryKey, read: ReadPage<P>, options?: ReadOptions): UseQueryResult<P['items'][number][]> {
   const queryFn = async () => {

@@ -2,14 +2,12 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import { rest } from '../rest/client';
 import type { Item, Reply } from '../rest/client';
-import { useAll, useRead } from '../rest/queries';
+import { LARGEST_PAGE, useAll, useRead } from '../rest/queries';
 import { useMay, useMe } from '../shell/site';
 
 export type StoreApi = Reply<'/store/apis/{id}'>;
 export type Application = Reply<'/applications/{id}'>;
 export type Subscription = Item<'/applications/{id}/subscriptions'>;
-
-const LARGEST_PAGE = 1000;
 
 export function useStoreApi(id: string): UseQueryResult<StoreApi> {
   return useRead(['store-api', id], () => rest.GET('/store/apis/{id}', { params: { path: { id } } }));

@@ -1,10 +1,8 @@
 // The names of the other resources that an API's fields can refer to.
 import { rest } from '../../rest/client';
-import { useAll } from '../../rest/queries';
+import { LARGEST_PAGE, useAll } from '../../rest/queries';
 
 type Collection = '/teams' | '/environments' | '/issuers' | '/secrets' | '/certificates' | '/sequences';
-
-const LARGEST_PAGE = 1000;
 
 /** Every field of a long form may ask, so one read serves them for a while. */
 export const CHOICES_FRESH = { staleTime: 30_000 };
