@@ -23,6 +23,11 @@ export type Body<P extends keyof Routes, M extends keyof Routes[P] = 'post'> = R
 /** A call that is under way, as `rest.GET` and its siblings return it. */
 export type Call<T> = Promise<{ data?: T }>;
 
+/** The server words details for a command line: in lower case, with backticks for quotes. */
+export function sentence(detail: string): string {
+  return detail.replace(/^[a-z]+(?=[ ,])/, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/`([^`]*)`/g, '“$1”');
+}
+
 export class Problem extends Error {
   readonly status: number;
   readonly code?: string;
@@ -30,8 +35,7 @@ export class Problem extends Error {
   readonly line?: number;
 
   constructor(document: Partial<Schemas['Problem']> & { detail: string }) {
-    // The server words details for a command line: in lower case, with backticks for quotes.
-    super(document.detail.replace(/^[a-z]+(?=[ ,])/, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/`([^`]*)`/g, '“$1”'));
+    super(sentence(document.detail));
     this.status = document.status ?? 0;
     this.code = document.code;
     this.field = document.field;

@@ -41,6 +41,11 @@ export function useRead<T>(key: QueryKey, read: () => Call<T>, options?: ReadOpt
   return useQuery({ queryKey: key, queryFn: () => data(read()), ...options });
 }
 
+/** As `useRead`, but while a new key loads, the last one's reply stays. */
+export function useFiltered<T>(key: QueryKey, read: () => Call<T>, options?: ReadOptions): UseQueryResult<T> {
+  return useQuery({ queryKey: key, queryFn: () => data(read()), placeholderData: keepPreviousData, ...options });
+}
+
 interface ListPage {
   items: unknown[];
   next?: string | null;

@@ -29,6 +29,11 @@ export function Loaded<T>({ query, children }: { query: Query<T>; children: (dat
   return <Notice tone="danger" title="This could not be loaded" action={retry}>{query.error.message}</Notice>;
 }
 
+/** For what is read again and again: says that the last read failed, which `Loaded` passes over. */
+export function Outdated({ query: { error } }: { query: Query<unknown> }): ReactNode {
+  return error && <Notice tone="warning" title="This is out of date">{error.message}</Notice>;
+}
+
 export function PagedList<T>({ list, empty, children }: { list: Paged<T>; empty: ReactNode; children: (items: T[]) => ReactNode }): ReactNode {
   return (
     <Loaded query={list}>

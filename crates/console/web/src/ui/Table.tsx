@@ -6,6 +6,8 @@ export interface Column<T> {
   cell: (row: T) => ReactNode;
   /** Buttons: set to the right, under a header that only screen readers get. */
   actions?: boolean;
+  /** Set to the right, so that digits line up. */
+  numeric?: boolean;
 }
 
 interface Props<T> {
@@ -14,22 +16,26 @@ interface Props<T> {
   columns: Column<T>[];
   /** The default is the row's `id`, or else its place. */
   rowKey?: (row: T) => string | number;
+  /** Short cells, which stay a table on a phone. */
+  dense?: boolean;
 }
 
-export function Table<T>({ label, rows, columns, rowKey }: Props<T>): ReactNode {
+export function Table<T>({ label, rows, columns, rowKey, dense }: Props<T>): ReactNode {
   return (
-    <div className="table">
+    <div className={dense ? 'table dense' : 'table'}>
       <table aria-label={label}>
         <thead>
           <tr>
-            {columns.map(({ header, actions }) => <th key={header} scope="col"><span className={actions ? 'sr-only' : undefined}>{header}</span></th>)}
+            {columns.map(({ header, actions, numeric }) => (
+              <th key={header} scope="col" className={numeric ? 'numeric' : undefined}><span className={actions ? 'sr-only' : undefined}>{header}</span></th>
+            ))}
           </tr>
         </thead>
         <tbody>
           {rows.map((row, index) => (
             <tr key={rowKey?.(row) ?? (row as { id?: string }).id ?? index}>
-              {columns.map(({ header, cell, actions }) => (
-                <td key={header} data-label={header} className={actions ? 'actions' : undefined}><div>{cell(row)}</div></td>
+              {columns.map(({ header, cell, actions, numeric }) => (
+                <td key={header} data-label={header} className={actions ? 'actions' : numeric ? 'numeric' : undefined}><div>{cell(row)}</div></td>
               ))}
             </tr>
           ))}
