@@ -1,0 +1,61 @@
+// The statistics of all that the user may see, or of one API or application.
+import './usage.css';
+import type { ReactNode } from 'react';
+import { rest } from '../rest/client';
+import { useFiltered } from '../rest/queries';
+import { Card } from '../ui/Card';
+import { Empty } from '../ui/Empty';
+import { Loaded, Outdated } from '../ui/Loaded';
+import { Notice } from '../ui/Notice';
+import { callsText } from '../ui/quantities';
+import { rangeText } from './charts/axes';
+import { TrafficChart } from './charts/TrafficChart';
+import type { Usage } from './figures';
+import { useFiltering } from './filter';
+import type { Filtering, Subject } from './filter';
+import { Latency } from './Latency';
+import { Rankings } from './Rankings';
+import { Tiles } from './Tiles';
+import { Toolbar } from './Toolbar';
+
+const MOST_RANKED = 100;
+const REFRESH_MS = 60_000;
+
+function Report({ usage, filtering }: { usage: Usage; filtering: Filtering }): ReactNode {
+  const { filter, subject } = filtering;
+  if (usage.totals.calls === 0) return <Empty icon="chart" title="No calls in this range">Calls show here moments after a gateway answers them. Try a longer range, or fewer filters.</Empty>;
+  return (
+    <>
+      <Tiles totals={usage.totals} />
+      <Card title="Traffic" description={rangeText(usage)}><TrafficChart usage={usage} /></Card>
+      <Latency usage={usage} />
+      {filter.application && !subject.application && <Notice>Latency is not kept for each application. Remove that filter to see it.</Notice>}
+      <Rankings usage={usage} filtering={filtering} />
+    </>
+  );
+}
+
+export default function Statistics(subject: Subject): ReactNode {
+  const filtering = useFiltering(subject);
+  const { filter } = filtering;
+  const read = () => rest.GET('/stats', { params: { query: { ...filter, top: MOST_RANKED } } });
+  const query = useFiltered(['stats', filter], read, { refetchInterval: filter.until ? undefined : REFRESH_MS });
+  return (
+    <>
+      <Toolbar filtering={filtering} usage={query.data} />
+      <Loaded query={query}>
+        {(usage) => (
+          <div className="stack usage-report" aria-busy={query.isPlaceholderData}>
+            <Outdated query={query} />
+            {usage.lost_calls > 0 && (
+              <Notice tone="warning" title={`The figures of ${callsText(usage.lost_calls)} were lost in this range`}>
+                A gateway had no room to keep them until they could be stored. They may be of any API, so what is shown here may be too low.
+              </Notice>
+            )}
+            <Report usage={usage} filtering={filtering} />
+          </div>
+        )}
+      </Loaded>
+    </>
+  );
+}
