@@ -5,6 +5,7 @@ import { Navigate, Route, Routes } from 'react-router';
 import { NotFound } from '../shell/DeadEnds';
 import { SideLayout } from '../shell/SideLayout';
 import type { SideLink } from '../shell/SideLayout';
+import { StatisticsPage } from '../usage/StatisticsPage';
 import { Approvals, useApprovals } from './Approvals';
 import { Audit } from './Audit';
 import { pageOf } from './kind';
@@ -18,6 +19,7 @@ import { serviceAccounts } from './kinds/serviceAccounts';
 import { teams } from './kinds/teams';
 import { users } from './kinds/users';
 import { webhooks } from './kinds/webhooks';
+import { Nodes } from './Nodes';
 import { NewResource, SavedResource } from './ResourceEditor';
 import { ResourceList } from './ResourceList';
 import { Role, Roles } from './Roles';
@@ -66,6 +68,8 @@ export default function Admin(): ReactNode {
     ...SECTIONS.map(({ link }) => link),
     { to: '/admin/approvals', label: 'Approvals', icon: 'inbox', count: waiting, heading: 'Oversight' },
     { to: '/admin/audit', label: 'Audit trail', icon: 'history' },
+    { to: '/admin/statistics', label: 'Statistics', icon: 'chart' },
+    { to: '/admin/nodes', label: 'Nodes', icon: 'activity' },
   ];
   return (
     <SideLayout label="Admin" links={links}>
@@ -74,6 +78,8 @@ export default function Admin(): ReactNode {
         {SECTIONS.map(({ routes }) => routes)}
         <Route path="approvals" element={<Approvals />} />
         <Route path="audit" element={<Audit />} />
+        <Route path="statistics" element={<StatisticsPage description="Every call that a gateway took, also those that matched no API." />} />
+        <Route path="nodes" element={<Nodes />} />
         <Route path="*" element={<NotFound />} />
       </Routes>
     </SideLayout>

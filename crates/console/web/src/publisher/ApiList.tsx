@@ -52,7 +52,7 @@ export function ApiList(): ReactNode {
     </Empty>
   );
   return (
-    <div className="page">
+    <>
       <PageHeader title="APIs" description="Design, deploy and publish the APIs of your teams." actions={<><Refusal reason={edit} />{create('New API')}</>} />
       <div className="row">
         <SearchBox label="Search APIs" value={q} onChange={setQ} />
@@ -62,6 +62,6 @@ export function ApiList(): ReactNode {
         </select>
       </div>
       <PagedList list={list} empty={empty}>{(apis) => <Table label="APIs" rows={apis} columns={COLUMNS} />}</PagedList>
-    </div>
+    </>
   );
 }

@@ -33,11 +33,13 @@ import { DraftContext } from './DraftForm';
 import { Overview } from './Overview';
 import { TryDraft } from './TryDraft';
 
+const ApiStatistics = lazy(() => import('./ApiStatistics'));
 const DefinitionEditor = lazy(() => import('../design/DefinitionEditor'));
 const Manifest = lazy(() => import('./Manifest'));
 
 const LINKS: SideLink[] = [
   { to: '', label: 'Overview', icon: 'grid' },
+  { to: 'statistics', label: 'Statistics', icon: 'chart' },
   { to: 'try', label: 'Try it', icon: 'play' },
   { to: 'manifest', label: 'YAML', icon: 'code' },
   { to: 'basics', label: 'Basics', icon: 'tag', heading: 'Design' },
@@ -71,6 +73,7 @@ function Pages({ api }: { api: Api }): ReactNode {
       />
       <Routes>
         <Route index element={<Overview api={api} />} />
+        <Route path="statistics" element={<ApiStatistics api={api} />} />
         <Route path="try" element={<TryDraft api={api} />} />
         <Route path="manifest" element={<Manifest api={api} />} />
         <Route path="basics" element={<Basics api={api} />} />

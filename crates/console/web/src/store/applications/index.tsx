@@ -1,4 +1,5 @@
 // The routes of applications, and the frame of one application's pages.
+import { lazy, Suspense } from 'react';
 import type { ReactNode } from 'react';
 import { Route, Routes, useParams } from 'react-router';
 import { byId, rest } from '../../rest/client';
@@ -6,13 +7,15 @@ import { useRead } from '../../rest/queries';
 import { NotFound } from '../../shell/DeadEnds';
 import { useMe } from '../../shell/site';
 import { Badge } from '../../ui/Badge';
-import { Loaded } from '../../ui/Loaded';
+import { Loaded, Spinner } from '../../ui/Loaded';
 import { PageHeader } from '../../ui/PageHeader';
 import { Tabs } from '../../ui/Tabs';
 import { ApplicationList } from './ApplicationList';
 import { Keys } from './Keys';
 import { Settings } from './Settings';
 import { SubscriptionList } from './SubscriptionList';
+
+const Usage = lazy(() => import('./Usage'));
 
 function ApplicationPage({ id }: { id: string }): ReactNode {
   const query = useRead(['application', id], () => rest.GET('/applications/{id}', byId(id)));
@@ -22,6 +25,7 @@ function ApplicationPage({ id }: { id: string }): ReactNode {
     { to: base, label: 'Subscriptions' },
     { to: `${base}/keys`, label: 'Production keys' },
     { to: `${base}/sandbox-keys`, label: 'Sandbox keys' },
+    { to: `${base}/usage`, label: 'Usage' },
     { to: `${base}/settings`, label: 'Settings' },
   ];
   return (
@@ -39,6 +43,7 @@ function ApplicationPage({ id }: { id: string }): ReactNode {
             <Route index element={<SubscriptionList application={application} />} />
             <Route path="keys" element={<Keys key="production" application={application} sandbox={false} />} />
             <Route path="sandbox-keys" element={<Keys key="sandbox" application={application} sandbox />} />
+            <Route path="usage" element={<Suspense fallback={<Spinner />}><Usage application={application} /></Suspense>} />
             <Route path="settings" element={<Settings application={application} />} />
             <Route path="*" element={<NotFound />} />
           </Routes>

@@ -1,0 +1,106 @@
+// The nodes that are connected: what each serves, and how it is doing.
+import { useState } from 'react';
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { rest, sentence } from '../rest/client';
+import type { Reply } from '../rest/client';
+import { useRead } from '../rest/queries';
+import { Badge } from '../ui/Badge';
+import type { Tone } from '../ui/Badge';
+import { Button } from '../ui/Button';
+import { Card, Facts } from '../ui/Card';
+import { Icon } from '../ui/Icon';
+import { InBatches } from '../ui/InBatches';
+import { Loaded, Outdated } from '../ui/Loaded';
+import { Notice } from '../ui/Notice';
+import { PageHeader } from '../ui/PageHeader';
+import { bytesText, countText } from '../ui/quantities';
+import { Table } from '../ui/Table';
+import type { Column } from '../ui/Table';
+import { Time } from '../ui/Time';
+import { LogLevelDialog } from './LogLevelDialog';
+import type { LogLevelChange } from './LogLevelDialog';
+
+type Node = Reply<'/status'>['nodes'][number];
+
+const REFRESH_MS = 3000;
+const ROLES: Record<string, string> = { gateway: 'Gateway', keys: 'Key manager', control: 'Control plane' };
+
+const TARGETS: Column<Node['targets_down'][number]>[] = [
+  { header: 'Target that is down', cell: ({ api, url }) => <Link to={`/publisher/apis/${api}/backends`}><code>{url}</code></Link> },
+  { header: 'Cause', cell: ({ cause }) => <div className="admin-name">{sentence(cause)}</div> },
+];
+
+/** A count that should be zero. */
+function trouble(count: number, tone: Tone): ReactNode {
+  return count > 0 ? <Badge tone={tone}><Icon name="alert" size={12} />{countText(count)}</Badge> : 0;
+}
+
+function Standing({ node: { role, confirmed }, newest }: { node: Node; newest: number }): ReactNode {
+  if (confirmed == null) return role !== 'control' && <Badge tone="warning">Not serving yet</Badge>;
+  const behind = newest - confirmed;
+  return behind > 0 ? <Badge tone="warning">{countText(behind)} {behind === 1 ? 'change' : 'changes'} behind</Badge> : <Badge tone="success">Up to date</Badge>;
+}
+
+function NodeCard({ node, newest, onLogLevel }: { node: Node; newest: number; onLogLevel: () => void }): ReactNode {
+  const { name, role, environment, confirmed, targets_down, health } = node;
+  const gateway = health?.gateway;
+  const facts = {
+    'Serves change': confirmed != null && `${confirmed} of ${Math.max(newest, confirmed)}`,
+    ...(health && {
+      Version: health.version,
+      Started: <Time at={health.started_at} format="exact" />,
+      Memory: health.memory_bytes != null && bytesText(health.memory_bytes),
+      'Log level': health.log_level,
+      'Dropped log lines': trouble(health.dropped_log_lines, 'danger'),
+    }),
+    ...(gateway && {
+      APIs: countText(gateway.apis),
+      Connections: countText(gateway.connections),
+      'Calls in flight': countText(gateway.in_flight),
+      'Targets down': trouble(targets_down.length, 'danger'),
+      'Calls in the spool': trouble(gateway.spooled_calls, 'warning'),
+      'Calls lost to statistics': trouble(gateway.lost_calls, 'danger'),
+      'Dropped access lines': trouble(gateway.dropped_access_lines, 'danger'),
+      'Dropped spans': trouble(gateway.dropped_spans, 'danger'),
+    }),
+  };
+  return (
+    <Card
+      title={name}
+      description={`${ROLES[role] ?? role}${environment ? ` in ${environment}` : ''}`}
+      actions={<><Standing node={node} newest={newest} /><Button small onClick={onLogLevel}>Log level</Button></>}
+    >
+      <Facts facts={facts} />
+      {!health && <p className="muted">It has not reported on its health yet.</p>}
+      {targets_down.length > 0 && <InBatches items={targets_down} size={10}>{(rows) => <Table label="Targets that are down" rows={rows} columns={TARGETS} />}</InBatches>}
+    </Card>
+  );
+}
+
+export function Nodes(): ReactNode {
+  const query = useRead(['admin', 'status'], () => rest.GET('/status'), { refetchInterval: REFRESH_MS });
+  const [changing, setChanging] = useState<LogLevelChange>();
+  const names = query.data?.nodes.map(({ name }) => name) ?? [];
+  return (
+    <>
+      <PageHeader
+        title="Nodes"
+        description="Those that are connected now, as of a few seconds ago. Counts are since each one started."
+        actions={<Button icon="terminal" onClick={() => setChanging({ level: 'info' })}>Change log level</Button>}
+      />
+      <Loaded query={query}>
+        {({ nodes, change }) => (
+          <div className="stack admin-nodes">
+            <Outdated query={query} />
+            {!nodes.some(({ role }) => role === 'gateway') && <Notice tone="warning" title="No gateway is connected">Those that are running keep serving what they last had.</Notice>}
+            {nodes.map((node, index) => (
+              <NodeCard key={`${node.name} ${index}`} node={node} newest={change} onLogLevel={() => setChanging({ node: node.name, level: node.health?.log_level ?? 'info' })} />
+            ))}
+          </div>
+        )}
+      </Loaded>
+      {changing && <LogLevelDialog initial={changing} nodes={names} onClose={() => setChanging(undefined)} />}
+    </>
+  );
+}

@@ -1,0 +1,47 @@
+// An application's usage: what is left of its quotas, and its traffic.
+import type { ReactNode } from 'react';
+import { rest } from '../../rest/client';
+import { useRead } from '../../rest/queries';
+import { Card } from '../../ui/Card';
+import { InBatches } from '../../ui/InBatches';
+import { Loaded, Outdated } from '../../ui/Loaded';
+import { useQueryParameter } from '../../ui/SearchBox';
+import { Limits } from '../../usage/Limits';
+import Statistics from '../../usage/Statistics';
+import type { Application } from '../subscriptions';
+
+const REFRESH_MS = 30_000;
+
+function Quotas({ id }: { id: string }): ReactNode {
+  const environment = useQueryParameter('environment')[0] || undefined;
+  const read = () => rest.GET('/applications/{id}/quotas', { params: { path: { id }, query: { environment } } });
+  const query = useRead(['quotas', id, environment], read, { refetchInterval: REFRESH_MS });
+  return (
+    <Card title="Remaining quota" description={environment && `In ${environment}.`}>
+      <Loaded query={query}>
+        {({ items }) => (
+          <>
+            <Outdated query={query} />
+            {items.length === 0 && <p className="muted">This application has no active subscription, and so no quota.</p>}
+            <InBatches items={items} size={6}>
+              {(quotas) => quotas.length > 0 && (
+                <div className="limits-grid">
+                  {quotas.map(({ api_id, api, plan, limits }) => (
+                    <div key={api_id} className="stack tight" role="group" aria-label={api}>
+                      <h3>{api} <span className="muted">on {plan}</span></h3>
+                      <Limits limits={limits} />
+                    </div>
+                  ))}
+                </div>
+              )}
+            </InBatches>
+          </>
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+export default function Usage({ application }: { application: Application }): ReactNode {
+  return <><Quotas id={application.id} /><Statistics application={application.id} /></>;
+}
