@@ -72,12 +72,7 @@ impl Catalog {
 
     /// Gives the request's line and headers, and how many items it finds.
     fn request(&self, user: &str, route: &str, limit: usize) -> Result<(String, String, usize)> {
-        let mut headers = String::new();
-        if !user.is_empty() {
-            let sign_in = json!({"user": user, "password": PASSWORD}).to_string();
-            let session = self.send("POST /api/v1/sessions", "Content-Type: application/json\r\n", &sign_in)?;
-            headers = format!("Authorization: Bearer {}\r\n", session["token"].as_str().ok_or("no token")?);
-        }
+        let headers = if user.is_empty() { String::new() } else { self.gateway.sign_in(user)? };
         let first = self.send("GET /api/v1/store/apis?limit=50", "", "")?;
         let line =
             format!("GET /api/v1{}limit={limit}", route.replace("NEXT", first["next"].as_str().ok_or("no next page")?));

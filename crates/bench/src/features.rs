@@ -1,4 +1,4 @@
-//! What limits and mediation add to a call: two Drawgates at the same moment on the same core, one without them.
+//! What limits, mediation and statistics add to a call: two Drawgates at the same moment on the same core, one without them.
 
 use std::thread::sleep;
 use std::time::Duration;
@@ -15,6 +15,9 @@ use crate::{Options, Result};
 
 const SWAP: &str = "{response: [{build-json: {payload: '${body.payload}', size: '${body.size}'}}]}";
 
+/// A plan, policies and settings.
+type Setup<'s> = (&'s str, &'s str, &'s [&'s str]);
+
 struct Side {
     _process: Process,
     folder: TempDir,
@@ -24,9 +27,9 @@ struct Side {
 }
 
 impl Side {
-    fn start(options: &Options, backend: &Backend, plan: &str, policies: &str) -> Result<Self> {
+    fn start(options: &Options, backend: &Backend, (plan, policies, settings): Setup<'_>) -> Result<Self> {
         let (folder, port) = (tempfile::tempdir()?, backend.open_port()?);
-        let gateway = Gateway::new(&options.drawgate, folder.path())?;
+        let gateway = Gateway::new(&options.drawgate, folder.path())?.with(settings);
         let process = gateway.start(Core::Servers.command(gateway.binary())?)?;
         gateway.publish_with(port.number, plan, policies)?;
         let (contender, tokens) =
@@ -57,12 +60,12 @@ impl Side {
 }
 
 /// Two like processes can differ by several percent for as long as they live, so each round has new ones, and they
-/// take turns at starting first. A setup is a plan and policies; `answer` is what the first must make of `message`.
-fn race(options: &Options, setups: [(&str, &str); 2], message: &str, answer: &str) -> Result<()> {
+/// take turns at starting first. `answer` is what the first must make of `message`.
+fn race(options: &Options, setups: [Setup<'_>; 2], message: &str, answer: &str) -> Result<()> {
     let (backend, mut ratios) = (Backend::start()?, Vec::new());
     for round in 0..options.rounds as usize {
         let order = [round % 2, 1 - round % 2];
-        let start = |index: usize| Side::start(options, &backend, setups[index].0, setups[index].1);
+        let start = |index: usize| Side::start(options, &backend, setups[index]);
         let sides = [start(order[0])?, start(order[1])?];
         let [with, without] = order.map(|index| &sides[index]);
         if with.answer(message)? != answer || without.answer(message)? != message {
@@ -78,7 +81,14 @@ fn race(options: &Options, setups: [(&str, &str); 2], message: &str, answer: &st
 pub fn limits(options: &Options) -> Result<()> {
     let (plan, message) = (format!("{QUOTA}, burst: {{requests: 1000000, per: 1s}}"), load::message(options.size));
     println!("A quota and a burst rate, against a plan with no limit: {} B", options.size);
-    race(options, [(&plan, "{}"), ("limits: []", "{}")], &message, &message)
+    race(options, [(&plan, "{}", &[]), ("limits: []", "{}", &[])], &message, &message)
+}
+
+/// They are saved more often than usual, so that a round's cost includes a save.
+pub fn statistics(options: &Options) -> Result<()> {
+    let (message, interval) = (load::message(options.size), format!("statistics.interval={}s", options.seconds));
+    println!("Statistics on, against off: {} B", options.size);
+    race(options, [(QUOTA, "{}", &[&interval]), (QUOTA, "{}", &["statistics.enabled=false"])], &message, &message)
 }
 
 pub fn mediation(options: &Options) -> Result<()> {
@@ -86,7 +96,7 @@ pub fn mediation(options: &Options) -> Result<()> {
         let message = load::message(size);
         let (first, second) = message[1..message.len() - 1].split_once(',').ok_or("the message has one member")?;
         println!("Mediation against Echo: {size} B");
-        race(options, [(QUOTA, SWAP), (QUOTA, "{}")], &message, &format!("{{{second},{first}}}"))
+        race(options, [(QUOTA, SWAP, &[]), (QUOTA, "{}", &[])], &message, &format!("{{{second},{first}}}"))
     })
 }
 

@@ -79,7 +79,7 @@ impl Gateway {
         ["cert.pem", "key.pem"].map(|name| self.folder.join("data/tls").join(name))
     }
 
-    fn run(&self, arguments: &[&str]) -> Result<Value> {
+    pub fn run(&self, arguments: &[&str]) -> Result<Value> {
         let mut command = Command::new(&self.binary);
         command.current_dir(&self.folder).args(arguments).args([
             "--json",
@@ -122,6 +122,20 @@ impl Gateway {
     pub fn apply(&self, manifests: &str) -> Result<()> {
         std::fs::write(self.folder.join("echo.yaml"), manifests)?;
         self.run(&["apply", "echo.yaml"]).map(drop)
+    }
+
+    /// Deletes whatever else `source` has applied.
+    pub fn apply_only(&self, source: &str, manifests: &str) -> Result<()> {
+        std::fs::write(self.folder.join("only.yaml"), manifests)?;
+        self.run(&["apply", "only.yaml", "--source", source, "--prune"]).map(drop)
+    }
+
+    /// Gives the header line that shows the session.
+    pub fn sign_in(&self, user: &str) -> Result<String> {
+        let body = serde_json::json!({"user": user, "password": PASSWORD}).to_string();
+        let (_, reply) = call(self.control, "POST /api/v1/sessions", "Content-Type: application/json\r\n", &body)?;
+        let session: Value = serde_json::from_str(&reply)?;
+        Ok(format!("Authorization: Bearer {}\r\n", session["token"].as_str().ok_or(reply.as_str())?))
     }
 
     /// Makes a client secret, and gives it as part of a form.

@@ -11,6 +11,7 @@ mod machine;
 mod nginx;
 mod redeploys;
 mod signing;
+mod statistics;
 mod streams;
 mod tokens;
 
@@ -68,6 +69,12 @@ enum Study {
     Flood,
     /// Lists and searches among 10,000 APIs
     Catalog,
+    /// Statistics on, against off
+    Statistics,
+    /// Memory and series after many paths and APIs have come and gone
+    Churn,
+    /// Statistics over 90 days of 100 busy APIs
+    Dashboard,
 }
 
 fn main() -> ExitCode {
@@ -83,6 +90,9 @@ fn main() -> ExitCode {
         Study::Persistence => tokens::persistence(&options),
         Study::Flood => tokens::flood(&options),
         Study::Catalog => catalog::run(&options),
+        Study::Statistics => features::statistics(&options),
+        Study::Churn => statistics::churn(&options),
+        Study::Dashboard => statistics::dashboard(&options),
         Study::Streams => streams::run(&options),
         Study::Redeploys => redeploys::run(&options),
     });

@@ -167,6 +167,9 @@ impl<'c> Edit<'c> {
 
     pub(crate) async fn delete(&mut self, resource: &Resource) -> Result<Outcome> {
         kinds::release(self, resource).await?;
+        if let (kind @ (Kind::Api | Kind::Application), now) = (resource.record.kind, self.change.now) {
+            drawgate_storage::departed::remember(&mut self.change, kind, resource.id(), now).await?;
+        }
         resources::delete(&mut self.change, resource.id()).await?;
         let changes = diff::changes(&diff::fields(Some(resource))?, &diff::Fields::new());
         self.announce(resource, "delete", &changes).await?;

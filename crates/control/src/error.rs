@@ -3,6 +3,7 @@
 use std::fmt;
 
 use drawgate_document::{Fault, excerpt};
+use drawgate_model::protocol::Undone;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -21,7 +22,7 @@ pub enum Code {
     TooManyAttempts(u64),
     /// An outside issuer did not do what it was asked.
     IssuerFailed,
-    /// The gateway did not take a call that was being tried.
+    /// A node did not do what it was asked, such as trying a call.
     TrialFailed,
     /// For this and `Internal`, the message is for the log and not for the caller.
     Unavailable,
@@ -111,6 +112,21 @@ impl From<drawgate_tokens::Busy> for Error {
 impl From<drawgate_tokens::CryptoError> for Error {
     fn from(error: drawgate_tokens::CryptoError) -> Self {
         Self::internal(error)
+    }
+}
+
+impl From<drawgate_stats::Damaged> for Error {
+    fn from(error: drawgate_stats::Damaged) -> Self {
+        Self::internal(error)
+    }
+}
+
+impl From<Undone> for Error {
+    fn from(undone: Undone) -> Self {
+        match undone {
+            Undone::Invalid(field, why) => Self::invalid(field, why),
+            Undone::Failed(why) => Code::TrialFailed.because(why),
+        }
     }
 }
 

@@ -22,7 +22,7 @@ mod site;
 mod tickets;
 mod upkeep;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use drawgate_storage::Database;
@@ -38,7 +38,7 @@ pub use hub::Hub;
 pub use notify::Mailer;
 pub use rest::{UNCONFIRMED_HEADER, openapi};
 pub use schema::manifest_schema;
-pub use site::{SignupMode, Site, TestTokenMaker, TrialRunner, Urls};
+pub use site::{Retention, SignupMode, Site, Urls};
 
 pub struct Config {
     /// The largest request body, which is in effect the largest `apply`.
@@ -46,6 +46,7 @@ pub struct Config {
     pub session_lifetime: Duration,
     pub urls: Urls,
     pub site: Site,
+    pub retention: Retention,
     pub networks: drawgate_outbound::NetworkRules,
     pub dialer: Arc<drawgate_outbound::Dialer>,
     pub lifetimes: drawgate_model::TokenLifetimes,
@@ -70,10 +71,6 @@ pub struct Control {
     public_definitions: Arc<Semaphore>,
     trials: pace::Seats,
     pace: pace::Pace,
-    /// Set if this process has a gateway.
-    pub trial_runner: OnceLock<TrialRunner>,
-    /// Set if this process has a key manager.
-    pub test_token_maker: OnceLock<TestTokenMaker>,
 }
 
 impl Control {
@@ -89,8 +86,6 @@ impl Control {
             public_definitions: Arc::new(Semaphore::new(2)),
             trials: Default::default(),
             pace: Default::default(),
-            trial_runner: OnceLock::new(),
-            test_token_maker: OnceLock::new(),
         })
     }
 

@@ -32,6 +32,8 @@ pub(crate) enum Deed {
     SingleSignOn,
     /// By account, or else by address: descriptions and documents in the Store.
     Download,
+    /// By account: statistics and quotas.
+    Usage,
 }
 
 impl Deed {
@@ -42,6 +44,7 @@ impl Deed {
             Self::Mail => (3, Duration::from_secs(1200)),
             Self::Comment | Self::OwnToken => (20, Duration::from_secs(30)),
             Self::Try | Self::SingleSignOn | Self::Download => (100, Duration::from_millis(500)),
+            Self::Usage => (300, Duration::from_millis(100)),
         }
     }
 }

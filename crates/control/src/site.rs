@@ -1,12 +1,10 @@
-//! What the operator has set for the console, and what the process lends control for trying calls.
+//! What the operator has set for the console and its statistics.
 
-use std::collections::BTreeSet;
-use std::pin::Pin;
 use std::time::Duration;
 
 use drawgate_model::manifest::Logo;
-use drawgate_model::trial::{Trial, TrialFailure, TrialReply};
-use drawgate_model::{HttpUrl, Name, ScopeName, Secret};
+use drawgate_model::{HttpUrl, Name};
+use drawgate_stats::Step;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -39,9 +37,12 @@ pub enum SignupMode {
     Open,
 }
 
-type Soon<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+/// How long usage is kept by minute, by hour and by day.
+#[derive(Clone, Copy)]
+pub struct Retention(pub [Duration; 3]);
 
-/// A gateway's way to run a call.
-pub type TrialRunner = Box<dyn Fn(Trial) -> Soon<Result<TrialReply, TrialFailure>> + Send + Sync>;
-/// A key manager's way to give a client id a brief token, with the seconds that it lasts.
-pub type TestTokenMaker = Box<dyn Fn(String, BTreeSet<ScopeName>) -> Soon<Option<(Secret, i64)>> + Send + Sync>;
+impl Retention {
+    pub(crate) fn of(self, step: Step) -> Duration {
+        self.0[step as usize]
+    }
+}

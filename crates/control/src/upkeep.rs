@@ -48,8 +48,9 @@ impl Control {
         log::compact(&mut change, CHANGES_KEPT).await?;
         change.commit().await?;
         if let Some(retention) = self.config.site.audit_retention {
-            audit::purge(&self.database, Timestamp(now.0.saturating_sub(retention.as_millis() as i64))).await?;
+            audit::purge(&self.database, now - retention).await?;
         }
+        drawgate_storage::usage::purge(&self.database, |step| now - self.config.retention.of(step)).await?;
         expiry::purge(&self.database, now, long_ago).await
     }
 

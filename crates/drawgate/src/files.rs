@@ -1,8 +1,8 @@
 //! Reading users' files within a limit, and writing files that only their owner may read.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use drawgate_document::{MAX_BYTES, decode};
@@ -46,21 +46,6 @@ pub fn create_private_folder(path: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).place(format_args!("cannot create {}", path.display()))
 }
 
-/// Opens a file for writing, and leaves what is in it.
-pub fn open_private(path: &Path) -> io::Result<File> {
-    File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
-}
-
-/// After a crash the file is either whole or as it was.
 pub fn write_private(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || {
-        let draft = path.with_extension(format!("{}.new", std::process::id()));
-        let mut file = open_private(&draft)?;
-        file.set_len(0)?;
-        file.write_all(content)?;
-        file.sync_all()?;
-        fs::rename(&draft, path)?;
-        File::open(path.with_file_name("."))?.sync_all()
-    };
-    write().place(format_args!("cannot write {}", path.display()))
+    drawgate_node::write_private(path, content).place(format_args!("cannot write {}", path.display()))
 }

@@ -1,14 +1,15 @@
 //! Structured logs on standard error. A thread of their own writes them, so a slow reader never holds up a call.
 
 use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
 
+use drawgate_model::health::LogLevel;
+use drawgate_node::process::{self, DROPPED_LOG_LINES};
 use serde::Deserialize;
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
@@ -32,13 +33,12 @@ enum Message {
 #[derive(Clone)]
 struct Queue {
     send: SyncSender<Message>,
-    dropped: Arc<AtomicU64>,
 }
 
 impl Write for Queue {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         if self.send.try_send(Message::Line(line.to_vec())).is_err() {
-            self.dropped.fetch_add(1, Ordering::Relaxed);
+            DROPPED_LOG_LINES.fetch_add(1, Ordering::Relaxed);
         }
         Ok(line.len())
     }
@@ -51,10 +51,10 @@ impl Write for Queue {
 /// Writes out what is queued when it is dropped.
 pub struct Logging(Queue);
 
-pub fn start(level: Level, format: Format) -> Result<Logging> {
+pub fn start(level: LogLevel, format: Format) -> Result<Logging> {
+    process::start(level);
     let (send, messages) = mpsc::sync_channel(QUEUED_LINES);
-    let queue = Queue { send, dropped: Arc::default() };
-    let dropped = queue.dropped.clone();
+    let (queue, mut told) = (Queue { send }, 0);
     std::thread::Builder::new().name("log".into()).spawn(move || {
         for (count, message) in messages.into_iter().enumerate() {
             match message {
@@ -62,8 +62,9 @@ pub fn start(level: Level, format: Format) -> Result<Logging> {
                 Message::Flush(done) => drop(done.send(())),
             }
             if count % 1024 == 0
-                && let lines @ 1.. = dropped.swap(0, Ordering::Relaxed)
+                && let lines @ 1.. = DROPPED_LOG_LINES.load(Ordering::Relaxed) - told
             {
+                told += lines;
                 tracing::warn!(lines, "the log could not keep up, and lines were dropped");
             }
         }
@@ -75,7 +76,10 @@ pub fn start(level: Level, format: Format) -> Result<Logging> {
         Format::Text => layer.boxed(),
     };
     // Libraries would log statements and frames, which may hold secrets.
-    let filter = Targets::new().with_default(Level::ERROR).with_target("drawgate", level);
+    let filter = filter_fn(|event| {
+        let levels = [Level::ERROR, Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
+        *event.level() <= levels[if event.target().starts_with("drawgate") { process::log_level() as usize } else { 0 }]
+    });
     tracing_subscriber::registry().with(layer).with(filter).try_init()?;
     Ok(Logging(queue))
 }

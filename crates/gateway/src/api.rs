@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::error::Error;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use drawgate_limits::{Level, Rules};
@@ -30,6 +31,8 @@ pub(crate) struct Workshop {
     pub means: drawgate_issuers::Means,
     pub backends: backend::Parts,
     pub in_flight: Lasting<AtomicUsize>,
+    /// The next number for an operation's statistics. Zero is for the calls that match no API.
+    pub meters: AtomicU64,
 }
 
 pub(crate) struct Api {
@@ -38,6 +41,11 @@ pub(crate) struct Api {
     pub label: String,
     pub name: Name,
     pub version: Version,
+    pub revision: i64,
+    /// It is being tried from the console, and its calls are nobody's.
+    pub is_draft: bool,
+    /// For the calls that match no operation. Those of its routes follow.
+    pub first_meter: u64,
     /// Of what its backends are told about callers.
     pub audience: String,
     pub takes_own_tokens: bool,
@@ -157,6 +165,9 @@ impl Api {
             label: format!("{} {}", design.name, design.version),
             name: design.name.clone(),
             version: design.version.clone(),
+            revision: entry.revision,
+            is_draft: false,
+            first_meter: workshop.meters.fetch_add(design.operations().len() as u64 + 1, Relaxed),
             audience: format!("{}/{}", design.name, design.version),
             takes_own_tokens: design.takes_own_tokens(),
             issuers: design.outside_issuers().map(Name::key).collect(),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
 use bytes::Bytes;
-use http::HeaderValue;
+
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 
 use crate::backend::{Checkout, DirectBody};
@@ -78,7 +78,7 @@ impl Upload {
         match Pin::new(&mut *rest).poll_frame(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(Some(Ok(frame))) => {
                 *first = frame.into_data().unwrap_or_default();
-                flight.meter(first.len());
+                flight.meter(Side::Upload, first.len());
             }
             Poll::Ready(_) => flight.end(Cut::CallerFailed),
             Poll::Pending => {}
@@ -111,7 +111,7 @@ impl Body for Upload {
             ready!(supervised(flight, Side::Upload, cx, |cx| Pin::new(rest).poll_frame(cx).map_err(BodyError::from)));
         match &mut next {
             Some(Ok(frame)) => {
-                flight.meter(frame.data_ref().map_or(0, Bytes::len));
+                flight.meter(Side::Upload, frame.data_ref().map_or(0, Bytes::len));
                 frame.trailers_mut().into_iter().for_each(crate::headers::screen_trailers)
             }
             Some(Err(_)) => flight.end(Cut::CallerFailed),
@@ -174,7 +174,6 @@ pub(crate) struct Download {
     pub recording: Option<Box<Recording>>,
     /// Whether these are the bytes that the caller gets.
     pub is_metered: bool,
-    pub request_id: HeaderValue,
 }
 
 impl Download {
@@ -195,14 +194,15 @@ impl Download {
         let next = ready!(supervised(&self.flight, Side::Reply, cx, |cx| self.body.poll_next(cx)));
         match &next {
             Some(Ok(frame)) => {
-                self.flight.meter(frame.data_ref().filter(|_| self.is_metered).map_or(0, Bytes::len));
+                self.flight.meter(Side::Reply, frame.data_ref().filter(|_| self.is_metered).map_or(0, Bytes::len));
                 self.recording.take_if(|recording| !frame.data_ref().is_some_and(|data| recording.add(data)));
                 if frame.is_trailers() || self.body.is_done() {
                     self.settle();
                 }
             }
             Some(Err(cause)) => {
-                tracing::info!(request_id = self.request_id.to_str().ok(), %cause, "a reply was cut short")
+                tracing::info!(request_id = self.flight.head.id.to_str().ok(), %cause, "a reply was cut short");
+                self.flight.record.cause.replace(self.is_metered.then(|| format!("the reply was cut short: {cause}")));
             }
             None => self.settle(),
         }

@@ -93,6 +93,7 @@ pub(crate) async fn read_upload(call: &Call<'_>, upload: &mut Upload) -> Result<
     if let Upload::Whole(bytes) = upload {
         return Ok(std::mem::take(bytes));
     }
+    let _wait = call.flight.record.wait(crate::flight::Side::Upload);
     let bytes = read_whole(call, upload, |_| Cut::CallerFailed.into()).await;
     call.flight.rest(crate::flight::Side::Upload);
     bytes

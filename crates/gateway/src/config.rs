@@ -47,6 +47,38 @@ pub struct Config {
     pub body_timeout: Duration,
     pub drain: Duration,
     pub clock: Clock,
+    pub observing: Observing,
+}
+
+pub struct Observing {
+    pub statistics: Option<StatisticsConfig>,
+    /// For each worker.
+    pub recent_failures: usize,
+    pub access_log: Option<Arc<crate::AccessLog>>,
+    pub tracing: Option<Tracing>,
+}
+
+#[derive(Clone)]
+pub struct StatisticsConfig {
+    pub interval: Duration,
+    /// In bytes.
+    pub spool: usize,
+    /// How many operations have metrics of their own.
+    pub most_metered: usize,
+    /// Where a stop leaves what it could not store.
+    pub file: Option<std::path::PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Tracing {
+    pub endpoint: drawgate_model::Endpoint,
+    pub headers: http::HeaderMap,
+    /// In PEM, the authorities to trust in the place of the system's.
+    pub ca: Option<String>,
+    /// Of the calls whose caller does not decide.
+    pub share: f64,
+    pub follows_callers: bool,
+    pub service: String,
 }
 
 pub struct Validation {

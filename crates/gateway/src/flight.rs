@@ -10,10 +10,12 @@ use std::time::{Duration, Instant};
 
 use drawgate_limits::Ticket;
 use drawgate_model::{ClientAddress, Timestamp};
+use http::{HeaderValue, Method, Request, Uri};
 
 use crate::api::Api;
 use crate::authenticate::{Credential, authorize};
 use crate::edge::Peer;
+use crate::observe::{self, Record};
 use crate::refusal::Refusal;
 use crate::snapshot::Snapshot;
 use crate::worker::TICK;
@@ -53,15 +55,20 @@ enum Flow {
     Handed,
 }
 
-/// What the request was admitted as.
-pub(crate) struct Pass {
-    pub api: Arc<Api>,
-    pub route: usize,
+/// The request as it came.
+pub(crate) struct Head {
+    pub method: Method,
+    pub uri: Uri,
+    pub host: Option<HeaderValue>,
+    pub id: HeaderValue,
+    pub now: Timestamp,
     pub address: ClientAddress,
 }
 
 pub(crate) struct Flight {
     pub peer: Rc<Peer>,
+    pub head: Head,
+    pub record: Record,
     pub has_upload: bool,
     /// A gRPC caller may be silent for long, and is then idle rather than slow.
     pub is_grpc: Cell<bool>,
@@ -71,7 +78,9 @@ pub(crate) struct Flight {
     pub ticket: RefCell<Option<Box<Ticket>>>,
     /// Of bodies, and not yet counted against those.
     bytes: Cell<u64>,
-    pass: OnceCell<Pass>,
+    /// Its API, and the route if one fits.
+    routed: OnceCell<(Arc<Api>, Option<usize>)>,
+    has_seat: Cell<bool>,
     /// Its task, on HTTP/2.
     stream: Option<tokio::task::Id>,
     began: Instant,
@@ -82,17 +91,37 @@ pub(crate) struct Flight {
 }
 
 impl Flight {
-    pub(crate) fn begin(peer: Rc<Peer>, has_upload: bool) -> Rc<Self> {
-        let now = peer.worker.now.get();
+    /// It takes the request's URI.
+    pub(crate) fn begin<B: hyper::body::Body>(
+        peer: Rc<Peer>,
+        request: &mut Request<B>,
+        host: Option<HeaderValue>,
+    ) -> Rc<Self> {
+        let (worker, now) = (&*peer.worker, peer.worker.now.get());
+        let record = Record::begin(worker, request.headers());
+        let head = Head {
+            method: request.method().clone(),
+            uri: std::mem::take(request.uri_mut()),
+            host,
+            id: worker.request_ids.assign(request.headers()),
+            now: worker.shared.config.clock.now(),
+            address: match peer.trusted {
+                true => ClientAddress::of(peer.address, request.headers(), &worker.shared.config.trusted_proxies),
+                false => ClientAddress(peer.address),
+            },
+        };
         peer.head_began.set(None);
         let flight = Rc::new(Self {
-            has_upload,
+            head,
+            record,
+            has_upload: !request.body().is_end_stream(),
             is_grpc: Cell::new(false),
             idle_timeout: Cell::new(peer.worker.shared.config.body_timeout),
             credential: OnceCell::new(),
             ticket: RefCell::default(),
             bytes: Cell::new(0),
-            pass: OnceCell::new(),
+            routed: OnceCell::new(),
+            has_seat: Cell::new(false),
             stream: peer.is_http2.get().then(tokio::task::try_id).flatten(),
             began: now,
             moved: Cell::new(now),
@@ -105,15 +134,37 @@ impl Flight {
         flight
     }
 
+    pub(crate) fn note_route(&self, api: &Arc<Api>, route: Option<usize>) {
+        self.routed.get_or_init(|| (api.clone(), route));
+    }
+
+    pub(crate) fn api(&self) -> Option<&Arc<Api>> {
+        self.routed.get().map(|(api, _)| api)
+    }
+
+    pub(crate) fn route(&self) -> Option<usize> {
+        self.routed.get()?.1
+    }
+
+    /// Its method and its template.
+    pub(crate) fn operation(&self) -> Option<&str> {
+        Some(&self.api()?.templates.get(self.route()?)?.0)
+    }
+
     /// Takes a seat. An API never holds more seats than are left free, so one that stalls cannot take them all.
-    pub(crate) fn admit(&self, pass: Pass) -> Result<(), Refusal> {
+    pub(crate) fn admit(&self, api: &Api) -> Result<(), Refusal> {
         let shared = &self.peer.worker.shared;
-        let (all, own) = (shared.in_flight.fetch_add(1, Relaxed), pass.api.in_flight.fetch_add(1, Relaxed));
-        self.pass.get_or_init(|| pass);
+        let (all, own) = (shared.in_flight.fetch_add(1, Relaxed), api.in_flight.fetch_add(1, Relaxed));
+        self.has_seat.set(true);
         if all + own < shared.config.max_in_flight { Ok(()) } else { Err(Refusal::Overloaded) }
     }
 
-    pub(crate) fn meter(&self, bytes: usize) {
+    pub(crate) fn meter(&self, side: Side, bytes: usize) {
+        let sample = &mut *self.record.sample.borrow_mut();
+        *match side {
+            Side::Upload => &mut sample.bytes_in,
+            Side::Reply => &mut sample.bytes_out,
+        } += bytes as u64;
         self.bytes.set(self.bytes.get() + bytes as u64);
     }
 
@@ -182,14 +233,14 @@ impl Flight {
 
     /// Ends a request that would no longer be admitted.
     pub(crate) fn check_again(&self, snapshot: &Snapshot, now: Timestamp) {
-        let Some(Pass { api, route, address }) = self.pass.get() else { return };
+        let Some((api, Some(route))) = self.routed.get().filter(|_| self.has_seat.get()) else { return };
         self.settle(false);
         let Ok(holder) =
             self.credential.get().map(|credential| credential.authenticate(&snapshot.mirror, now)).transpose()
         else {
             return self.end(Cut::Revoked);
         };
-        if crate::throttle::deny(snapshot, address.0, api.id, holder.map(|(holder, _)| holder)).is_err() {
+        if crate::throttle::deny(snapshot, self.head.address.0, api.id, holder.map(|(holder, _)| holder)).is_err() {
             return self.end(Cut::Denied);
         }
         let stands = snapshot.apis.get(&api.id).is_some_and(|api| !api.blocked)
@@ -205,8 +256,9 @@ impl Drop for Flight {
         self.settle(true);
         self.peer.flights.borrow_mut().retain(|other| other.strong_count() > 0);
         self.peer.progressed.set(self.peer.worker.now.get());
-        if let Some(pass) = self.pass.get() {
-            pass.api.in_flight.fetch_sub(1, Relaxed);
+        observe::finish(self);
+        if let Some(api) = self.api().filter(|_| self.has_seat.get()) {
+            api.in_flight.fetch_sub(1, Relaxed);
             self.peer.worker.shared.in_flight.fetch_sub(1, Relaxed);
         }
     }

@@ -13,11 +13,13 @@ mod cache;
 mod config;
 mod cors;
 mod edge;
+mod errand;
 mod flight;
 mod headers;
 mod lasting;
 mod location;
 mod mediate;
+mod observe;
 mod pipeline;
 mod prototype;
 mod refusal;
@@ -28,7 +30,7 @@ mod shared;
 mod snapshot;
 mod throttle;
 mod tokens;
-mod trial;
+
 mod validate;
 mod vault;
 mod worker;
@@ -41,10 +43,10 @@ use drawgate_node::{Link, Unreachable};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-pub use config::{Config, LocalKeyManager, Remote, Transport, Validation};
+pub use config::{Config, LocalKeyManager, Observing, Remote, StatisticsConfig, Tracing, Transport, Validation};
 pub use edge::accept::{Listener, ListenerKind};
+pub use observe::{AccessLog, Monitor};
 use shared::Shared;
-pub use trial::Trials;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -74,7 +76,6 @@ pub struct Gateway {
     draining: watch::Sender<bool>,
     threads: Vec<std::thread::JoinHandle<()>>,
     upkeep: JoinHandle<()>,
-    pub trials: Trials,
 }
 
 impl Gateway {
@@ -85,14 +86,19 @@ impl Gateway {
         listeners: Vec<Listener>,
         link: Link<Up, Down>,
     ) -> Result<Self, StartError> {
-        let shared = Arc::new(Shared::join(config, keys, link).await?);
+        let (jobs, queued) = tokio::sync::mpsc::channel(64);
+        let (shared, mut queued) = (Arc::new(Shared::join(config, keys, link, jobs).await?), Some(queued));
         let draining = watch::Sender::new(false);
-        let workers = (0..shared.config.workers).map(|index| worker::spawn(index, shared.clone()));
+        let workers = (0..shared.config.workers).map(|index| worker::spawn(index, shared.clone(), queued.take()));
         let (inboxes, mut threads): (Vec<edge::accept::Inbox>, Vec<_>) =
             workers.collect::<io::Result<Vec<_>>>()?.into_iter().unzip();
-        let trials = Trials { shared: Arc::downgrade(&shared), inbox: inboxes[0].send.downgrade() };
+        shared.uplink.begin_duties(Some(Arc::<Shared>::downgrade(&shared)));
         threads.push(edge::accept::spawn(listeners, inboxes, shared.config.max_connections, draining.subscribe())?);
-        Ok(Self { upkeep: tokio::spawn(shared.clone().upkeep()), shared, draining, threads, trials })
+        Ok(Self { upkeep: tokio::spawn(shared.clone().upkeep()), shared, draining, threads })
+    }
+
+    pub fn monitor(&self) -> Monitor {
+        Monitor(self.shared.clone())
     }
 
     /// A function that says why requests would not be answered correctly, if that is so.
@@ -112,6 +118,7 @@ impl Gateway {
             tracing::error!("a gateway thread had failed");
         }
         self.upkeep.abort();
-        self.shared.settle(true).await;
+        self.upkeep.await.ok();
+        self.shared.finish().await;
     }
 }

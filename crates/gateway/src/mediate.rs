@@ -30,7 +30,9 @@ impl<'m> Mediator<'m> {
     pub(crate) fn new(scene: &Scene<'m>, program: &'m Program, headers: HeaderMap) -> Box<Self> {
         let (call, shared) = (scene.call, &scene.call.worker().shared);
         let target = (scene.rest, call.uri.query().unwrap_or_default());
-        let exchange = Exchange::new(program, call.method.clone(), target, headers, shared.config.max_buffered_body);
+        let mut exchange =
+            Exchange::new(program, call.method.clone(), target, headers, shared.config.max_buffered_body);
+        exchange.effects = call.inquiry().map(|_| Vec::new());
         Box::new(Self { program, exchange, upload: None, download: None, held: Reservation::new(shared) })
     }
 
@@ -168,13 +170,21 @@ impl<'m> Mediator<'m> {
         for flow in self.program.flows(stage, scene.route) {
             let mut at = 0;
             loop {
-                let pause =
-                    self.exchange.run(flow, &mut at, facts.get_or_insert_with(|| scene.facts())).map_err(refusal)?;
+                let pause = self.exchange.run(flow, &mut at, facts.get_or_insert_with(|| scene.facts()));
+                if let Some((inquiry, effects)) = call.inquiry().zip(self.exchange.effects.as_mut()) {
+                    inquiry.found.borrow_mut().policies.append(effects);
+                }
+                let pause = pause.map_err(refusal)?;
                 self.held.resize(self.exchange.weight())?;
                 match pause {
                     Pause::Ended => break,
                     Pause::Responded => return Ok(true),
                     Pause::NeedsBody(source) => self.read(call, source).await?,
+                    Pause::Log(_) if call.inquiry().is_some() => {}
+                    Pause::Call(out) if let Some(inquiry) = call.inquiry() => {
+                        inquiry.has_skipped_a_call.set(true);
+                        self.exchange.answered(&out, None);
+                    }
                     Pause::Log(text) => tracing::info!(
                         request_id = call.id.to_str().ok(),
                         api = scene.api.label,
@@ -272,6 +282,7 @@ async fn read_reply(
         Reply::Whole(bytes) => Ok(std::mem::take(bytes)),
         Reply::Streamed(download) => {
             download.is_metered = false;
+            let _wait = call.flight.record.wait(crate::flight::Side::Reply);
             read_whole(call, &mut body, |cause| Refusal::BackendInvalid(cause.to_string())).await
         }
     };

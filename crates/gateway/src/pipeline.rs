@@ -2,19 +2,21 @@
 
 use std::convert::Infallible;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use drawgate_expr::Stage;
 use drawgate_model::{ClientAddress, Timestamp};
 use drawgate_router::{Match, Miss};
 use http::header::ACCESS_CONTROL_REQUEST_METHOD;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
-use hyper::body::{Body, Incoming};
+use hyper::body::Incoming;
 
 use crate::api::Api;
 use crate::authenticate::{Credential, Shown, authorize, check_ties, credential};
 use crate::body::{Reply, Upload};
 use crate::edge::{Order, Peer};
-use crate::flight::{Flight, Pass};
+use crate::errand::Inquiry;
+use crate::flight::{Flight, Head, Side};
 use crate::headers::{self, Traits};
 use crate::mediate::Mediator;
 use crate::refusal::Refusal;
@@ -44,70 +46,81 @@ impl Call<'_> {
         &self.flight.peer.worker
     }
 
+    /// Set if the call is only being explained.
+    pub(crate) fn inquiry(&self) -> Option<&Inquiry> {
+        self.flight.peer.inquiry.as_deref()
+    }
+
     pub(crate) fn authority(&self) -> &str {
         self.traits.authority.as_ref().and_then(|authority| authority.to_str().ok()).unwrap_or_default()
     }
 }
 
-/// A request sits in one box from here to the backend, so that the futures that pass it on stay small.
 pub(crate) fn handle(
     peer: Rc<Peer>,
-    request: Request<Incoming>,
+    mut request: Request<Incoming>,
 ) -> impl Future<Output = Result<Response<Reply>, Infallible>> {
-    let flight = Flight::begin(peer, !request.body().is_end_stream());
-    let mut request = Box::new(request.map(|body| Upload::new(body, &flight)));
-    async move {
-        let (traits, worker) = (headers::screen(&mut request, &flight.peer), &flight.peer.worker);
-        let held = flight.peer.trial.clone().unwrap_or_else(|| worker.snapshot());
-        let (id, now) = (worker.request_ids.assign(request.headers()), worker.shared.config.clock.now());
-        let (method, uri) = (request.method().clone(), std::mem::take(request.uri_mut()));
-        let address = match flight.peer.trusted {
-            true => ClientAddress::of(flight.peer.address, request.headers(), &worker.shared.config.trusted_proxies),
-            false => ClientAddress(flight.peer.address),
-        };
-        let call = Call {
-            flight: &flight,
-            snapshot: &held.0,
-            method: &method,
-            uri: &uri,
-            traits: &traits,
-            id: &id,
-            now,
-            address,
-        };
-
-        let (api, mut reply) = match route(&call, &request) {
-            Ok(route) => (Some(&**route.api), answer(&call, route, request).await),
-            Err(answered) => (answered.0, Box::pin(answer_unrouted(&call, *answered, request.headers())).await),
-        };
-        if let Reply::Whole(bytes) = reply.body() {
-            flight.meter(bytes.len());
-        }
-        // A policy or a refusal has taken the place of the backend's 101.
-        if traits.is_websocket && reply.status() != StatusCode::SWITCHING_PROTOCOLS {
-            flight.peer.tunnel.take();
-        }
-        if api.is_some_and(|api| api.policies.is_some()) {
-            headers::refuse_own_cookies(reply.headers_mut());
-        }
-        if let Some(cors) = api.and_then(|api| api.cors.as_ref()) {
-            cors.apply(traits.origin.as_ref(), reply.headers_mut());
-        }
-        for (name, value) in api.iter().flat_map(|api| &api.notices) {
-            reply.headers_mut().insert(name, value.clone());
-        }
-        reply.headers_mut().entry(&request_id::HEADER).or_insert(id);
-        Ok(reply)
-    }
+    let traits = headers::screen(&mut request, &peer);
+    let flight = Flight::begin(peer, &mut request, traits.authority.clone());
+    let request = Box::new(request.map(|body| Upload::new(body, &flight)));
+    respond(flight, traits, request)
 }
 
-type Answered<'s> = Box<(Option<&'s Api>, Result<Response<Reply>, Refusal>)>;
+/// For a request that comes from control rather than from a socket.
+pub(crate) fn handle_whole(
+    peer: Rc<Peer>,
+    mut request: Box<Request<Upload>>,
+) -> (Rc<Flight>, impl Future<Output = Result<Response<Reply>, Infallible>>) {
+    let traits = headers::screen(&mut request, &peer);
+    let flight = Flight::begin(peer, &mut request, traits.authority.clone());
+    flight.meter(Side::Upload, request.body().at_hand().map_or(0, <[u8]>::len));
+    (flight.clone(), respond(flight, traits, request))
+}
+
+/// A request sits in one box from here to the backend, so that the futures that pass it on stay small.
+async fn respond(
+    flight: Rc<Flight>,
+    traits: Traits,
+    request: Box<Request<Upload>>,
+) -> Result<Response<Reply>, Infallible> {
+    let held = flight.peer.trial.clone().unwrap_or_else(|| flight.peer.worker.snapshot());
+    let Head { ref method, ref uri, ref id, now, address, .. } = flight.head;
+    let call = Call { flight: &flight, snapshot: &held.0, method, uri, traits: &traits, id, now, address };
+
+    let (api, mut reply) = match route(&call, &request) {
+        Ok(route) => (Some(route.api), answer(&call, route, request).await),
+        Err(answered) => (answered.0, Box::pin(answer_unrouted(&call, *answered, request.headers())).await),
+    };
+    if let Reply::Whole(bytes) = reply.body() {
+        flight.meter(Side::Reply, bytes.len());
+    }
+    // A policy or a refusal has taken the place of the backend's 101.
+    if traits.is_websocket && reply.status() != StatusCode::SWITCHING_PROTOCOLS {
+        flight.peer.tunnel.take();
+    }
+    if api.is_some_and(|api| api.policies.is_some()) {
+        headers::refuse_own_cookies(reply.headers_mut());
+    }
+    if let Some(cors) = api.and_then(|api| api.cors.as_ref()) {
+        cors.apply(traits.origin.as_ref(), reply.headers_mut());
+    }
+    for (name, value) in api.iter().flat_map(|api| &api.notices) {
+        reply.headers_mut().insert(name, value.clone());
+    }
+    reply.headers_mut().entry(&request_id::HEADER).or_insert_with(|| id.clone());
+    // gRPC has its refusals in a 200.
+    let hides_refusal = traits.is_grpc && flight.record.sample.borrow().refusal.is_some();
+    flight.record.stop((!hides_refusal).then_some(reply.status()));
+    Ok(reply)
+}
+
+type Answered<'s> = Box<(Option<&'s Arc<Api>>, Result<Response<Reply>, Refusal>)>;
 
 /// Finds the operation, or else answers: a refusal, or a CORS preflight.
 fn route<'s>(call: &Call<'s>, request: &Request<Upload>) -> Result<Match<'s, Api>, Answered<'s>> {
     let (table, authority, path) = (&call.snapshot.table, call.authority(), call.uri.path());
-    let owner = || table.owner(authority, path).map(|api| &**api);
-    let refuse = |api: Option<&'s Api>, refusal| Box::new((api, Err(refusal)));
+    let owner = || table.owner(authority, path);
+    let refuse = |api: Option<&'s Arc<Api>>, refusal| Box::new((api, Err(refusal)));
     if call.flight.peer.is_surplus {
         call.flight.peer.give(Order::Finish);
         return Err(refuse(owner(), Refusal::Overloaded));
@@ -145,6 +158,7 @@ struct Progress<'p> {
 
 async fn answer<'s>(call: &'s Call<'s>, route: Match<'s, Api>, request: Box<Request<Upload>>) -> Response<Reply> {
     let ((base, rest), api) = (call.uri.path().split_at(route.rest), route.api);
+    call.flight.note_route(api, Some(route.route));
     let mut scene = Scene { call, api, route: Some(route.route), base, rest, admitted: None, claims: None };
     let mut progress = Progress { mediator: mediator(&scene, request.headers()), ..Progress::default() };
     let mut reply = match serve(&mut scene, route, request, &mut progress).await {
@@ -159,9 +173,10 @@ async fn answer<'s>(call: &'s Call<'s>, route: Match<'s, Api>, request: Box<Requ
 
 async fn answer_unrouted(
     call: &Call<'_>,
-    (api, outcome): (Option<&Api>, Result<Response<Reply>, Refusal>),
+    (api, outcome): (Option<&Arc<Api>>, Result<Response<Reply>, Refusal>),
     headers: &HeaderMap,
 ) -> Response<Reply> {
+    api.into_iter().for_each(|api| call.flight.note_route(api, None));
     match (api, outcome) {
         (_, Ok(reply)) => reply,
         (None, Err(refusal)) => refusal.reply(call, None),
@@ -206,7 +221,7 @@ async fn serve<'s>(
     // Deny by address and API; take the credential, and a seat.
     deny(call.snapshot, call.address.0, api.id, None)?;
     let shown = (!guard.open).then(|| credential(call, api, guard, request.headers())).transpose()?;
-    flight.admit(Pass { api: route.api.clone(), route: route.route, address: call.address })?;
+    flight.admit(api)?;
 
     // Authenticate, deny by caller, authorize.
     if let Some(shown) = shown {
@@ -218,12 +233,16 @@ async fn serve<'s>(
         };
         let credential = flight.credential.get_or_init(|| credential);
         let (holder, stored) = credential.authenticate(mirror, call.now)?;
+        flight.record.identify(holder);
         if let Some(stored) = stored {
             check_ties(call, holder.reach, request.headers())?;
-            call.worker().usage().note(stored, call.now);
+            if call.inquiry().is_none() {
+                call.worker().usage().note(stored, call.now);
+            }
         }
         deny(call.snapshot, call.address.0, api.id, Some(holder))?;
         scene.admitted = Some(authorize(mirror, api, guard, holder)?);
+        call.inquiry().inspect(|inquiry| inquiry.is_admitted.set(true));
     }
     // With policies it is not yet known whether the call needs one.
     if api.policies.is_none() && api.prototype.is_none() {

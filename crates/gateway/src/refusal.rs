@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use drawgate_limits::{Level, Measure, Rule};
 use drawgate_model::Size;
+use drawgate_stats::Cause;
 use drawgate_validation::Violation;
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, Method, Response, StatusCode};
@@ -114,28 +115,33 @@ impl From<Cut> for Refusal {
 
 impl Refusal {
     pub(crate) fn status_and_code(&self) -> (StatusCode, &'static str) {
+        let (status, cause) = self.status_and_cause();
+        (status, cause.code())
+    }
+
+    fn status_and_cause(&self) -> (StatusCode, Cause) {
         match self {
             Self::InvalidRequest(_) | Self::Violation(_) | Self::Unprocessable { .. } => {
-                (StatusCode::BAD_REQUEST, "invalid-request")
+                (StatusCode::BAD_REQUEST, Cause::InvalidRequest)
             }
-            Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too-large"),
-            Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
-            Self::MissingCredentials { .. } => (StatusCode::UNAUTHORIZED, "missing-credentials"),
-            Self::InvalidCredentials { .. } => (StatusCode::UNAUTHORIZED, "invalid-credentials"),
-            Self::NotSubscribed => (StatusCode::FORBIDDEN, "not-subscribed"),
-            Self::InsufficientScope(_) => (StatusCode::FORBIDDEN, "insufficient-scope"),
-            Self::Denied(_) | Self::DeniedByRule(_) => (StatusCode::FORBIDDEN, "denied"),
-            Self::NoSuchApi => (StatusCode::NOT_FOUND, "no-such-api"),
-            Self::NoSuchOperation => (StatusCode::NOT_FOUND, "no-such-operation"),
-            Self::MethodNotAllowed(_) => (StatusCode::METHOD_NOT_ALLOWED, "method-not-allowed"),
-            Self::Throttled(_) => (StatusCode::TOO_MANY_REQUESTS, "throttled"),
-            Self::BackendUnreachable(_) => (StatusCode::BAD_GATEWAY, "backend-unreachable"),
-            Self::BackendInvalid(_) => (StatusCode::BAD_GATEWAY, "backend-invalid"),
-            Self::BackendTimeout(_) => (StatusCode::GATEWAY_TIMEOUT, "backend-timeout"),
-            Self::NoExample => (StatusCode::NOT_IMPLEMENTED, "no-example"),
-            Self::ApiBlocked => (StatusCode::SERVICE_UNAVAILABLE, "api-blocked"),
+            Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, Cause::TooLarge),
+            Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, Cause::Overloaded),
+            Self::MissingCredentials { .. } => (StatusCode::UNAUTHORIZED, Cause::MissingCredentials),
+            Self::InvalidCredentials { .. } => (StatusCode::UNAUTHORIZED, Cause::InvalidCredentials),
+            Self::NotSubscribed => (StatusCode::FORBIDDEN, Cause::NotSubscribed),
+            Self::InsufficientScope(_) => (StatusCode::FORBIDDEN, Cause::InsufficientScope),
+            Self::Denied(_) | Self::DeniedByRule(_) => (StatusCode::FORBIDDEN, Cause::Denied),
+            Self::NoSuchApi => (StatusCode::NOT_FOUND, Cause::NoSuchApi),
+            Self::NoSuchOperation => (StatusCode::NOT_FOUND, Cause::NoSuchOperation),
+            Self::MethodNotAllowed(_) => (StatusCode::METHOD_NOT_ALLOWED, Cause::MethodNotAllowed),
+            Self::Throttled(_) => (StatusCode::TOO_MANY_REQUESTS, Cause::Throttled),
+            Self::BackendUnreachable(_) => (StatusCode::BAD_GATEWAY, Cause::BackendUnreachable),
+            Self::BackendInvalid(_) => (StatusCode::BAD_GATEWAY, Cause::BackendInvalid),
+            Self::BackendTimeout(_) => (StatusCode::GATEWAY_TIMEOUT, Cause::BackendTimeout),
+            Self::NoExample => (StatusCode::NOT_IMPLEMENTED, Cause::NoExample),
+            Self::ApiBlocked => (StatusCode::SERVICE_UNAVAILABLE, Cause::ApiBlocked),
             Self::DependencyUnavailable(_) | Self::TokenUndecided(_) => {
-                (StatusCode::SERVICE_UNAVAILABLE, "dependency-unavailable")
+                (StatusCode::SERVICE_UNAVAILABLE, Cause::DependencyUnavailable)
             }
         }
     }
@@ -203,7 +209,10 @@ impl Refusal {
             (call.id.to_str().unwrap_or_default(), self.status_and_code(), self.cause());
         let (method, path) = (format!("{:.32}", call.method.as_str()), format!("{:.512}", call.uri.path()));
         let (api, peer) = (api.map(|api| api.label.as_str()), call.flight.peer.address);
-        if status.is_server_error() {
+        call.flight.record.refused(status, self.status_and_cause().1, &cause);
+        if call.inquiry().is_some() {
+            tracing::debug!(request_id, code, method, path, api, "a refusal was explained");
+        } else if status.is_server_error() {
             tracing::warn!(request_id, status = status.as_u16(), code, method, path, api, %peer, cause = &*cause, "call failed");
         } else {
             tracing::info!(request_id, status = status.as_u16(), code, method, path, api, %peer, cause = &*cause, "call refused");

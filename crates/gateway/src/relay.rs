@@ -10,6 +10,7 @@ use crate::backend::{Answer, Backend};
 use crate::body::{Download, Reply, Upload};
 use crate::cache::{self, Lookup};
 use crate::edge::tunnel::Tunnel;
+use crate::flight::Side;
 use crate::headers::{self, FORWARDED_HOST, FORWARDED_PROTO};
 use crate::location::{self, Public};
 use crate::pipeline::Call;
@@ -31,8 +32,16 @@ pub(crate) async fn fetch(
 ) -> Result<Response<Reply>, Refusal> {
     let mut miss = None;
     if let Some(policy) = scene.api.cache {
-        match Box::pin(call.worker().shared.cache.look_up(call, policy, rest, (request.headers(), variant))).await {
-            Lookup::Hit(reply) => return Ok(*reply),
+        let lookup =
+            Box::pin(call.worker().shared.cache.look_up(call, policy, rest, (request.headers(), variant))).await;
+        if let Some(inquiry) = call.inquiry() {
+            inquiry.reach_cache(matches!(lookup, Lookup::Hit(_))).await;
+        }
+        match lookup {
+            Lookup::Hit(reply) => {
+                call.flight.record.sample.borrow_mut().is_cache_hit = true;
+                return Ok(*reply);
+            }
             Lookup::Miss(found) => miss = Some(found),
         }
     }
@@ -47,6 +56,9 @@ pub(crate) async fn relay(
     rest: &str,
     miss: Option<Box<cache::Miss>>,
 ) -> Result<Response<Reply>, Refusal> {
+    if let Some(inquiry) = call.inquiry() {
+        return Err(Box::pin(inquiry.reach_backend(call, backend, request, rest)).await);
+    }
     if let Some(admitted) = scene.admitted.filter(|_| backend.wants_assertion) {
         request
             .headers_mut()
@@ -59,7 +71,15 @@ pub(crate) async fn relay(
     flight.is_grpc.set(backend.takes_grpc(call));
     flight.idle_timeout.set(backend.idle_timeout.unwrap_or(STREAM_IDLE));
 
+    let (record, wait) = (&flight.record, flight.record.wait(Side::Reply));
+    if let Some(trace) = &record.trace {
+        trace.pass_on(record, &call.worker().request_ids, call.method, request.headers_mut());
+    }
     let answer = backend.send(call, request, rest).await;
+    drop(wait);
+    if let Some(trace) = &record.trace {
+        trace.answered(record, answer.as_ref().ok().map(|it| (it.url, it.response.status().as_u16())));
+    }
     // A cut is the cause of whatever else went wrong, and also refuses an answer that comes after a revocation.
     flight.cut().map_or(Ok(()), Err)?;
     let Answer { mut response, checkout, url } = answer?;
@@ -83,14 +103,8 @@ pub(crate) async fn relay(
     }
     let recording = miss.and_then(|miss| miss.answered(call, response.status(), response.headers_mut()));
     Ok(response.map(|body| {
-        let mut download = Box::new(Download {
-            body,
-            flight: flight.clone(),
-            checkout: Some(checkout),
-            recording,
-            is_metered: true,
-            request_id: call.id.clone(),
-        });
+        let mut download =
+            Box::new(Download { body, flight: flight.clone(), checkout: Some(checkout), recording, is_metered: true });
         download.settle_if_empty();
         Reply::Streamed(download)
     }))

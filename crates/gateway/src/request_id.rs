@@ -8,12 +8,17 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 pub(crate) static HEADER: HeaderName = HeaderName::from_static("x-request-id");
 
 /// Ids need to differ, not to be secret: each worker counts on from a random start.
-pub(crate) struct RequestIds(Cell<u128>);
+pub(crate) struct RequestIds(Cell<u128>, RandomState);
 
 impl RequestIds {
     pub(crate) fn new() -> Self {
         let random = RandomState::new();
-        Self(Cell::new(u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1))))
+        Self(Cell::new(u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1))), random)
+    }
+
+    /// For traces, whose ids must be evenly spread and not zero.
+    pub(crate) fn random(&self) -> u64 {
+        self.1.hash_one(self.0.replace(self.0.get().wrapping_add(1))).max(1)
     }
 
     /// The caller's own id if it is plain and short, and otherwise a new one.

@@ -7,16 +7,18 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use drawgate_issuers::Means;
 use drawgate_limits::{Counters, Lender};
-use drawgate_model::protocol::{Answer, Down, Lease, LeaseRequest, NodeRole, Question, Statistics, TargetDown, Up};
+use drawgate_model::protocol::{Answer, Down, Lease, LeaseRequest, NodeRole, Question, TargetDown, Up};
 use drawgate_node::{Link, Uplink, Usage};
 use drawgate_outbound::Dialer;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 use crate::api::Workshop;
 use crate::assertion::Assertions;
 use crate::cache::Cache;
 use crate::edge::tls;
+use crate::errand::Job;
 use crate::lasting::Lasting;
+use crate::observe::{Exporter, Failures, Statistics};
 use crate::snapshot::Snapshot;
 use crate::tokens::{KeyManagers, Tokens};
 use crate::{Config, Keys, StartError, backend};
@@ -41,18 +43,33 @@ pub(crate) struct Shared {
     pub in_flight: AtomicUsize,
     /// The bytes of all the bodies that are held whole.
     pub buffered: AtomicUsize,
-    uplink: Arc<Uplink>,
+    pub statistics: Option<Statistics>,
+    pub exporter: Option<Exporter>,
+    /// One for each worker, as the next.
+    pub failures: Vec<Failures>,
+    /// Each open connection holds a copy.
+    pub tickets: Vec<Arc<()>>,
+    /// To the first worker.
+    pub jobs: mpsc::Sender<Job>,
+    pub uplink: Arc<Uplink>,
 }
 
 impl Shared {
-    pub(crate) async fn join(config: Config, keys: Keys, link: Link<Up, Down>) -> Result<Self, StartError> {
+    pub(crate) async fn join(
+        config: Config,
+        keys: Keys,
+        link: Link<Up, Down>,
+        jobs: mpsc::Sender<Job>,
+    ) -> Result<Self, StartError> {
         let snapshot = Arc::new(ArcSwap::from_pointee(Snapshot::default()));
         let (role, served) = (NodeRole::Gateway { environment: config.environment.clone() }, snapshot.clone());
         let dialer = Arc::new(Dialer::new(config.networks.clone(), config.dns_servers.clone()));
         let (backends, means) =
             (backend::Parts::new(dialer.clone()), Means { dialer, key: keys.vault, clock: config.clock.clone() });
-        let (workshop, (changed, changes)) =
-            (Arc::new(Workshop { means, backends, in_flight: Lasting::default() }), watch::channel(()));
+        let (workshop, (changed, changes)) = (
+            Arc::new(Workshop { means, backends, in_flight: Lasting::default(), meters: 1.into() }),
+            watch::channel(()),
+        );
         let key_managers =
             KeyManagers::new(&config, keys.key_manager).map_err(|error| StartError::KeyManagers(error.to_string()))?;
         let compiling = workshop.clone();
@@ -72,12 +89,37 @@ impl Shared {
             assertions: Assertions::new(ASSERTIONS_KEPT),
             counters: Counters::new(config.clock.clone(), config.max_limit_keys, config.counts_alone),
             usage: (0..config.workers).map(|_| Usage::default()).collect(),
+            statistics: config
+                .observing
+                .statistics
+                .clone()
+                .map(|it| Statistics::new(it, config.workers, config.clock.now())),
+            exporter: config.observing.tracing.clone().map(|it| Exporter::new(it, &config.node, &config.environment)),
+            failures: (0..config.workers).map(|_| Failures::new(config.observing.recent_failures)).collect(),
+            tickets: (0..config.workers).map(|_| Arc::default()).collect(),
+            jobs,
             snapshot,
             config,
         })
     }
 
+    /// Runs until dropped. Each part waits for someone else, so none may hold up another.
     pub(crate) async fn upkeep(self: Arc<Self>) {
+        let statistics = self.statistics.as_ref().map(|statistics| statistics.upkeep(&self));
+        tokio::join!(self.report_regularly(), if_any(statistics), if_any(self.exporter.as_ref().map(Exporter::upkeep)));
+    }
+
+    /// To be called after the last call.
+    pub(crate) async fn finish(&self) {
+        tokio::join!(
+            self.settle(true),
+            if_any(self.statistics.as_ref().map(|statistics| statistics.finish(self))),
+            if_any(self.exporter.as_ref().map(Exporter::finish)),
+            if_any(self.config.observing.access_log.clone().map(crate::AccessLog::finish)),
+        );
+    }
+
+    async fn report_regularly(&self) {
         let mut reported = Vec::new();
         loop {
             tokio::time::sleep(Duration::from_millis(500)).await;
@@ -100,13 +142,17 @@ impl Shared {
     }
 
     /// Tells control what was used, and hands back leases that are idle or, at the end, all of them.
-    pub(crate) async fn settle(&self, ending: bool) {
+    async fn settle(&self, ending: bool) {
         for usage in &self.usage {
             self.uplink.report(usage, self.config.clock.now()).await;
         }
         let excess = self.counters.take_excess();
         if !excess.is_empty()
-            && self.uplink.tell(Up::Statistics(Statistics { excess, ..Statistics::default() })).await.is_err()
+            && self
+                .uplink
+                .tell(Up::Statistics(drawgate_model::protocol::Statistics { excess, ..Default::default() }))
+                .await
+                .is_err()
         {
             tracing::warn!("cannot report what soft limits have let pass");
         }
@@ -114,6 +160,12 @@ impl Shared {
         if ending {
             self.uplink.wait_for_reports().await;
         }
+    }
+}
+
+async fn if_any(work: Option<impl Future<Output = ()>>) {
+    if let Some(work) = work {
+        work.await;
     }
 }
 

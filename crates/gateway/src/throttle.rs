@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use drawgate_expr::{Context, View};
-use drawgate_limits::{Bill, Counters, Lender, Party, Renewal, Rules, Suspect};
+use drawgate_limits::{Bill, Charge, Counters, Lender, Party, Renewal, Rules, Suspect};
 use drawgate_model::Id;
 use drawgate_model::protocol::{Lease, LeaseRequest};
 use drawgate_node::{Holder, Subject};
 use http::{HeaderMap, HeaderValue};
 
+use crate::errand::Inquiry;
 use crate::refusal::{Refusal, Throttled};
 use crate::scene::Scene;
 use crate::shared::Shared;
@@ -111,7 +112,11 @@ pub(crate) async fn throttle(
             _ => Refusal::InvalidRequest("a limit cannot be applied: it takes too much work".into()),
         })?;
     }
-    match shared.counters.admit(&mut bill, call.now, &Detached(shared)).await {
+    let verdict = match call.inquiry() {
+        None => shared.counters.admit(&mut bill, call.now, &Detached(shared)).await,
+        Some(inquiry) => return Box::pin(inspect(scene, bill, inquiry)).await,
+    };
+    match verdict {
         Ok(()) => {
             *fields = bill.fields(call.now);
             call.flight.ticket.replace(bill.ticket());
@@ -119,11 +124,26 @@ pub(crate) async fn throttle(
         }
         Err(drawgate_limits::Refusal::Over(index)) => {
             *fields = bill.fields(call.now);
-            let (charge, plan) = (&bill.charges[index], scene.admitted.map(|admitted| admitted.plan.name.to_string()));
-            Err(Refusal::Throttled(Box::new(Throttled { rule: charge.rule.clone(), plan, wait: charge.wait })))
+            Err(throttled(scene, &bill.charges[index]))
         }
-        Err(drawgate_limits::Refusal::Unreachable) => {
-            Err(Refusal::DependencyUnavailable("the quota cannot be checked"))
-        }
+        Err(drawgate_limits::Refusal::Unreachable) => Err(UNREACHABLE),
     }
+}
+
+const UNREACHABLE: Refusal = Refusal::DependencyUnavailable("the quota cannot be checked");
+
+fn throttled(scene: &Scene<'_>, charge: &Charge<'_>) -> Refusal {
+    let plan = scene.admitted.map(|admitted| admitted.plan.name.to_string());
+    Refusal::Throttled(Box::new(Throttled { rule: charge.rule.clone(), plan, wait: charge.wait }))
+}
+
+/// The same verdict, with nothing taken.
+async fn inspect(scene: &Scene<'_>, bill: Bill<'_>, inquiry: &Inquiry) -> Result<(), Refusal> {
+    let (shared, now, mut bills) = (&*scene.call.worker().shared, scene.call.now, [bill]);
+    let is_read = shared.counters.inspect(&mut bills, now, shared).await.is_some();
+    let charges = bills[0].charges.iter();
+    inquiry.found.borrow_mut().limits =
+        charges.clone().map(|charge| charge.rule.state(is_read.then_some(charge.remaining), now)).collect();
+    let over = charges.filter(|charge| charge.is_over && !charge.rule.is_soft).max_by_key(|charge| charge.wait);
+    over.map_or(is_read.then_some(()).ok_or(UNREACHABLE), |charge| Err(throttled(scene, charge)))
 }

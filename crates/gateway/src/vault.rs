@@ -27,6 +27,8 @@ pub(crate) struct Item {
     pub certificate: String,
     pub identity: Option<Arc<CertifiedKey>>,
     served_for: Option<(Timestamp, Vec<String>)>,
+    /// A certificate's name and end.
+    expiry: Option<(String, Timestamp)>,
 }
 
 impl Vault {
@@ -61,6 +63,10 @@ impl Vault {
         next
     }
 
+    pub(crate) fn expiries(&self) -> impl Iterator<Item = (String, Timestamp)> {
+        self.items.values().filter_map(|item| item.expiry.clone())
+    }
+
     pub(crate) fn certificate(&self, name: &str) -> Result<&Item, CompileError> {
         Ok(self
             .items
@@ -84,10 +90,17 @@ impl Item {
                 certificate,
                 identity: None,
                 served_for: None,
+                expiry: None,
             });
         }
-        let facts = entry.details.serve.then(|| CertificateFacts::read(pem)).transpose()?;
+        let CertificateFacts { expires_at, names, .. } = CertificateFacts::read(pem)?;
         let identity = opened.map(|key| certified_key(pem, &key)).transpose()?;
-        Ok(Self { secret: None, certificate, identity, served_for: facts.map(|facts| (facts.expires_at, facts.names)) })
+        Ok(Self {
+            secret: None,
+            certificate,
+            identity,
+            served_for: entry.details.serve.then_some((expires_at, names)),
+            expiry: Some((entry.name.to_string(), expires_at)),
+        })
     }
 }

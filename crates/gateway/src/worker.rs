@@ -18,6 +18,7 @@ use tokio::time::MissedTickBehavior;
 use crate::backend::{self, Pools};
 use crate::edge::accept::{Accepted, Inbox};
 use crate::edge::{Order, Peer, connection};
+use crate::errand::Job;
 use crate::request_id::RequestIds;
 use crate::shared::Shared;
 use crate::snapshot::Snapshot;
@@ -37,7 +38,7 @@ pub(crate) struct Worker {
     pub request_ids: RequestIds,
     /// The time of the last tick, which is good enough for noting activity.
     pub now: Cell<Instant>,
-    index: usize,
+    pub index: usize,
     /// Behind an `Rc`, so that requests do not write to a count that other cores write to.
     snapshot: RefCell<Rc<Held>>,
 }
@@ -63,7 +64,12 @@ impl Worker {
     }
 }
 
-pub(crate) fn spawn(index: usize, shared: Arc<Shared>) -> io::Result<(Inbox, std::thread::JoinHandle<()>)> {
+pub(crate) fn spawn(
+    index: usize,
+    shared: Arc<Shared>,
+    jobs: Option<mpsc::Receiver<Job>>,
+) -> io::Result<(Inbox, std::thread::JoinHandle<()>)> {
+    let (tickets, jobs) = (Arc::downgrade(&shared.tickets[index]), jobs.unwrap_or_else(|| mpsc::channel(1).1));
     let ((send, inbox), (report, started)) = (mpsc::channel(1024), std::sync::mpsc::channel());
     let thread = std::thread::Builder::new().name(format!("gateway-{index}")).spawn(move || {
         let mut builder = tokio::runtime::Builder::new_current_thread();
@@ -82,15 +88,15 @@ pub(crate) fn spawn(index: usize, shared: Arc<Shared>) -> io::Result<(Inbox, std
             index,
             snapshot,
         };
-        runtime.block_on(run(Rc::new(worker), inbox));
+        runtime.block_on(run(Rc::new(worker), inbox, jobs));
         runtime.shutdown_background();
     })?;
     started.recv().map_err(io::Error::other)??;
-    Ok((Inbox { send, tickets: Arc::default() }, thread))
+    Ok((Inbox { send, tickets }, thread))
 }
 
 /// Drains when the inbox closes.
-async fn run(worker: Rc<Worker>, mut inbox: mpsc::Receiver<Accepted>) {
+async fn run(worker: Rc<Worker>, mut inbox: mpsc::Receiver<Accepted>, mut jobs: mpsc::Receiver<Job>) {
     if worker.index == 0 {
         tokio::task::spawn_local(backend::probe_targets(worker.clone()));
     }
@@ -105,7 +111,7 @@ async fn run(worker: Rc<Worker>, mut inbox: mpsc::Receiver<Accepted>) {
         tokio::select! {
             accepted = inbox.recv(), if draining.is_none() => match accepted {
                 Some(accepted) => {
-                    let peer = Rc::new(Peer::new(worker.clone(), &accepted));
+                    let peer = Rc::new(Peer::connected(worker.clone(), &accepted));
                     peers.push(Rc::downgrade(&peer));
                     connections.spawn_local(connection::serve(peer, accepted));
                 }
@@ -115,6 +121,7 @@ async fn run(worker: Rc<Worker>, mut inbox: mpsc::Receiver<Accepted>) {
                 }
             },
             Some(_) = connections.join_next() => {}
+            Some(job) = jobs.recv() => peers.push(Rc::downgrade(&job.start(&worker))),
             Ok(()) = changes.changed() => supervise(&worker, &mut peers, true),
             _ = ticks.tick() => {
                 count += 1;
@@ -139,7 +146,7 @@ fn supervise(worker: &Worker, peers: &mut Vec<Weak<Peer>>, check_credentials: bo
         for flight in peer.flights.borrow().iter().filter_map(Weak::upgrade) {
             flight.supervise();
             // A trial is brief, and a draft is in no other snapshot.
-            if check_credentials && peer.trial.is_none() {
+            if check_credentials && peer.trial.is_none() && peer.inquiry.is_none() {
                 flight.check_again(&held.0, now);
             }
         }

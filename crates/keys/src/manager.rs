@@ -75,6 +75,8 @@ pub struct KeyManager {
     pub(crate) snapshot: Arc<ArcSwap<Snapshot>>,
     pub(crate) uplink: Arc<Uplink>,
     pub(crate) usage: Usage,
+    /// Of requests for tokens: issued, refused and failed.
+    pub(crate) outcomes: [std::sync::atomic::AtomicU64; 3],
     pub(crate) envelopes: Envelopes,
     pub(crate) sign_ins: Arc<SignIns>,
     pub(crate) writer: Writer,
@@ -119,7 +121,8 @@ impl KeyManager {
                 issuers: before.issuers.updated(&update, &means),
             }));
         };
-        Ok(Arc::new(Self {
+        let manager = Arc::new(Self {
+            outcomes: Default::default(),
             uplink: Uplink::join(link, config.node.clone(), NodeRole::Keys, apply).await?,
             writer: Writer::start(database.clone(), config.refresh_grace),
             known: DigestCache::new(config.cache),
@@ -133,7 +136,9 @@ impl KeyManager {
             snapshot,
             envelopes,
             sign_ins,
-        }))
+        });
+        manager.uplink.begin_duties(Some(Arc::<Self>::downgrade(&manager)));
+        Ok(manager)
     }
 
     pub(crate) fn context(&self) -> Context<'_> {

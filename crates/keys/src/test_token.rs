@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use drawgate_model::manifest::{Application, Grant, Lifetimes};
+use drawgate_model::protocol::{Errand, Finding, Undone};
 use drawgate_model::{ScopeName, Secret, Span};
-use drawgate_node::Subject;
+use drawgate_node::{Agent, Running, Subject};
 
 use crate::KeyManager;
 use crate::client::Client;
@@ -14,9 +15,22 @@ use crate::mint::mint;
 
 const LIFETIME: Duration = Duration::from_secs(600);
 
+impl Agent for KeyManager {
+    fn run(self: std::sync::Arc<Self>, errand: Errand) -> Running {
+        Box::pin(async move {
+            let made = match errand {
+                Errand::TestToken { client_id, scopes } => self.test_token(&client_id, scopes).await,
+                _ => None,
+            };
+            let (token, seconds) = made.ok_or_else(|| Undone::Failed("the key manager made no test token".into()))?;
+            Ok(Finding::Token(token, seconds))
+        })
+    }
+}
+
 impl KeyManager {
     /// What the client credentials grant would give, with the seconds that it lasts.
-    pub async fn test_token(&self, client_id: &str, scopes: BTreeSet<ScopeName>) -> Option<(Secret, i64)> {
+    async fn test_token(&self, client_id: &str, scopes: BTreeSet<ScopeName>) -> Option<(Secret, i64)> {
         let context = self.context();
         let client =
             Client::named(context.mirror(), client_id).filter(|it| it.manifest.allows(Grant::ClientCredentials))?;

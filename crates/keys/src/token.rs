@@ -1,5 +1,7 @@
 //! The token endpoint (RFC 6749, 3.2).
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use axum::Extension;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::State;
@@ -25,12 +27,21 @@ impl KeyManager {
     /// A `POST` to [`TOKEN_PATH`]. The listeners call this directly, as a router costs a tenth of an ES256 token.
     pub async fn issue(&self, request: Request<impl HttpBody<Data = Bytes> + Unpin>, from: ClientAddress) -> Response {
         let (head, body) = request.into_parts();
-        let form = match Form::receive(head, body, from).await {
-            Ok(form) => form,
-            Err(error) => return error.into_response(),
+        let response = match Form::receive(head, body, from).await {
+            Ok(form) => {
+                let context = self.context();
+                cors::for_form(context.mirror(), &form, tokens(&context, &form).await.and_then(reply))
+            }
+            Err(error) => error.into_response(),
         };
-        let context = self.context();
-        cors::for_form(context.mirror(), &form, tokens(&context, &form).await.and_then(reply))
+        let status = response.status();
+        self.outcomes[usize::from(!status.is_success()) + usize::from(status.is_server_error())].fetch_add(1, Relaxed);
+        response
+    }
+
+    /// How many requests for tokens have ended in each way.
+    pub fn outcomes(&self) -> [(&'static str, u64); 3] {
+        std::array::from_fn(|index| (["issued", "refused", "failed"][index], self.outcomes[index].load(Relaxed)))
     }
 }
 

@@ -52,7 +52,7 @@ pub struct Charge<'r> {
     pub(crate) place: Place,
     /// These three are known once the counter has been read.
     pub is_over: bool,
-    pub(crate) remaining: u64,
+    pub remaining: u64,
     /// In milliseconds, until there is room again, or until the count is back at zero.
     pub wait: u64,
 }
@@ -99,15 +99,25 @@ impl<'r> Bill<'r> {
         for rule in &rules.all {
             let applies = rule.when.as_ref().map_or(Ok(true), |when| when.holds(seen()?));
             match applies.and_then(|applies| applies.then(|| rule.key.as_deref().map(text).transpose()).transpose()) {
-                Ok(Some(key)) => {
-                    let place = self.place(rule, key);
-                    self.charges.push(Charge { rule, place, is_over: false, remaining: 0, wait: 0 });
-                }
+                Ok(Some(key)) => self.charge(rule, key),
                 Err(error) if !rule.is_soft => return Err(error),
                 _ => {}
             }
         }
         Ok(())
+    }
+
+    /// Adds the rules that hold whatever the request is, and gives the others.
+    pub fn add_plain(&mut self, rules: &'r Rules) -> Vec<&'r Arc<Rule>> {
+        let (plain, others): (Vec<_>, _) = rules.all.iter().partition(|rule| rule.when.is_none() && rule.key.is_none());
+        plain.into_iter().for_each(|rule| self.charge(rule, None));
+        others
+    }
+
+    #[inline]
+    fn charge(&mut self, rule: &'r Arc<Rule>, key: Option<String>) {
+        let place = self.place(rule, key);
+        self.charges.push(Charge { rule, place, is_over: false, remaining: 0, wait: 0 });
     }
 
     /// The one counter of a rule that has no keys. The keys that find no room share it.

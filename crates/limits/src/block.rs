@@ -67,6 +67,16 @@ impl Block {
         self.is_decided(now).then(|| Reading { is_over: left == 0, remaining, wait: (ends.0 - now.0) as u64 })
     }
 
+    /// What could still pass here, given what the ledger has just said.
+    pub(crate) fn left_with(&self, lease: &Lease) -> u64 {
+        let it = &self.state;
+        let own = match it.window_start == lease.window_start {
+            true => it.left + it.handed_back.saturating_sub(lease.handed_back),
+            false => 0,
+        };
+        (own + lease.remaining).saturating_sub(it.owed)
+    }
+
     fn is_decided(&self, now: Timestamp) -> bool {
         now < self.state.ends && (self.state.left > 0 || now < self.state.spent_until)
     }

@@ -30,7 +30,7 @@ pub struct Counters {
     pub(crate) holder: Id,
     pub(crate) clock: Clock,
     /// For each pool of each shard.
-    room: usize,
+    pub(crate) room: usize,
     is_alone: bool,
     excess: Mutex<HashMap<Exceeded, u64>>,
 }
@@ -62,7 +62,11 @@ impl Shard {
         })
     }
 
-    fn has_room_for(&self, place: Place, room: usize) -> bool {
+    pub(crate) fn slot(&self, place: Place) -> Slot {
+        self.slots[place.pool as usize].get(&halves(place.key)).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn has_room_for(&self, place: Place, room: usize) -> bool {
         let (pool, slots) = (place.pool as usize, &self.slots[place.pool as usize]);
         slots.len() + self.block_counts[pool] * BLOCK_WEIGHT < room
             || slots.contains_key(&halves(place.key))
@@ -97,7 +101,7 @@ impl Counters {
         Self { shards, holder: Id::generate(), clock, room, is_alone, excess: Mutex::default() }
     }
 
-    fn is_leased(&self, rule: &Rule) -> bool {
+    pub(crate) fn is_leased(&self, rule: &Rule) -> bool {
         matches!(rule.measure, Measure::Requests(per) | Measure::Bytes(per) if !(self.is_alone && matches!(per, Period::Seconds(..=60))))
     }
 
@@ -151,14 +155,7 @@ impl Counters {
             }
             let reading = match self.is_leased(rule) {
                 true => shard.block(place, || bill.counter(&bill.charges[index])).read(rule, bill.as_of, now),
-                false => Some(
-                    shard.slots[place.pool as usize]
-                        .get(&halves(place.key))
-                        .copied()
-                        .unwrap_or_default()
-                        .at(rule, now)
-                        .read(rule, now),
-                ),
+                false => Some(shard.slot(place).at(rule, now).read(rule, now)),
             };
             let Some(Reading { is_over, remaining, wait }) = reading else {
                 undecided = Some(index);

@@ -8,6 +8,7 @@ mod bill;
 mod block;
 mod counters;
 mod deny;
+mod inspect;
 mod leases;
 mod ledger;
 mod rule;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use drawgate_content::{Body, Unreadable};
 use drawgate_expr::{Context, Error, Facts, Fault, Message, Source, Value, View};
+use drawgate_model::explain::PolicyEffect;
 use http::header::{
     ACCEPT_RANGES, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, RETRY_AFTER, TRAILER,
     WWW_AUTHENTICATE,
@@ -33,6 +34,9 @@ pub struct Exchange<'e> {
     pub replaced: [bool; 2],
     /// The response is the backend's to a HEAD.
     pub answers_head: bool,
+    /// If this is set, each step's place and effect are added.
+    pub effects: Option<Vec<PolicyEffect>>,
+    program: &'e Program,
     calls: Vec<Option<Message>>,
     variables: Vec<Value<'static>>,
     limit: usize,
@@ -71,7 +75,7 @@ pub struct Failure<'f> {
 impl<'e> Exchange<'e> {
     /// `limit` is the largest body that may be read or made.
     pub fn new(
-        program: &Program,
+        program: &'e Program,
         method: Method,
         (rest, query): (&'e str, &'e str),
         headers: HeaderMap,
@@ -89,7 +93,9 @@ impl<'e> Exchange<'e> {
             replaced: [false; 2],
             answers_head: false,
             calls: std::iter::repeat_with(|| None).take(program.calls.len()).collect(),
-            variables: vec![Value::Null; program.variables],
+            variables: vec![Value::Null; program.variables.len()],
+            effects: None,
+            program,
             limit,
             fuel: FUEL + limit / 2,
         }
@@ -155,6 +161,10 @@ impl<'e> Exchange<'e> {
                 None => step.action.edit(&context, &current),
             };
             let (source, fuel) = (context.current, context.fuel.get());
+            if let (Some(effects), Ok(edit)) = (&mut self.effects, &outcome) {
+                let effect = crate::effect::describe(self.program, step, edit, &context);
+                effects.extend(effect.map(|effect| PolicyEffect { place: step.place.clone(), effect }));
+            }
             drop(context);
             self.fuel = fuel;
             let (source, why) = match outcome {

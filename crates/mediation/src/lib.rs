@@ -4,6 +4,7 @@
 mod action;
 mod compile;
 mod edit;
+mod effect;
 mod exchange;
 mod program;
 

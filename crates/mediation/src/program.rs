@@ -12,7 +12,8 @@ pub struct Program {
     own: Flows,
     /// By operation.
     operations: Vec<Option<Box<Flows>>>,
-    pub(crate) variables: usize,
+    /// Their names, by slot. A sequence's parameters have none.
+    pub(crate) variables: Vec<String>,
     /// The names of the call-outs, by slot.
     pub calls: Vec<String>,
     /// The names of the backends that policies pick, by number.
@@ -80,7 +81,7 @@ impl Program {
         Ok(Some(Self {
             own,
             operations,
-            variables: names.variables.len(),
+            variables: names.variables,
             calls: names.calls,
             backends,
             reads_claims: names.reads_claims,

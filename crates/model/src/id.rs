@@ -17,6 +17,10 @@ impl Id {
         Self(Uuid::now_v7())
     }
 
+    pub fn from_bits(bits: u128) -> Self {
+        Self(Uuid::from_u128(bits))
+    }
+
     pub fn bits(self) -> u128 {
         self.0.as_u128()
     }

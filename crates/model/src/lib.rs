@@ -3,6 +3,9 @@
 mod address;
 mod browser;
 mod clock;
+pub mod explain;
+pub mod health;
+pub mod hide;
 mod id;
 mod lifetimes;
 pub mod manifest;

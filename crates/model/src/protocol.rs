@@ -1,11 +1,16 @@
 //! The two-way protocol between a node and control. It does not depend on what carries it.
 
+use std::collections::BTreeSet;
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::explain::{ExplainRequest, Explanation, Quota};
+use crate::health::{FailedCall, FailureSearch, LogLevel, NodeHealth};
 use crate::snapshot::{Entry, Key};
-use crate::{Id, Name, Period, Timestamp};
+use crate::trial::{Trial, TrialReply};
+use crate::{Id, Name, Period, ScopeName, Secret, Timestamp};
 
 pub const VERSION: u32 = 1;
 
@@ -19,8 +24,38 @@ pub struct Cursor {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NodeRole {
-    Gateway { environment: Name },
+    Gateway {
+        environment: Name,
+    },
     Keys,
+    /// It is sent no entries, and takes part so that it can be seen and given errands.
+    Control,
+}
+
+impl NodeRole {
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Gateway { environment: own }, Self::Gateway { environment }) => own.key() == environment.key(),
+            _ => self == other,
+        }
+    }
+
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Gateway { .. } => "gateway",
+            Self::Keys => "keys",
+            Self::Control => "control",
+        }
+    }
+}
+
+impl fmt::Display for NodeRole {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gateway { environment } => write!(f, "a gateway of the environment `{environment}`"),
+            _ => write!(f, "a node with the role `{}`", self.word()),
+        }
+    }
 }
 
 /// What a node says first.
@@ -40,7 +75,7 @@ pub struct Held {
     pub environment: Option<Id>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Up {
     Hello(Hello),
@@ -51,13 +86,69 @@ pub enum Up {
     TargetsDown(Vec<TargetDown>),
     /// Gets one [`Down::Answer`] with the same number.
     Ask(u64, Question),
+    /// Every few seconds.
+    Health(NodeHealth),
+    Found(u64, Result<Finding, Undone>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Errand {
+    Explain(Box<ExplainRequest>),
+    Try(Box<Trial>),
+    Failures(FailureSearch),
+    /// Of this application.
+    Quotas(Id),
+    /// Report now what has been counted.
+    SaveUsage,
+    SetLogLevel {
+        level: LogLevel,
+        duration: Option<Duration>,
+        by: String,
+    },
+    TestToken {
+        client_id: String,
+        scopes: BTreeSet<ScopeName>,
+    },
+}
+
+impl Errand {
+    pub fn patience(&self) -> Duration {
+        Duration::from_secs(match self {
+            Self::Try(_) => 75,
+            Self::Explain(_) | Self::Quotas(_) | Self::SaveUsage | Self::TestToken { .. } => 20,
+            Self::Failures(_) | Self::SetLogLevel { .. } => 3,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finding {
+    Explanation(Box<Explanation>),
+    Reply(TrialReply),
+    Failures(Vec<FailedCall>),
+    Quotas(Vec<Quota>),
+    /// With the seconds that it lasts.
+    Token(Secret, i64),
+    Done,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+pub enum Undone {
+    /// The field at fault, and why.
+    Invalid(String, String),
+    Failed(String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Down {
     Update(Update),
     Answer(u64, Result<Answer, String>),
+    /// Gets one [`Up::Found`] with the same number.
+    Errand(u64, Errand),
     /// The last word on a link.
     Refused(String),
 }
@@ -90,6 +181,22 @@ pub enum Question {
     },
     /// Answered once control is done with the statistics that the node has sent.
     Reports,
+    /// Answered once it is in the database.
+    StoreUsage(UsageReport),
+}
+
+/// A gateway that stops may leave these on its disk, so a new field needs a default.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct UsageReport {
+    /// One run of a gateway. Its reports are numbered and sent in order, so a repeated one counts once.
+    pub reporter: Id,
+    pub number: u64,
+    pub environment: Id,
+    pub calls: u64,
+    /// Packed by the stats crate.
+    pub batch: String,
+    /// By minute, the calls whose figures found no room.
+    pub lost: Vec<(Timestamp, u64)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -84,6 +84,8 @@ pub struct ApiEntry {
     pub scopes: BTreeSet<ScopeName>,
     /// For a gateway: the revision in its environment, with that environment's backends in place.
     pub deployed: Option<Box<Api>>,
+    /// Its number.
+    pub revision: i64,
     /// That revision's OpenAPI description, if requests are validated against it or answered from it.
     pub definition: Option<String>,
     /// Those that its policies use.
@@ -93,7 +95,7 @@ pub struct ApiEntry {
 impl ApiEntry {
     pub fn new(id: Id, state: State) -> Self {
         let (state_since, sunset, is_restricted, scopes, deployed, definition, sequences) = Default::default();
-        Self { id, state, state_since, sunset, is_restricted, scopes, deployed, definition, sequences }
+        Self { id, state, state_since, sunset, is_restricted, scopes, deployed, revision: 0, definition, sequences }
     }
 }
 

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::snapshot::ApiEntry;
-use crate::{ClientAddress, HttpUrl, Id, Method};
+use crate::{HttpUrl, Id, Method};
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TrialRequest {
     pub method: Method,
@@ -21,14 +21,14 @@ pub struct TrialRequest {
     pub sandbox: bool,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TrialHeader {
     pub name: String,
     pub value: String,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct TrialReply {
     pub status: u16,
     pub headers: Vec<TrialHeader>,
@@ -41,24 +41,19 @@ pub struct TrialReply {
     pub milliseconds: u32,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Trial {
     pub api: Tried,
     /// The API's base URL.
     pub base: HttpUrl,
-    pub from: ClientAddress,
+    pub from: std::net::IpAddr,
     pub request: TrialRequest,
 }
 
 /// The only API that the call can reach.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Tried {
     Served(Id),
     Draft(ApiEntry),
-}
-
-#[derive(Debug)]
-pub enum TrialFailure {
-    /// The field at fault, and why.
-    Invalid(String, String),
-    /// The gateway did not take the call.
-    Failed(String),
 }

@@ -1,17 +1,22 @@
 //! A node's side of the protocol with control, and its copy of the snapshot. Gateways and key managers share both.
 
 mod admit;
+mod agent;
 mod cache;
+mod file;
 mod joined;
 mod link;
 mod mirror;
+pub mod process;
 mod secret;
 mod signers;
 mod token;
 mod usage;
 
 pub use admit::{Holder, IDENTITY_SCOPES};
+pub use agent::{Agent, Running};
 pub use cache::DigestCache;
+pub use file::{open_private, write_private};
 pub use joined::Joined;
 pub use link::{Link, Unreachable, Uplink, link};
 pub use mirror::{Map, Mirror};

@@ -1,18 +1,19 @@
 //! The conversation with control. A node sees only two channels, whatever carries them.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use drawgate_model::Timestamp;
-use drawgate_model::protocol::{self, Answer, Down, Hello, NodeRole, Question, Up, Update};
+use drawgate_model::protocol::{self, Answer, Down, Errand, Finding, Hello, NodeRole, Question, Undone, Up, Update};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::Usage;
+use crate::{Agent, Usage, process};
 
 const QUEUED_MESSAGES: usize = 256;
+const HEARTBEAT: Duration = Duration::from_secs(2);
 const PARTING_PATIENCE: Duration = Duration::from_secs(5);
 
 /// One end of a link: it sends `Out` and receives `In`.
@@ -37,6 +38,7 @@ pub struct Uplink {
     send: mpsc::Sender<Up>,
     waiting: Waiting,
     questions: AtomicU64,
+    agent: OnceLock<Weak<dyn Agent>>,
 }
 
 impl Uplink {
@@ -49,7 +51,8 @@ impl Uplink {
         mut apply: impl FnMut(Update) + Send + 'static,
     ) -> Result<Arc<Self>, Unreachable> {
         let Link { send, mut receive } = link;
-        let uplink = Arc::new(Self { send, waiting: Waiting::default(), questions: AtomicU64::new(0) });
+        let uplink =
+            Arc::new(Self { send, waiting: Waiting::default(), questions: AtomicU64::new(0), agent: OnceLock::new() });
         uplink.tell(Up::Hello(Hello { version: protocol::VERSION, name, role, resume: None })).await?;
         let (ready, first) = oneshot::channel();
         let (follower, mut ready) = (uplink.clone(), Some(ready));
@@ -65,12 +68,47 @@ impl Uplink {
                         follower.waiting.lock().remove(&number).map(|asker| asker.send(answer));
                         continue;
                     }
+                    Down::Errand(number, errand) => {
+                        tokio::spawn(follower.clone().run(number, errand));
+                        continue;
+                    }
                     Down::Refused(reason) => Err(Unreachable(reason)),
                 };
                 ready.take().map(|ready| ready.send(progress));
             }
         });
         first.await.map_err(|_| closed())?.map(|()| uplink)
+    }
+
+    /// From now on the node runs control's errands, and reports its health. With no agent it only does the latter.
+    pub fn begin_duties(self: &Arc<Self>, agent: Option<Weak<dyn Agent>>) {
+        agent.map(|agent| self.agent.set(agent));
+        let uplink = self.clone();
+        tokio::spawn(async move {
+            while uplink.report_health().await.is_ok() {
+                tokio::time::sleep(HEARTBEAT).await;
+            }
+        });
+    }
+
+    fn agent(&self) -> Option<Arc<dyn Agent>> {
+        self.agent.get()?.upgrade()
+    }
+
+    async fn report_health(&self) -> Result<(), Unreachable> {
+        self.tell(Up::Health(process::health(self.agent().and_then(|agent| agent.gateway_health())))).await
+    }
+
+    async fn run(self: Arc<Self>, number: u64, errand: Errand) -> Result<(), Unreachable> {
+        let found = match (errand, self.agent()) {
+            (Errand::SetLogLevel { level, duration, by }, _) => {
+                process::set_log_level(level, duration, &by);
+                self.report_health().await.map(|()| Ok(Finding::Done))?
+            }
+            (errand, Some(agent)) => agent.run(errand).await,
+            (_, None) => Err(Undone::Failed("the node is starting or stopping".into())),
+        };
+        self.tell(Up::Found(number, found)).await
     }
 
     pub async fn ask(&self, question: Question, patience: Duration) -> Result<Answer, Unreachable> {

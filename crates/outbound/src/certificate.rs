@@ -56,7 +56,10 @@ pub struct CertificateFacts {
 
 impl CertificateFacts {
     pub fn read(pem: &[u8]) -> Result<Self, BadPem> {
-        let der = read_certificates(pem)?.swap_remove(0);
+        Self::of(read_certificates(pem)?.swap_remove(0))
+    }
+
+    pub fn of(der: CertificateDer<'static>) -> Result<Self, BadPem> {
         let (_, parsed) = x509_parser::parse_x509_certificate(&der).map_err(|error| BadPem(error.to_string()))?;
         let alternatives =
             parsed.subject_alternative_name().ok().flatten().into_iter().flat_map(|it| &it.value.general_names);

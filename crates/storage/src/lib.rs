@@ -12,6 +12,7 @@ pub mod credentials;
 mod database;
 pub mod definitions;
 pub mod denials;
+pub mod departed;
 pub mod devices;
 pub mod excess;
 pub mod expiry;
@@ -37,6 +38,7 @@ pub mod signups;
 pub mod snapshot;
 pub mod subscriptions;
 mod transaction;
+pub mod usage;
 pub mod uses;
 pub mod vault;
 pub mod webhooks;
@@ -53,6 +55,12 @@ pub enum Error {
     Damaged(String),
     #[error("{0}")]
     Unusable(String),
+}
+
+impl From<drawgate_stats::Damaged> for Error {
+    fn from(error: drawgate_stats::Damaged) -> Self {
+        Self::Damaged(error.to_string())
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

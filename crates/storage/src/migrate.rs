@@ -19,6 +19,7 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { version: 3, readable_by: 3, sql: include_str!("../migrations/0003_limits_and_policies.sql") },
     // An earlier one would let pending and blocked subscriptions call.
     Migration { version: 4, readable_by: 4, sql: include_str!("../migrations/0004_console.sql") },
+    Migration { version: 5, readable_by: 4, sql: include_str!("../migrations/0005_statistics.sql") },
 ];
 
 const RECORD: &str = "CREATE TABLE IF NOT EXISTS schema_migrations (version BIGINT NOT NULL PRIMARY KEY, \

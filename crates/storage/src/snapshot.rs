@@ -27,11 +27,12 @@ pub async fn update(database: &Database, role: &NodeRole, held: Option<Held>) ->
     let head = log::head(&mut tx).await?;
     let environment = match role {
         NodeRole::Gateway { environment } => catalog::find::<Environment>(&mut tx, environment).await?,
-        NodeRole::Keys => None,
+        NodeRole::Keys | NodeRole::Control => None,
     };
     let now_held = Held { cursor: head.cursor(), environment };
     let touched = match held {
         Some(held) if held == now_held => return Ok(None),
+        _ if *role == NodeRole::Control => Some(BTreeSet::new()),
         Some(held) if held.environment == environment => log::touched_since(&mut tx, &head, held.cursor).await?,
         _ => None,
     };
@@ -163,9 +164,9 @@ impl Reader<'_> {
                 apis.entry(id).and_modify(|api| api.sequences.push(sequence));
             }
         }
-        let select = "SELECT d.api_id, d.environment_id, r.design, r.definition_digest FROM deployments d JOIN revisions r ON r.id = d.revision_id";
-        for (id, environment, Json(mut design), digest) in
-            self.rows::<(Id, Id, Json<Api>, Option<String>)>(select, "d.api_id").await?
+        let select = "SELECT d.api_id, d.environment_id, r.design, r.definition_digest, r.revision_number FROM deployments d JOIN revisions r ON r.id = d.revision_id";
+        for (id, environment, Json(mut design), digest, revision) in
+            self.rows::<(Id, Id, Json<Api>, Option<String>, i64)>(select, "d.api_id").await?
         {
             let Some(api) = apis.get_mut(&id) else { continue };
             api.scopes.extend(design.operations().iter().flat_map(|operation| operation.scopes.iter().cloned()));
@@ -174,7 +175,7 @@ impl Reader<'_> {
                 if let Some(digest) = digest.filter(|_| design.validate || api.state == State::Prototyped) {
                     api.definition = definitions::content(self.tx, &digest).await?;
                 }
-                api.deployed = Some(Box::new(design));
+                (api.deployed, api.revision) = (Some(Box::new(design)), revision);
             }
         }
         Ok(apis.into_values())

@@ -62,6 +62,29 @@ impl Tx {
         Ok(self.execute(&sql, arguments).await? > 0)
     }
 
+    /// Inserts rows, or replaces `others` where `key` is taken. The arguments are each row's key, and then its others.
+    pub(crate) async fn upsert(
+        &mut self,
+        table: &str,
+        key: &[&str],
+        others: &[&str],
+        arguments: Arguments<'_>,
+    ) -> Result<()> {
+        let columns = [key, others].concat();
+        let row = format!("({})", vec!["?"; columns.len()].join(", "));
+        let rows = vec![row; arguments.len() / columns.len()].join(", ");
+        let set = |to: fn(&str) -> String| {
+            others.iter().map(|it| format!("{it} = {}", to(it))).collect::<Vec<_>>().join(", ")
+        };
+        let on_conflict = match self {
+            Self::MySql(_) => format!("ON DUPLICATE KEY UPDATE {}", set(|it| format!("VALUES({it})"))),
+            _ => format!("ON CONFLICT ({}) DO UPDATE SET {}", key.join(", "), set(|it| format!("excluded.{it}"))),
+        };
+        self.execute(&format!("INSERT INTO {table} ({}) VALUES {rows} {on_conflict}", columns.join(", ")), arguments)
+            .await
+            .map(drop)
+    }
+
     /// Runs `update`, and `insert` if it matched nothing. Both take the same arguments. Safe because writers of
     /// resources take turns.
     pub(crate) async fn update_or_insert(

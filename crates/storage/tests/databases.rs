@@ -22,6 +22,7 @@ fn released_migrations_are_unchanged() {
         (2, "7b63ed799c9dd5f5d252e5c1450d3044ccf43efb4a335d33bd7e6c58362c01de"),
         (3, "0993207fbeef8ee31e20685c5c0baba0a1cffeeaa0e7ca2387d07804e96610a4"),
         (4, "acd176cb35ffc7d8bc84a5ff78d7cf40caaf29500c27a8dfc88b313c0116d9c3"),
+        (5, "fd8667933860fe5300b191c49bc7f743784f1b674c52113299e1700f5524983e"),
     ];
     assert_eq!(checksums, released.map(|(version, checksum)| (version, checksum.to_owned())));
 }

@@ -1,5 +1,6 @@
 //! Control's side of the node protocol: it feeds each node its changes, and knows what each has confirmed.
 
+mod errands;
 mod leases;
 
 use std::collections::BTreeMap;
@@ -7,9 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawgate_model::Id;
-use drawgate_model::protocol::{self, Answer, Down, Hello, NodeRole, Question, Statistics, TargetDown, Up};
+use drawgate_model::health::NodeHealth;
+use drawgate_model::protocol::{
+    self, Answer, Down, Hello, NodeRole, Question, Statistics, TargetDown, Up, UsageReport,
+};
 use drawgate_model::snapshot::{Entry, Purpose, vault_place};
 use drawgate_node::{Link, link};
+use drawgate_stats::{Batch, Exposition, Sum};
 use drawgate_storage::{Database, credentials, snapshot};
 use drawgate_tokens::SealingKey;
 use tokio::sync::{mpsc, watch};
@@ -25,12 +30,15 @@ pub struct Node {
     /// Nothing until its first snapshot.
     pub confirmed: Option<i64>,
     pub targets_down: Vec<TargetDown>,
+    pub health: Option<NodeHealth>,
+    line: Arc<errands::Line>,
 }
 
 pub struct Hub {
     database: Database,
     nodes: watch::Sender<BTreeMap<Id, Node>>,
     lessor: leases::Lessor,
+    saves: errands::Saves,
     master_key: Arc<SealingKey>,
     gateway_key: Arc<SealingKey>,
 }
@@ -43,6 +51,7 @@ impl Hub {
             master_key,
             gateway_key,
             nodes: watch::Sender::default(),
+            saves: Default::default(),
         })
     }
 
@@ -57,9 +66,18 @@ impl Hub {
         self.nodes.borrow().values().cloned().collect()
     }
 
+    pub fn write_metrics(&self, out: &mut Exposition) {
+        let nodes = self.nodes();
+        out.gauge("drawgate_nodes", "The nodes that are connected.");
+        for role in ["gateway", "keys", "control"] {
+            out.sample(&[("role", role)], nodes.iter().filter(|node| node.role.word() == role).count());
+        }
+    }
+
     /// Waits until every connected node serves `change`, and names those that do not when the time is up.
     pub async fn unconfirmed(&self, change: i64, wait: Duration) -> Vec<String> {
-        let behind = |node: &Node| node.confirmed.is_some_and(|confirmed| confirmed < change);
+        let behind =
+            |node: &Node| node.role != NodeRole::Control && node.confirmed.is_some_and(|confirmed| confirmed < change);
         let mut nodes = self.nodes.subscribe();
         tokio::time::timeout(wait, nodes.wait_for(|nodes| !nodes.values().any(behind))).await.map(drop).ok();
         self.nodes().into_iter().filter(behind).map(|node| node.name).collect()
@@ -76,16 +94,14 @@ impl Hub {
         };
         let id = Id::generate();
         let confirmed = hello.resume.map(|held| held.cursor.change);
-        self.nodes.send_modify(|nodes| {
-            drop(nodes.insert(
-                id,
-                Node { name: hello.name.clone(), role: hello.role.clone(), confirmed, targets_down: Vec::new() },
-            ))
-        });
+        let (name, role, line) = (hello.name.clone(), hello.role.clone(), errands::Line::new(send.clone()));
+        let node = Node { name, role, confirmed, targets_down: Vec::new(), health: None, line: line.clone() };
+        self.nodes.send_modify(|nodes| drop(nodes.insert(id, node)));
         tokio::select! {
             () = self.feed(hello, &send) => {}
-            () = self.listen(id, receive, &send) => {}
+            () = self.listen(id, receive, &send, &line) => {}
         }
+        line.close();
         self.nodes.send_modify(|nodes| drop(nodes.remove(&id)));
     }
 
@@ -132,7 +148,13 @@ impl Hub {
         });
     }
 
-    async fn listen(self: &Arc<Self>, id: Id, mut receive: mpsc::Receiver<Up>, send: &mpsc::Sender<Down>) {
+    async fn listen(
+        self: &Arc<Self>,
+        id: Id,
+        mut receive: mpsc::Receiver<Up>,
+        send: &mpsc::Sender<Down>,
+        line: &errands::Line,
+    ) {
         let (mut answers, mut reports) = (JoinSet::new(), Vec::<JoinHandle<()>>::new());
         while let Some(message) = receive.recv().await {
             while answers.try_join_next().is_some() {}
@@ -146,6 +168,10 @@ impl Hub {
                 Up::TargetsDown(targets) => self.nodes.send_modify(|nodes| {
                     nodes.entry(id).and_modify(|node| node.targets_down = targets);
                 }),
+                Up::Health(health) => self.nodes.send_modify(|nodes| {
+                    nodes.entry(id).and_modify(|node| node.health = Some(health));
+                }),
+                Up::Found(number, found) => line.answered(number, found),
                 // Not among the answers, so that a node's last report outlives its link.
                 Up::Statistics(statistics) => reports.push(tokio::spawn(async move {
                     if let Err(error) = hub.record(statistics).await {
@@ -170,6 +196,17 @@ impl Hub {
             Question::Leases(requests) => self.lessor.lease(requests).await.map(Answer::Leases),
             Question::Confirmation { change, wait } => Ok(Answer::Unconfirmed(self.unconfirmed(change, wait).await)),
             Question::Reports => Ok(Answer::Done),
+            Question::StoreUsage(report) => match drawgate_storage::usage::store(&self.database, &report).await {
+                // Sending it again would not help, and would hold up all that follow it.
+                Err(error @ drawgate_storage::Error::Damaged(_)) => {
+                    tracing::error!(%error, calls = report.calls, "statistics cannot be stored, and are lost");
+                    let (lost, batch) = (vec![(self.database.clock.now(), report.calls)], Batch::default().packed());
+                    drawgate_storage::usage::store(&self.database, &UsageReport { lost, batch, ..report }).await
+                }
+                stored => stored,
+            }
+            .map(|()| Answer::Done)
+            .map_err(|error| error.to_string()),
         }
     }
 

@@ -17,6 +17,7 @@ mod store;
 mod system;
 mod table;
 mod tokens;
+mod usage;
 
 use std::sync::{Arc, LazyLock};
 
@@ -46,6 +47,7 @@ fn routes() -> Routes {
         approvals::routes(),
         store::routes(),
         enrolment::routes(),
+        usage::routes(),
     ];
     all.into_iter().fold(Routes::of([]), Routes::merge)
 }

@@ -11,13 +11,13 @@ use drawgate_model::manifest::Manifest;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Document, Formatted, Ids, Paged};
+use super::extract::{Body, Document, Formatted, Ids, Paged};
 use super::{Routes, Services};
 use crate::services::apply::{Applied, Options};
 use crate::services::audit::{AuditFilter, AuditPage, ExportFormat};
 use crate::services::deliveries::Delivery;
 use crate::services::excess::ShownExcess;
-use crate::services::system::{ShownRole, Status};
+use crate::services::system::{LogLevelChange, LogLevelChanged, ShownRole, Status};
 use crate::services::{List, Paging};
 use crate::{Caller, Error, Result, off_thread};
 
@@ -27,6 +27,7 @@ pub(super) fn routes() -> Routes {
         routes!(export),
         routes!(list_audit),
         routes!(get_status),
+        routes!(set_log_level),
         routes!(list_excess),
         routes!(export_audit),
         routes!(list_roles),
@@ -143,4 +144,15 @@ async fn list_excess(
     Paged(paging, _): Paged,
 ) -> Result<Json<List<ShownExcess>>> {
     control.excess(&caller, id, &paging).await.map(Json)
+}
+
+/// Change how much nodes log, without a restart
+#[utoipa::path(put, path = "/log-level", tag = "System", request_body = LogLevelChange,
+    responses((status = OK, description = "The nodes.", body = LogLevelChanged)))]
+async fn set_log_level(
+    State(control): Services,
+    caller: Caller,
+    Body(change): Body<LogLevelChange>,
+) -> Result<Json<LogLevelChanged>> {
+    control.set_log_level(&caller, change).await.map(Json)
 }

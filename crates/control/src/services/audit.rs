@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
+use super::csv::{BOM, cell};
 use super::{List, Paging};
 use crate::{Caller, Control, Error, FieldChange, Result};
 
 const EXPORTED_AT_ONCE: i64 = 200;
-/// With the mark that tells spreadsheets it is UTF-8.
-const CSV_HEAD: &str = "\u{feff}number,at,actor,action,kind,resource,name,changes\r\n";
+const CSV_HEAD: &str = "number,at,actor,action,kind,resource,name,changes\r\n";
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -77,12 +77,6 @@ impl AuditEntry {
     }
 }
 
-/// A spreadsheet would run what starts like a formula, quoted or not.
-fn cell(text: &str) -> String {
-    let guard = if text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) { "'" } else { "" };
-    format!("\"{guard}{}\"", text.replace('"', "\"\""))
-}
-
 impl Control {
     async fn audit_entries(&self, filter: Filter, before: i64, limit: i64) -> Result<Vec<AuditEntry>> {
         let show = |audit::Entry { number, at, actor, action, kind, id: resource, name, changes }| AuditEntry {
@@ -116,7 +110,8 @@ impl Control {
         caller.require(Role::ADMIN, "export the audit trail")?;
         let ((mut sender, body), filter) = (Channel::new(1), Filter::from(filter));
         tokio::spawn(async move {
-            let (mut before, mut text) = (i64::MAX, if format == ExportFormat::Csv { CSV_HEAD } else { "" }.to_owned());
+            let (mut before, mut text) =
+                (i64::MAX, if format == ExportFormat::Csv { format!("{BOM}{CSV_HEAD}") } else { String::new() });
             loop {
                 let entries = self.audit_entries(filter.clone(), before, EXPORTED_AT_ONCE).await;
                 let lines = entries

@@ -6,7 +6,9 @@ pub mod approvals;
 pub mod audit;
 pub mod compare;
 pub mod credentials;
+mod csv;
 pub mod deliveries;
+pub mod diagnosis;
 pub mod excess;
 pub mod export;
 pub mod external_clients;
@@ -25,6 +27,7 @@ pub mod store;
 pub mod subscriptions;
 pub mod system;
 pub mod trials;
+pub mod usage;
 pub mod versions;
 
 use base64::Engine;

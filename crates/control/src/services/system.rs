@@ -1,14 +1,16 @@
 //! The installation as a whole: its nodes, and the roles that people have.
 
-use drawgate_model::protocol::{NodeRole, TargetDown};
-use drawgate_model::{Id, Name, Role};
+use drawgate_model::health::{LogLevel, NodeHealth};
+use drawgate_model::protocol::{Errand, NodeRole, TargetDown};
+use drawgate_model::{Id, Name, Role, Span};
 use drawgate_storage::{apis, log, owners};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use utoipa::ToSchema;
 
 use super::List;
-use crate::{Caller, Control, Result};
+use crate::hub::Node;
+use crate::{Caller, Control, Error, Result};
 
 #[derive(Serialize, ToSchema)]
 pub struct Status {
@@ -22,12 +24,32 @@ pub struct Status {
 #[derive(Serialize, ToSchema)]
 pub struct NodeStatus {
     pub name: String,
+    /// `gateway`, `keys` or `control`.
     pub role: &'static str,
     pub environment: Option<Name>,
     /// The newest change that it serves.
     pub confirmed: Option<i64>,
     /// The backend targets that it takes to be down, of the APIs that the caller may see.
     pub targets_down: Vec<TargetDown>,
+    /// As of a few seconds ago. Only administrators see it.
+    pub health: Option<NodeHealth>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LogLevelChange {
+    pub level: LogLevel,
+    /// A node's name, or the part before its `/`. The default is all. The roles of one process share a level.
+    pub node: Option<String>,
+    /// When to go back to `log.level`. The default is at the next start.
+    #[serde(rename = "for")]
+    pub duration: Option<Span>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct LogLevelChanged {
+    pub changed: Vec<String>,
+    pub unanswered: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -49,13 +71,37 @@ impl Control {
                 let api = apis::team_and_state(&mut tx, target.api).await?;
                 targets_down.extend(api.filter(|(team, _)| caller.manages_apis_of(*team)).map(|_| target));
             }
-            let (role, environment) = match node.role {
-                NodeRole::Gateway { environment } => ("gateway", Some(environment)),
-                NodeRole::Keys => ("keys", None),
-            };
-            nodes.push(NodeStatus { name: node.name, role, environment, confirmed: node.confirmed, targets_down });
+            let role = node.role.word();
+            let environment = if let NodeRole::Gateway { environment } = node.role { Some(environment) } else { None };
+            let health = node.health.filter(|_| caller.is_admin());
+            nodes.push(NodeStatus {
+                name: node.name,
+                role,
+                environment,
+                confirmed: node.confirmed,
+                targets_down,
+                health,
+            });
         }
         Ok(Status { version: env!("CARGO_PKG_VERSION"), epoch: head.epoch, change: head.last_change, nodes })
+    }
+
+    pub(crate) async fn set_log_level(&self, caller: &Caller, change: LogLevelChange) -> Result<LogLevelChanged> {
+        caller.require(Role::ADMIN, "change the log level")?;
+        let LogLevelChange { level, node: wanted, duration } = change;
+        let is_meant = |node: &Node| {
+            wanted.as_deref().is_none_or(|wanted| node.name == wanted || node.name.split('/').next() == Some(wanted))
+        };
+        let nodes = self.hub.nodes();
+        if let Some(wanted) = wanted.as_ref().filter(|_| !nodes.iter().any(is_meant)) {
+            return Err(Error::unknown("node", "node", wanted, nodes.iter().map(|node| &*node.name)));
+        }
+        let errand = Errand::SetLogLevel { level, duration: duration.map(|span| span.0), by: caller.name.to_string() };
+        let mut outcome = LogLevelChanged { changed: Vec::new(), unanswered: Vec::new() };
+        for (node, finding) in self.hub.ask_all(is_meant, errand).await {
+            if finding.is_ok() { outcome.changed.push(node) } else { outcome.unanswered.push(node) }
+        }
+        Ok(outcome)
     }
 
     /// A role of one's own exists for as long as someone has it.

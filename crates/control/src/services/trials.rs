@@ -5,8 +5,9 @@ use std::mem::take;
 use std::sync::Arc;
 
 use drawgate_model::manifest::{Api, Grant, Kind, Manifest, State};
+use drawgate_model::protocol::{Errand, Finding, NodeRole};
 use drawgate_model::snapshot::ApiEntry;
-use drawgate_model::trial::{Trial, TrialFailure, TrialReply, TrialRequest, Tried};
+use drawgate_model::trial::{Trial, TrialReply, TrialRequest, Tried};
 use drawgate_model::{ClientAddress, Id, Role, ScopeName, Secret};
 use drawgate_storage::{definitions, sequences};
 use serde::{Deserialize, Serialize};
@@ -112,7 +113,7 @@ impl Control {
         self.run_trial(seat, Tried::Draft(entry), design, request, from).await
     }
 
-    fn seat(&self, who: &str) -> Result<Arc<str>> {
+    pub(super) fn seat(&self, who: &str) -> Result<Arc<str>> {
         self.pace(Deed::Try, who).and_then(|()| self.trials.take(who))
     }
 
@@ -124,14 +125,16 @@ impl Control {
         request: TrialRequest,
         from: ClientAddress,
     ) -> Result<TrialReply> {
-        let no_gateway = || Code::Conflict.because("calls can be tried only on a node that has the role `gateway`");
-        let (run, mut base) = self.trial_runner.get().zip(self.base_url(design)).ok_or_else(no_gateway)?;
+        let no_url = || Code::Conflict.because("calls can be tried only once `gateway.url` is set");
+        let mut base = self.base_url(design).ok_or_else(no_url)?;
         // Whatever `gateway.url` has before this is for a proxy to take off.
         base.path = design.context.with_version(&design.version);
-        crate::seated(seat, run(Trial { api, base, from, request })).await?.map_err(|failure| match failure {
-            TrialFailure::Invalid(field, why) => Error::invalid(field, why),
-            TrialFailure::Failed(why) => Code::TrialFailed.because(why),
-        })
+        let (hub, environment) = (self.hub.clone(), self.config.site.environment.clone());
+        let errand = Errand::Try(Box::new(Trial { api, base, from: from.0, request }));
+        match crate::seated(seat, async move { hub.ask_gateway(&environment, errand).await }).await?? {
+            Finding::Reply(reply) => Ok(reply),
+            _ => Err(Error::internal("a gateway answered another question")),
+        }
     }
 
     pub(crate) async fn test_token(&self, caller: &Caller, id: Id, new: NewTestToken) -> Result<TestToken> {
@@ -140,15 +143,15 @@ impl Control {
         if !matches!(&resource.manifest, Manifest::Application(it) if it.allows(Grant::ClientCredentials)) {
             return Err(Code::Conflict.because("the application may not use the grant client_credentials"));
         }
-        let no_keys = || Code::Conflict.because("test tokens are made only on a node that has the role `keys`");
-        let make = self.test_token_maker.get().ok_or_else(no_keys)?;
+
         self.pace(Deed::Try, caller.id)?;
         edit.audit(&resource, "create-test-token", &[]).await?;
         edit.commit().await?;
         let client_id = if new.sandbox { resource.facts.sandbox_client_id } else { resource.facts.client_id };
-        let made = make(client_id.unwrap_or_default(), new.scopes).await;
-        let (access_token, expires_in) =
-            made.ok_or_else(|| Code::Unavailable.because("the key manager made no test token"))?;
-        Ok(TestToken { access_token, expires_in })
+        let errand = Errand::TestToken { client_id: client_id.unwrap_or_default(), scopes: new.scopes };
+        match self.hub.ask_one(&NodeRole::Keys, errand).await? {
+            Finding::Token(access_token, expires_in) => Ok(TestToken { access_token, expires_in }),
+            _ => Err(Error::internal("a key manager answered another question")),
+        }
     }
 }

@@ -4,6 +4,7 @@ mod apis;
 mod policy;
 mod store;
 mod tokens;
+mod usage;
 
 use std::path::PathBuf;
 
@@ -16,6 +17,7 @@ pub use apis::{ApiCommand, ApiName, Import};
 pub use policy::{Flow, PolicyCommand, PolicyTest};
 pub use store::{ApprovalCommand, Audit, StoreCommand, Trial, WebhookCommand};
 pub use tokens::{ExternalClientCommand, HeldTokenCommand, IssuerCommand, SigningKeyCommand, UserCommand};
+pub use usage::{Breakdown, Explain, Failures, SetLogLevel, Stats};
 
 /// An API gateway, OAuth 2 key manager, publisher and store in one binary.
 ///
@@ -113,6 +115,14 @@ pub enum Command {
     },
     /// Show the newest entries of the audit trail, or export it
     Audit(Audit),
+    /// Show calls, errors and latency, or print usage for billing
+    Stats(Stats),
+    /// Say what the gateway would do with a request, and why
+    Explain(Explain),
+    /// List the calls that have failed lately, or find one by its request id
+    Failures(Failures),
+    /// Change how much the nodes log, without a restart
+    LogLevel(SetLogLevel),
     /// Show the connected nodes, and the backend targets that are down
     Status,
     /// Succeed if the server is ready; a probe for containers
@@ -203,6 +213,13 @@ pub enum AppCommand {
     List,
     /// Show an application; APP is NAME or OWNER/NAME
     Show { app: String },
+    /// Show what is left of the limits on an application's subscriptions
+    Quotas {
+        app: String,
+        /// Whose gateway is asked [default: the Store's]
+        #[arg(long)]
+        environment: Option<String>,
+    },
     /// Subscribe to an API, or change a subscription's plan
     Subscribe {
         app: String,

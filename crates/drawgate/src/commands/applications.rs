@@ -19,6 +19,7 @@ pub async fn run(client: &Client, command: AppCommand) -> Result<Output> {
     match command {
         AppCommand::List => resources::list(client, Kind::Application).await,
         AppCommand::Show { app } => resources::show(client.find(Kind::Application, &app, None).await?),
+        AppCommand::Quotas { app, environment } => super::stats::quotas(client, &app, environment).await,
         AppCommand::Subscribe { app, api, plan } => {
             let body = json!({"api": api.name, "version": api.version, "plan": plan});
             let json = client.post(&route(client, &app, "subscriptions").await?, &body).await?;

@@ -4,10 +4,12 @@ mod accounts;
 mod apis;
 mod applications;
 mod apply;
+mod diagnosis;
 mod local;
 mod oversight;
 mod policy;
 mod resources;
+mod stats;
 mod store;
 mod tokens;
 
@@ -69,6 +71,10 @@ async fn remote(command: Command, client: &mut Client) -> Result<Output> {
             client.list("/roles", &[]).await?,
             &[("NAME", "/name"), ("BUILT IN", "/built_in"), ("HOLDERS", "/holders")],
         )),
+        Command::Stats(arguments) => stats::stats(client, arguments).await,
+        Command::Explain(arguments) => diagnosis::explain(client, arguments).await,
+        Command::Failures(arguments) => diagnosis::failures(client, arguments).await,
+        Command::LogLevel(arguments) => diagnosis::log_level(client, arguments).await,
         Command::Status => resources::status(client).await,
         Command::Health => resources::health(client).await,
         Command::Serve(_)

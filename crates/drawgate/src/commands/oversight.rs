@@ -44,15 +44,14 @@ pub async fn webhook(client: &Client, WebhookCommand::Deliveries { webhook }: We
 pub async fn audit(client: &Client, Audit { limit, actor, kind, since, until, export }: Audit) -> Result<Output> {
     let [since, until] = [since, until].map(|time| time.map(|time| time.to_string()));
     let limit = export.is_none().then(|| limit.to_string());
-    let given = [
+    let query = super::stats::given([
         ("actor", actor),
         ("kind", kind),
         ("since", since),
         ("until", until),
         ("limit", limit),
         ("format", export.clone()),
-    ];
-    let query: Vec<_> = given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+    ]);
     if export.is_some() {
         return Ok(Output::new(json!(null), client.download("/audit/export", &query).await?));
     }

@@ -55,10 +55,26 @@ pub async fn status(client: &Client) -> Result<Output> {
     let nodes = serde_json::from_value(json["nodes"].clone())?;
     let table = Output::table(
         nodes,
-        &[("NODE", "/name"), ("ROLE", "/role"), ("ENVIRONMENT", "/environment"), ("SERVES CHANGE", "/confirmed")],
+        &[
+            ("NODE", "/name"),
+            ("ROLE", "/role"),
+            ("ENVIRONMENT", "/environment"),
+            ("SERVES CHANGE", "/confirmed"),
+            ("LOG", "/health/log_level"),
+        ],
     );
     let mut text = format!("The newest change is {}.\n{}", json["change"], table.text);
     for node in json["nodes"].as_array().into_iter().flatten() {
+        let troubles = [
+            ("/health/gateway/spooled_calls", "calls whose statistics wait to be stored"),
+            ("/health/gateway/lost_calls", "calls whose statistics are lost"),
+            ("/health/gateway/dropped_access_lines", "lines dropped from its access log"),
+            ("/health/gateway/dropped_spans", "spans that no collector took"),
+        ];
+        for (pointer, what) in troubles {
+            let count = node.pointer(pointer).filter(|count| **count != 0);
+            text.extend(count.map(|count| format!("\n{} has {count} {what}.", plain(&node["name"]))));
+        }
         for down in node["targets_down"].as_array().into_iter().flatten() {
             text += &format!(
                 "\n{} takes {} to be down: {}.",

@@ -73,18 +73,33 @@ pub async fn run(client: &Client, command: StoreCommand) -> Result<Output> {
 }
 
 async fn find(client: &Client, api: &ApiName) -> Result<String> {
+    Ok(format!("/store/apis/{}", plain(&listed(client, &api.name, Some(&api.version)).await?["id"])))
+}
+
+/// Without a version, there must be only one.
+pub(super) async fn listed(client: &Client, name: &str, version: Option<&str>) -> Result<Value> {
     let is = |item: &Value, field: &str, wanted: &str| name_key(&plain(&item[field])) == name_key(wanted);
-    let mut cards = client.list("/store/apis", &[("q", api.name.clone())]).await?;
-    cards.retain(|card| is(card, "name", &api.name));
+    let fits = |card: &Value| version.is_none_or(|version| is(card, "version", version));
+    let mut cards = client.list("/store/apis", &[("q", name.into())]).await?;
+    cards.retain(|card| is(card, "name", name));
     // A deprecated version is not listed, but its successors name it.
-    if let Some(card) = cards.first().filter(|_| !cards.iter().any(|card| is(card, "version", &api.version))) {
+    if let Some(card) = cards.first().filter(|_| !cards.iter().any(fits)) {
         cards = serde_json::from_value(
             client.get(&format!("/store/apis/{}", plain(&card["id"])), &[]).await?["versions"].take(),
         )?;
     }
-    let found = cards.iter().find(|card| is(card, "version", &api.version));
-    let missing = || Failure::new(format!("the Store has no API `{} {}` that you may see", api.name, api.version));
-    Ok(format!("/store/apis/{}", plain(&found.ok_or_else(missing)?["id"])))
+    cards.retain(fits);
+    let wanted = version.map_or(name.into(), |version| format!("{name} {version}"));
+    let missing = || Failure::new(format!("the Store has no API `{wanted}` that you may see"));
+    cards.pop().filter(|_| cards.is_empty()).ok_or_else(missing)
+}
+
+pub(super) fn headers(lines: &[String]) -> Result<Vec<TrialHeader>> {
+    let header = |line: &String| {
+        let (name, value) = line.split_once(':').ok_or_else(|| Failure::new("--header: expected `NAME: VALUE`"))?;
+        Ok(TrialHeader { name: name.into(), value: value.into() })
+    };
+    lines.iter().map(header).collect()
 }
 
 /// `route` is an API's, in the Store or as a draft.
@@ -106,12 +121,7 @@ fn prose(text: &Value) -> String {
 
 pub(super) async fn try_call(client: &Client, route: &str, trial: Trial) -> Result<Output> {
     let Trial { method, path, headers, data: body, sandbox, .. } = trial;
-    let header = |line: &String| {
-        let (name, value) = line.split_once(':').ok_or_else(|| Failure::new("--header: expected `NAME: VALUE`"))?;
-        Ok(TrialHeader { name: name.into(), value: value.into() })
-    };
-    let request =
-        TrialRequest { method, path, headers: headers.iter().map(header).collect::<Result<_>>()?, body, sandbox };
+    let request = TrialRequest { method, path, headers: self::headers(&headers)?, body, sandbox };
     let reply = client.post(&format!("{route}/try"), &request).await?;
     let lines = reply["headers"].as_array().into_iter().flatten();
     let head: String = lines.map(|it| format!("{}: {}\n", plain(&it["name"]), plain(&it["value"]))).collect();

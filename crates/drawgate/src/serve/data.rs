@@ -25,7 +25,7 @@ impl DataDirectory {
     /// The lock lasts as long as the file is open, so a crash leaves none behind.
     fn lock(&self) -> Result<File> {
         let place = format!("the data directory {}", self.0.display());
-        let file = files::open_private(&self.0.join("lock")).place(&place)?;
+        let file = drawgate_node::open_private(&self.0.join("lock")).place(&place)?;
         match file.try_lock() {
             Ok(()) => Ok(file),
             Err(TryLockError::WouldBlock) => Err(Failure::new(format!(
@@ -73,7 +73,7 @@ impl DataDirectory {
         let database = match server {
             Some(database) => database,
             None => {
-                files::open_private(&self.database_file()).place(self.database_file().display())?;
+                drawgate_node::open_private(&self.database_file()).place(self.database_file().display())?;
                 self.connect(settings).await?
             }
         };

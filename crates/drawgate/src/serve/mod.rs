@@ -3,6 +3,7 @@
 pub mod data;
 mod demo;
 mod listeners;
+mod metrics;
 mod tls;
 mod web;
 
@@ -10,11 +11,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use drawgate_control::{ADMIN, Caller, Control, TestTokenMaker, Urls};
-use drawgate_gateway::{Gateway, Keys, Listener, ListenerKind, LocalKeyManager};
+use drawgate_control::{ADMIN, Caller, Control, Urls};
+use drawgate_gateway::{AccessLog, Gateway, Keys, Listener, ListenerKind, LocalKeyManager};
 use drawgate_issuers::Means;
 use drawgate_keys::{KeyManager, Parts};
 use drawgate_model::HttpUrl;
+use drawgate_model::protocol::NodeRole;
+use drawgate_node::Uplink;
 use drawgate_outbound::Dialer;
 use drawgate_tokens::{SealingKey, SignIns};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -22,8 +25,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
 use crate::arguments::{Role, Serve};
-use crate::failure::{Failure, Result};
-use crate::settings::Settings;
+use crate::failure::{Failure, Place, Result};
+use crate::settings::{AccessLogPlace, Settings};
 use crate::{logging, output};
 use data::DataDirectory;
 use listeners::Listeners;
@@ -76,6 +79,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
         sign_ins: sign_ins.clone(),
         urls: Urls { control: urls.control.clone(), gateway: urls.gateway, token: urls.keys.join("/oauth2/token") },
         site: settings.site,
+        retention: settings.retention,
         networks: settings.gateway.networks.clone(),
         master_key: master.clone(),
         gateway_key: gateway_key.clone(),
@@ -98,7 +102,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
         };
         let keys = KeyManager::start(settings.keys, parts, control.hub.attach()).await?;
         (oauth, metadata, key_manager) = (keys.routes(), keys.metadata_routes(), Some(keys.clone()));
-        control.test_token_maker.get_or_init(|| for_control(keys.clone()));
+
         background.spawn(keys.clone().upkeep());
         probes.add(move || keys.readiness());
     }
@@ -113,15 +117,23 @@ pub async fn run(arguments: Serve) -> Result<()> {
             vault: gateway_key,
             key_manager: key_manager.clone().map(for_gateway),
         };
+        let (observing, workers) = (&mut settings.gateway.observing, settings.gateway.workers);
+        observing
+            .statistics
+            .iter_mut()
+            .for_each(|it| it.file = Some(arguments.place.data.join("unsaved-statistics.json")));
+        let file = |place| if let AccessLogPlace::File(path) = place { Some(path) } else { None };
+        observing.access_log =
+            settings.access_log.map(|it| AccessLog::open(file(it), workers)).transpose().place("log.access")?;
         Some(Gateway::start(settings.gateway, keys, sockets.collect(), control.hub.attach()).await?)
     } else {
         None
     };
     if let Some(gateway) = &gateway {
         probes.add(gateway.readiness());
-        let trials = gateway.trials.clone();
-        control.trial_runner.get_or_init(|| Box::new(move |trial| Box::pin(trials.clone().run(trial))));
     }
+    let name = format!("{}/control", settings.name);
+    Uplink::join(control.hub.attach(), name, NodeRole::Control, drop).await?.begin_duties(None);
     if arguments.demo {
         let url = gateway_url.ok_or_else(|| Failure::new("--demo needs a gateway listener"))?;
         banner += &demo::start(
@@ -140,7 +152,15 @@ pub async fn run(arguments: Serve) -> Result<()> {
     if cfg!(feature = "console") {
         banner = format!("The console is at {}\n{banner}", urls.control.join("/"));
     }
-    let sites = Sites { control: management, oauth, metadata, probes, keys: key_manager.clone() };
+    let metrics = metrics::Metrics {
+        allowed: settings.metrics_allow,
+        certificate: certificate.clone(),
+        gateway: gateway.as_ref().map(Gateway::monitor),
+        keys: key_manager.clone(),
+        control: Some(control.clone()),
+    };
+    let sites =
+        Sites { control: management, oauth, metadata, probes, metrics: metrics.routes(), keys: key_manager.clone() };
     let web = Web::start(listeners, &certificate.server_config()?, sites, settings.trusted_proxies.into())?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "ready");
     output::print(&banner)?;
@@ -174,13 +194,6 @@ fn for_gateway(keys: Arc<KeyManager>) -> LocalKeyManager {
         let keys = keys.clone();
         let verdict = runtime.spawn(async move { keys.verdict(&token).await });
         Box::pin(async { verdict.await.ok().flatten() })
-    })
-}
-
-fn for_control(keys: Arc<KeyManager>) -> TestTokenMaker {
-    Box::new(move |client_id, scopes| {
-        let keys = keys.clone();
-        Box::pin(async move { keys.test_token(&client_id, scopes).await })
     })
 }
 

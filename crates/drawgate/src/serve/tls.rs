@@ -68,6 +68,11 @@ impl FileCertificate {
         }
     }
 
+    pub fn expires_at(&self) -> Option<drawgate_model::Timestamp> {
+        let facts = drawgate_outbound::CertificateFacts::of(self.current.load().cert.first()?.clone());
+        facts.ok().map(|facts| facts.expires_at)
+    }
+
     /// For the listeners other than the gateway's.
     pub fn server_config(self: &Arc<Self>) -> Result<Arc<ServerConfig>> {
         let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;

@@ -63,6 +63,7 @@ pub struct Sites {
     /// The part of `oauth` that belongs below the issuer.
     pub metadata: Router,
     pub probes: Probes,
+    pub metrics: Router,
     pub keys: Option<Arc<KeyManager>>,
 }
 
@@ -94,7 +95,7 @@ impl Web {
         sites: Sites,
         proxies: Arc<[IpNet]>,
     ) -> Result<Self> {
-        let Sites { control, oauth, metadata, mut probes, keys: key_manager } = sites;
+        let Sites { control, oauth, metadata, mut probes, metrics, keys: key_manager } = sites;
         let (mut control, oauth) = (Served::from(control), Served { routes: oauth, keys: key_manager });
         let mut web = Self { accepting: JoinSet::new(), connections: Arc::default(), draining: Arc::default() };
         let draining = web.draining.clone();
@@ -103,7 +104,7 @@ impl Web {
         if !keys.is_empty() {
             control.routes = control.routes.merge(metadata);
         }
-        for (sockets, routes) in [(keys, oauth), (listeners.take("ops"), probes.routes().into())] {
+        for (sockets, routes) in [(keys, oauth), (listeners.take("ops"), probes.routes().merge(metrics).into())] {
             if sockets.is_empty() {
                 control = Served { routes: control.routes.merge(routes.routes), keys: control.keys.or(routes.keys) }
             } else {

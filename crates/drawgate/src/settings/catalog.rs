@@ -31,13 +31,14 @@ settings! {
     "gateway.max_buffered_body" = "8MiB": "The largest body that is read whole, for validation or for a policy, also once it is decompressed.";
     "gateway.max_buffered_total" = "256MiB": "All the bodies that are held whole at one time.";
     "gateway.max_limit_keys" = "1000000": "How many keys limits count apart, for each of four kinds. A million take at most 80 MiB.";
+    "gateway.recent_failures" = "1000": "How many failed calls each worker remembers, for `drawgate failures`.";
     "gateway.cache_size" = "128MiB": "The response cache.";
     "gateway.max_cached_reply" = "2MiB": "The largest body that is cached.";
     "backends.allow" = "": "The networks that backends may be on. The default is all but link-local ones.";
     "backends.deny" = "": "Networks that backends may not be on.";
     "backends.allow_own_listeners" = "false": "Whether a backend may be one of this node's own listeners.";
     "backends.dns_servers" = "": "Addresses, with or without a port, that resolve backends' names. The default is those of `/etc/resolv.conf`.";
-    "control.http" = "127.0.0.1:9763": "The console, the REST API, OAuth 2, `/healthz` and `/readyz`.";
+    "control.http" = "127.0.0.1:9763": "The console, the REST API, OAuth 2, `/healthz`, `/readyz` and `/metrics`.";
     "control.https" = "127.0.0.1:9443": "The same, with TLS.";
     "control.url" = "": "The public URL, and the issuer of tokens. The default is the listener; it must be set with a wildcard address or a `database.url`.";
     "control.max_body" = "32MiB": "The largest request to the REST API, and so the largest `apply`. At most 64MiB.";
@@ -82,10 +83,25 @@ settings! {
     "store.logo" = "": "A PNG, JPEG, GIF, WebP or SVG file of up to 256 KiB.";
     "smtp.url" = "": "Where email is sent: `smtps://USER:PASSWORD@HOST`, `smtp://USER:PASSWORD@HOST:587?tls=required`, or `smtp://HOST` for a relay with no TLS.";
     "smtp.from" = "": "The sender of email, such as `APIs <apis@example.com>`.";
+    "statistics.enabled" = "true": "Whether this gateway counts calls, for statistics and for metrics.";
+    "statistics.interval" = "1m": "How often a gateway saves its counts.";
+    "statistics.spool" = "64MiB": "The counts that a gateway holds while the database takes none. Past this they are lost, and that is counted.";
+    "statistics.retention" = "400d": "How long usage is kept by day.";
+    "statistics.keep_hours" = "35d": "How long it is kept by hour.";
+    "statistics.keep_minutes" = "2d": "How long it is kept by minute.";
+    "metrics.allow" = "127.0.0.0/8, ::1, 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10, fc00::/7": "The networks that may read `/metrics`.";
+    "metrics.max_operations" = "1000": "How many operations have series of their own. The rest share one.";
+    "tracing.url" = "": "An OTLP/HTTP collector, such as `http://127.0.0.1:4318`. With none, trace headers pass untouched.";
+    "tracing.sample" = "0.01": "The share of calls that is traced, unless the caller decides.";
+    "tracing.follow_callers" = "true": "Whether a caller's `traceparent` decides.";
+    "tracing.headers" = "": "`NAME=VALUE` pairs for the collector, parted by commas.";
+    "tracing.ca" = "": "A PEM file of the authorities to trust for the collector, in the place of the system's.";
+    "tracing.service_name" = "drawgate": "What the gateway is called in traces.";
     "audit.retention" = "": "How long the audit trail is kept, such as `400d`. The default is for ever.";
     "server.name" = "": "What this node is called in `drawgate status`. The default is the host's name.";
     "server.drain" = "30s": "How long calls under way may take to finish after SIGTERM.";
     "log.level" = "info": "`error`, `warn`, `info` or `debug`.";
+    "log.access" = "off": "Where a JSON line goes for each call: `stdout`, or a file.";
     "log.format" = "json": "`json` or `text`. Logs go to standard error.";
 }
 

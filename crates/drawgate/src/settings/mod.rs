@@ -1,6 +1,7 @@
 //! The server's settings, checked and typed.
 
 mod catalog;
+mod observing;
 mod site;
 mod sources;
 mod tokens;
@@ -10,12 +11,14 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use drawgate_model::health::LogLevel;
 use drawgate_model::{Clock, HttpUrl, Secret, Span};
 use drawgate_outbound::NetworkRules;
 use drawgate_tokens::SealingKey;
 use ipnet::IpNet;
 
 pub use catalog::{SETTINGS, reference};
+pub use observing::AccessLogPlace;
 use sources::Sources;
 pub use values::read_word;
 use values::{at_least, chosen_listeners, count, dns_servers, listener, networks, node_name, size};
@@ -50,7 +53,12 @@ pub struct Settings {
     pub passwords_remembered: Duration,
 
     pub drain: Duration,
-    pub log_level: tracing::Level,
+    pub name: String,
+    pub retention: drawgate_control::Retention,
+    pub access_log: Option<AccessLogPlace>,
+    /// Who may read `/metrics`.
+    pub metrics_allow: Vec<IpNet>,
+    pub log_level: LogLevel,
     pub log_format: logging::Format,
 }
 
@@ -95,7 +103,13 @@ impl Settings {
             keys: tokens::keys(&sources, &name)?,
             site: site::site(&sources, is_demo)?,
             passwords_remembered: sources.require("passwords.remember", str::parse::<Span>)?.0,
-            log_level: sources.require("log.level", str::parse)?,
+            retention: observing::retention(&sources)?,
+            access_log: observing::access_log(&sources)?,
+            metrics_allow: sources.require("metrics.allow", networks)?,
+            log_level: sources.require("log.level", |text| {
+                read_word(&text.parse::<tracing::Level>().map_or(text.into(), |it| it.to_string()))
+            })?,
+            name,
             log_format: sources.require("log.format", read_word)?,
             drain,
         })
@@ -134,5 +148,6 @@ fn gateway(sources: &Sources, name: &str, drain: Duration) -> Result<drawgate_ga
         body_timeout: timeout("gateway.body_timeout")?,
         drain,
         clock: Clock::system(),
+        observing: observing::observing(sources)?,
     })
 }

@@ -9,7 +9,7 @@ use crate::support::*;
 
 #[test]
 fn sqlite() {
-    journey(Setup::new());
+    journey(Setup::new(), None);
 }
 
 #[test]
@@ -30,10 +30,10 @@ fn on(engine: Engine) {
             .status
     };
     assert_eq!([migrate(&["--check"]), migrate(&[]), migrate(&["--check"])], [3, 0, 0]);
-    journey(setup);
+    journey(setup, Some(&database.url));
 }
 
-fn journey(setup: Setup) {
+fn journey(setup: Setup, url: Option<&str>) {
     let (backend, mailbox) = (Backend::echo(), Mailbox::start());
     let server = mailbox
         .serve(setup)
@@ -90,6 +90,9 @@ fn journey(setup: Setup) {
     crate::store::browse_and_discuss(&server, &backend);
     verify_approve_and_reset(&server, &mailbox);
     eventually("the webhook is called", || server.json("webhook deliveries w")[0]["state"] == "delivered");
+    crate::statistics::old_usage_is_rolled_up_and_dropped(&server, url);
+    server.apply(&user("late", "publisher")).ok();
+    assert_has(&server.run_as(&server.sign_in("late"), "stats", "").ok(), &["signed 1 (deleted)"]);
     server.run("logout").ok();
     assert!(!server.log().contains("\"ERROR\"") && !server.log().contains("\"WARN\""), "{}", server.log());
 }

@@ -62,13 +62,26 @@ fn format_1_opens_on_every_database() {
 fn format_3_opens_on_every_database() {
     on_every_database(|server_url| {
         let server = open(3, include_str!("../formats/3.sql"), include_str!("../formats/3.yaml"), server_url);
-        let (held, passed): (Value, _) =
-            (serde_json::from_str(include_str!("../formats/3.json")).unwrap(), "502 backend-unreachable");
-        assert_eq!(["token", "revoked_token"].map(|name| server.verdict(text(&held, name))), [passed, REFUSED]);
-        assert_eq!(server.json("app token list ada/shop")[0]["scope"], "audit");
-        let call = |key| server.call("GET /echo/1").header("ApiKey", text(&held, key));
-        assert_eq!([call("api_key").verdict(), call("denied_key").verdict()], [passed, "403 denied"]);
-        assert_eq!(call("api_key").header("X-Tea", "green").send().status(), 418);
-        assert_eq!(server.password_grant(&held, "ada", "audit").json()["scope"], "audit");
+        credentials_and_policies_hold(&server, include_str!("../formats/3.json"));
     });
+}
+
+#[test]
+fn format_4_opens_on_every_database() {
+    on_every_database(|server_url| {
+        let server = open(4, include_str!("../formats/4.sql"), include_str!("../formats/4.yaml"), server_url);
+        credentials_and_policies_hold(&server, include_str!("../formats/4.json"));
+        assert_has(&server.run("store comments echo 1").ok(), &["Useful"]);
+        eventually("new calls are counted", || server.json("stats --app ada/shop")["totals"]["calls"] == 3);
+    });
+}
+
+fn credentials_and_policies_hold(server: &Server, held: &str) {
+    let (held, passed): (Value, _) = (serde_json::from_str(held).unwrap(), "502 backend-unreachable");
+    assert_eq!(["token", "revoked_token"].map(|name| server.verdict(text(&held, name))), [passed, REFUSED]);
+    assert_eq!(server.json("app token list ada/shop")[0]["scope"], "audit");
+    let call = |key| server.call("GET /echo/1").header("ApiKey", text(&held, key));
+    assert_eq!([call("api_key").verdict(), call("denied_key").verdict()], [passed, "403 denied"]);
+    assert_eq!(call("api_key").header("X-Tea", "green").send().status(), 418);
+    assert_eq!(server.password_grant(&held, "ada", "audit").json()["scope"], "audit");
 }

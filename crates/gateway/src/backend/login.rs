@@ -88,6 +88,10 @@ impl Login {
         Ok(value)
     }
 
+    pub(super) fn header(&self) -> HeaderName {
+        if let Self::Fixed(name, _) = self { name.clone() } else { AUTHORIZATION }
+    }
+
     /// The backend refused `shown`. Gives whether another attempt would show something else.
     pub(super) fn forget(&self, shown: &HeaderValue) -> bool {
         let Self::Token(issuer) = self else { return false };

@@ -29,10 +29,7 @@ enum Failure {
 impl Backend {
     /// `rest` is the caller's path below the API's base.
     pub(crate) async fn send(&self, call: &Call<'_>, mut request: Outgoing, rest: &str) -> Result<Answer<'_>, Refusal> {
-        // A backend that echoes it would show the caller our credentials.
-        if (self.login.is_some() || self.wants_assertion) && request.method().as_str().eq_ignore_ascii_case("TRACE") {
-            return Err(Refusal::Denied("TRACE is not passed to a backend that the gateway signs in to"));
-        }
+        self.check_method(request.method())?;
         let speech = self.speech(call, request.body_mut());
         adapt(&mut request, speech);
         self.budget.count_call();
@@ -91,6 +88,37 @@ impl Backend {
             tried.push(index);
             index = self.pick(&tried, call.now).unwrap_or(index);
         }
+    }
+
+    /// A backend that echoes it would show the caller our credentials.
+    fn check_method(&self, method: &http::Method) -> Result<(), Refusal> {
+        match (self.login.is_some() || self.wants_assertion) && method.as_str().eq_ignore_ascii_case("TRACE") {
+            true => Err(Refusal::Denied("TRACE is not passed to a backend that the gateway signs in to")),
+            false => Ok(()),
+        }
+    }
+
+    /// Readies a request as [`Backend::send`] would, but for credentials. Gives each target's URL, the likeliest first.
+    pub(crate) fn rehearse(
+        &self,
+        call: &Call<'_>,
+        request: &mut Request<Upload>,
+        rest: &str,
+    ) -> Result<Vec<String>, Refusal> {
+        self.check_method(request.method())?;
+        let mut targets: Vec<_> = self.targets.iter().collect();
+        targets.sort_by_key(|target| (target.state.why_down(&self.health, call.now).is_some(), target.backup));
+        let asserts = self.wants_assertion && call.flight.credential.get().is_some();
+        let added =
+            self.login.iter().map(|login| login.header()).chain(asserts.then(|| crate::assertion::HEADER.clone()));
+        request.headers_mut().extend(added.map(|name| (name, HeaderValue::from_static(drawgate_model::hide::HIDDEN))));
+        let url = |target: &Target| {
+            self.address(request, target, call, rest, Speech::Direct)?;
+            Ok(format!("{}{}", target.url.origin(), request.uri()))
+        };
+        let mut urls = targets.into_iter().rev().map(url).collect::<Result<Vec<_>, Refusal>>()?;
+        urls.reverse();
+        Ok(urls)
     }
 
     /// Whether a call is passed on as gRPC.

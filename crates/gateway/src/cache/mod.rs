@@ -130,7 +130,7 @@ impl Cache {
                 Some(Slot::Reply(stored)) if stored.writes == writes && stored.suits(too_old) => {
                     return Lookup::Hit(stored.reply(call.method, headers));
                 }
-                _ if call.method == Method::HEAD => return miss(None),
+                _ if call.method == Method::HEAD || call.inquiry().is_some() => return miss(None),
                 Some(Slot::Pass(until)) if Instant::now() < until => return miss(fill(None)),
                 _ if too_old.is_zero() || Instant::now() >= deadline => return miss(fill(None)),
                 _ => {}
@@ -143,6 +143,7 @@ impl Cache {
                     return miss(fill(Some(Lead { shared: call.worker().shared.clone(), key, _done: done })));
                 }
             };
+            let _wait = call.flight.record.wait(crate::flight::Side::Reply);
             tokio::time::timeout_at(deadline.into(), fetched.changed()).await.ok();
         }
     }

@@ -32,13 +32,11 @@ pub(crate) struct Accepted {
     pub is_surplus: bool,
     /// Counts the connection for as long as it is held.
     pub ticket: Arc<()>,
-    /// What a call from the console is served by.
-    pub trial: Option<Arc<crate::snapshot::Snapshot>>,
 }
 
 pub(crate) struct Inbox {
     pub send: mpsc::Sender<Accepted>,
-    pub tickets: Arc<()>,
+    pub tickets: std::sync::Weak<()>,
 }
 
 struct Door {
@@ -85,12 +83,12 @@ impl Door {
     }
 
     async fn let_in(&self, stream: std::net::TcpStream, address: SocketAddr, kind: ListenerKind) {
-        let held = |tickets: &Arc<()>| Arc::strong_count(tickets) - 1;
-        let is_surplus = self.inboxes.iter().map(|inbox| held(&inbox.tickets)).sum::<usize>() >= self.max_connections;
-        let inbox = self.inboxes.iter().min_by_key(|inbox| held(&inbox.tickets));
-        if let Some(inbox) = inbox.filter(|_| !is_surplus || held(&self.surplus) < MAX_SURPLUS) {
-            let ticket = if is_surplus { &self.surplus } else { &inbox.tickets }.clone();
-            inbox.send.send(Accepted { stream, address, kind, is_surplus, ticket, trial: None }).await.ok();
+        let held = |inbox: &Inbox| inbox.tickets.strong_count().saturating_sub(1);
+        let is_surplus = self.inboxes.iter().map(held).sum::<usize>() >= self.max_connections;
+        let inbox = self.inboxes.iter().min_by_key(|inbox| held(inbox));
+        if let Some(inbox) = inbox.filter(|_| !is_surplus || Arc::strong_count(&self.surplus) <= MAX_SURPLUS) {
+            let ticket = if is_surplus { self.surplus.clone() } else { inbox.tickets.upgrade().unwrap_or_default() };
+            inbox.send.send(Accepted { stream, address, kind, is_surplus, ticket }).await.ok();
         }
     }
 }

@@ -41,6 +41,8 @@ pub(crate) struct Peer {
     pub is_surplus: bool,
     /// In the place of the worker's snapshot.
     pub trial: Option<Rc<Held>>,
+    /// Set if its request is only being explained.
+    pub inquiry: Option<Box<crate::errand::Inquiry>>,
     pub is_http2: Cell<bool>,
     pub certificate: OnceCell<Digest>,
     pub flights: RefCell<Vec<Weak<Flight>>>,
@@ -58,17 +60,28 @@ pub(crate) struct Peer {
 }
 
 impl Peer {
-    pub(crate) fn new(worker: Rc<Worker>, accepted: &Accepted) -> Self {
-        let (address, now) = (accepted.address.ip().to_canonical(), worker.now.get());
+    pub(crate) fn connected(worker: Rc<Worker>, accepted: &Accepted) -> Self {
+        let peer = Self::new(worker, accepted.address.ip());
         Self {
-            address,
-            text: address.to_string().parse().unwrap_or_else(|_| HeaderValue::from_static("unknown")),
-            trial: accepted.trial.clone().map(|snapshot| Rc::new(Held(snapshot))),
-            trusted: accepted.trial.is_none()
-                && worker.shared.config.trusted_proxies.iter().any(|network| network.contains(&address)),
+            trusted: peer.worker.shared.config.trusted_proxies.iter().any(|network| network.contains(&peer.address)),
             tls: accepted.kind.tls,
             keeps_case: accepted.kind.keeps_case,
             is_surplus: accepted.is_surplus,
+            ..peer
+        }
+    }
+
+    pub(crate) fn new(worker: Rc<Worker>, address: IpAddr) -> Self {
+        let (address, now) = (address.to_canonical(), worker.now.get());
+        Self {
+            address,
+            text: address.to_string().parse().unwrap_or_else(|_| HeaderValue::from_static("unknown")),
+            trial: None,
+            inquiry: None,
+            trusted: false,
+            tls: false,
+            keeps_case: false,
+            is_surplus: false,
             is_http2: Cell::new(false),
             certificate: OnceCell::new(),
             flights: RefCell::default(),

@@ -31,10 +31,12 @@ impl Tunnel {
             let mut backend = TokioIo::new(backend.await?);
             drop(checkout);
             backend.write_all(&early).await?;
-            flight.meter(early.len());
+            flight.meter(Side::Upload, early.len());
             let ((from_caller, to_caller), (from_backend, to_backend)) = (split(caller), split(backend));
-            let (mut caller, mut backend) =
-                (join(Metered(from_caller, &flight), to_caller), join(Metered(from_backend, &flight), to_backend));
+            let (mut caller, mut backend) = (
+                join(Metered(from_caller, &flight, Side::Upload), to_caller),
+                join(Metered(from_backend, &flight, Side::Reply), to_backend),
+            );
             copy_bidirectional(&mut caller, &mut backend).await?;
             Ok(())
         });
@@ -51,11 +53,11 @@ impl Tunnel {
     }
 }
 
-struct Metered<'f, R>(R, &'f Flight);
+struct Metered<'f, R>(R, &'f Flight, Side);
 
 impl<R: AsyncRead + Unpin> AsyncRead for Metered<'_, R> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
-        Pin::new(&mut self.0).poll_read(cx, buffer).map_ok(|()| self.1.meter(buffer.filled().len() - before))
+        Pin::new(&mut self.0).poll_read(cx, buffer).map_ok(|()| self.1.meter(self.2, buffer.filled().len() - before))
     }
 }

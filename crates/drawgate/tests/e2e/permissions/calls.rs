@@ -65,7 +65,7 @@ impl World {
         let mut manifest = match collection {
             "apis" => json!({
                 "version": "1", "context": format!("/{name}"), "team": "ours", "backend": {"url": self.backend.url},
-                "tags": [name], "visible_to": ["partner"], "approval": true, "openapi": description(),
+                "tags": [name], "auth": ["oauth2", "api-key"], "visible_to": ["partner"], "approval": true, "openapi": description(),
                 "logo": "data:image/svg+xml;base64,PHN2Zy8+",
             }),
             "applications" => json!({"owner": "ours", "grants": ["client_credentials", "password"]}),
@@ -116,6 +116,22 @@ impl World {
             ["apis" | "tags" | "catalog" | "export"] if method == "GET" => {
                 (vec![self.published(&name, json!({}))], json!({}))
             }
+            ["explain"] => {
+                (self.published(&name, json!({})), (Vec::new(), json!({"method": "GET", "url": format!("/{name}/1")})))
+                    .1
+            }
+            ["stats" | "failures", ..] => {
+                self.published(&name, json!({}));
+                let key = self.send(
+                    &self.server.admin,
+                    &format!("POST /applications/{}/api-keys", self.subscribed(&name).0),
+                    json!({}),
+                );
+                self.server.call(&format!("GET /{name}/1")).header("ApiKey", text(&key, "api_key")).send();
+                let is_counted = || self.server.rest("GET /stats/billing").send().text().contains(&name);
+                (eventually("the call is counted", is_counted), (Vec::new(), json!({}))).1
+            }
+            ["log-level"] => (Vec::new(), json!({"level": "info"})),
             ["approvals", ..] => (self.published(&name, json!({})), (vec![self.subscribed(&name).1], json!({}))).1,
             ["signing-keys", "{id}"] => {
                 let keys = self.send(&self.server.admin, "POST /signing-keys/rotate", json!({}));

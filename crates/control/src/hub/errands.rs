@@ -1,0 +1,116 @@
+//! What control asks of nodes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use drawgate_model::Name;
+use drawgate_model::protocol::{Down, Errand, Finding, NodeRole, Undone};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::{Hub, Node};
+use crate::Result;
+use crate::error::Code;
+
+/// Saving usage for a reader takes at most a fifth of the time, and only a quick one is waited for.
+const REST_PER_SAVE: u32 = 4;
+const QUICK_SAVE: Duration = Duration::from_millis(100);
+const PATIENCE_FOR_A_SAVE: Duration = Duration::from_secs(1);
+
+type Found = std::result::Result<Finding, Undone>;
+
+/// The way to a node that is linked to this process.
+pub(super) struct Line {
+    send: mpsc::Sender<Down>,
+    waiting: Mutex<(u64, HashMap<u64, oneshot::Sender<Found>>)>,
+}
+
+impl Line {
+    pub(super) fn new(send: mpsc::Sender<Down>) -> Arc<Self> {
+        Arc::new(Self { send, waiting: Mutex::default() })
+    }
+
+    pub(super) fn answered(&self, number: u64, found: Found) {
+        self.waiting.lock().1.remove(&number).map(|asker| asker.send(found));
+    }
+
+    pub(super) fn close(&self) {
+        self.waiting.lock().1.clear();
+    }
+
+    async fn ask(&self, errand: Errand) -> Found {
+        let ((asker, answer), patience) = (oneshot::channel(), errand.patience());
+        let number = {
+            let (count, waiting) = &mut *self.waiting.lock();
+            waiting.retain(|_, asker| !asker.is_closed());
+            *count += 1;
+            waiting.insert(*count, asker);
+            *count
+        };
+        let exchange = async {
+            self.send.send(Down::Errand(number, errand)).await.ok()?;
+            answer.await.ok()
+        };
+        let found = tokio::time::timeout(patience, exchange).await.ok().flatten();
+        found.unwrap_or_else(|| Err(Undone::Failed("the node did not answer".into())))
+    }
+}
+
+/// When the gateways were last asked to save usage, and how long they took.
+#[derive(Default)]
+pub(super) struct Saves {
+    last: Mutex<Option<(Instant, Duration)>>,
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Hub {
+    /// Each node's name, and what it found.
+    pub(crate) async fn ask_all(&self, wanted: impl Fn(&Node) -> bool, errand: Errand) -> Vec<(String, Found)> {
+        let ask = |node: Node| {
+            let errand = errand.clone();
+            async move { (node.name, node.line.ask(errand).await) }
+        };
+        let mut all = self.nodes().into_iter().filter(wanted).map(ask).collect::<JoinSet<_>>().join_all().await;
+        all.sort_by(|one, other| one.0.cmp(&other.0));
+        all
+    }
+
+    /// The one that is furthest along.
+    pub(crate) async fn ask_one(&self, role: &NodeRole, errand: Errand) -> Result<Finding> {
+        let node = self.nodes().into_iter().filter(|node| node.role.is(role)).max_by_key(|node| node.confirmed);
+        let none = || Code::Conflict.because(format!("this needs {role}, and none is connected"));
+        Ok(node.ok_or_else(none)?.line.ask(errand).await?)
+    }
+
+    pub(crate) async fn ask_gateway(&self, environment: &Name, errand: Errand) -> Result<Finding> {
+        self.ask_one(&NodeRole::Gateway { environment: environment.clone() }, errand).await
+    }
+
+    /// Has the gateways save what they have counted, so that a reader sees the calls of a moment ago.
+    pub(crate) async fn gather_usage(self: &Arc<Self>) {
+        let (hub, asked) = (self.clone(), Instant::now());
+        let last = *self.saves.last.lock();
+        let is_quick = last.is_none_or(|(_, took)| took <= QUICK_SAVE);
+        if !is_quick && last.is_some_and(|(began, took)| asked < began + took * (REST_PER_SAVE + 1)) {
+            return;
+        }
+        let saving = tokio::spawn(async move {
+            let _turn = hub.saves.turn.lock().await;
+            let last = *hub.saves.last.lock();
+            match last {
+                Some((began, took)) if began >= asked || (took > QUICK_SAVE && began + took >= asked) => return,
+                Some((began, took)) => tokio::time::sleep_until(began + took * 2).await,
+                None => {}
+            }
+            let began = Instant::now();
+            hub.ask_all(|node| matches!(node.role, NodeRole::Gateway { .. }), Errand::SaveUsage).await;
+            *hub.saves.last.lock() = Some((began, began.elapsed()));
+        });
+        if is_quick {
+            tokio::time::timeout(PATIENCE_FOR_A_SAVE, saving).await.ok();
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The routes for statistics, and for finding out why a call went as it did.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::IntoResponse;
+use drawgate_model::explain::{ExplainRequest, Explanation, Quota};
+use drawgate_model::{Id, Name};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::extract::{Address, Body, Ids, Query};
+use super::table::routes;
+use super::{Routes, Services};
+use crate::services::List;
+use crate::services::diagnosis::{FailureFilter, Failures};
+use crate::services::usage::{BillingFilter, Usage, UsageFilter};
+use crate::{Caller, Result};
+
+pub(super) fn routes() -> Routes {
+    Routes::of([
+        routes!(get_stats),
+        routes!(export_billing),
+        routes!(list_quotas),
+        routes!(explain),
+        routes!(list_failures),
+    ])
+}
+
+/// Give calls, errors and latency over time, and the busiest APIs, operations and applications
+#[utoipa::path(get, path = "/stats", tag = "Statistics", params(UsageFilter),
+    responses((status = OK, description = "Of what the caller may see.", body = Usage)))]
+async fn get_stats(State(control): Services, caller: Caller, Query(filter): Query<UsageFilter>) -> Result<Json<Usage>> {
+    control.usage(&caller, filter).await.map(Json)
+}
+
+/// Download usage by application and month
+#[utoipa::path(get, path = "/stats/billing", tag = "Statistics", params(BillingFilter),
+    responses((status = OK, description = "A line for each application, month, API, environment and kind of key.",
+        body = String, content_type = "text/csv")))]
+async fn export_billing(
+    State(control): Services,
+    caller: Caller,
+    Query(filter): Query<BillingFilter>,
+) -> Result<impl IntoResponse> {
+    let body = axum::body::Body::new(control.billing(&caller, filter).await?);
+    Ok(([(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, "attachment; filename=usage.csv")], body))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Somewhere {
+    /// Whose gateway is asked. The default is the Store's.
+    environment: Option<Name>,
+}
+
+/// List what is left of the limits on an application's subscriptions
+#[utoipa::path(get, path = "/applications/{id}/quotas", tag = "Statistics", params(("id" = Id, Path), Somewhere),
+    responses((status = OK, description = "For each API that it may call there.", body = List<Quota>)))]
+async fn list_quotas(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    Query(Somewhere { environment }): Query<Somewhere>,
+) -> Result<Json<List<Quota>>> {
+    control.quotas(&caller, id, environment).await.map(Json)
+}
+
+/// Say what a gateway would do with a request, without spending quota or contacting a backend
+#[utoipa::path(post, path = "/explain", tag = "Statistics", request_body = ExplainRequest,
+    responses((status = OK, description = "With secrets hidden.", body = Explanation)))]
+async fn explain(
+    State(control): Services,
+    caller: Caller,
+    Address(from): Address,
+    Body(request): Body<ExplainRequest>,
+) -> Result<Json<Explanation>> {
+    control.explain(&caller, request, from).await.map(Json)
+}
+
+/// List the calls that have failed lately
+#[utoipa::path(get, path = "/failures", tag = "Statistics", params(FailureFilter),
+    responses((status = OK, description = "Of the APIs that the caller works on.", body = Failures)))]
+async fn list_failures(
+    State(control): Services,
+    caller: Caller,
+    Query(filter): Query<FailureFilter>,
+) -> Result<Json<Failures>> {
+    control.failures(&caller, filter).await.map(Json)
+}

@@ -1,0 +1,144 @@
+//! What only a gateway can answer: what it would do with a request, which calls failed, and what is left of a quota.
+
+use drawgate_model::explain::{ExplainRequest, Explanation, NearMiss, Quota};
+use drawgate_model::health::{FailedCall, FailureSearch};
+use drawgate_model::manifest::Kind;
+use drawgate_model::protocol::{Errand, Finding, NodeRole};
+use drawgate_model::{ClientAddress, Id, Name, Role};
+use drawgate_storage::{Page, Tx, apis, departed};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::List;
+use crate::error::Code;
+use crate::pace::Deed;
+use crate::{Caller, Control, Error, Result, kinds};
+
+const NEAR_MISSES: usize = 3;
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct FailureFilter {
+    /// What the caller was told.
+    request_id: Option<String>,
+    api: Option<Id>,
+    /// From 1 to 1000. The default is 100.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Failures {
+    /// Newest first.
+    pub items: Vec<FailedCall>,
+    /// The gateways that did not answer.
+    pub unanswered: Vec<String>,
+}
+
+fn check_works_on_apis(caller: &Caller, to: &str) -> Result<()> {
+    if caller.works_on_apis() { Ok(()) } else { caller.require(Role::CREATOR, to) }
+}
+
+async fn manages(tx: &mut Tx, caller: &Caller, api: Id) -> Result<bool> {
+    Ok(apis::team_and_state(tx, api).await?.is_some_and(|(team, _)| caller.manages_apis_of(team)))
+}
+
+/// APIs that would take this path, were they served. A gateway knows nothing of those.
+async fn unserved(tx: &mut Tx, caller: &Caller, url: &str, environment: &Name) -> Result<Vec<NearMiss>> {
+    let path = url.split_once("://").and_then(|(_, rest)| rest.find('/').map(|at| &rest[at..])).unwrap_or(url);
+    let path = path.split(['?', '#']).next().unwrap_or_default();
+    let (word, mut found) = (path.split('/').nth(1).unwrap_or_default(), Vec::new());
+    for id in apis::page(tx, caller.api_teams(), word, None, Page { limit: 50, ..Page::all() }).await? {
+        let apis::Draft { design, state, .. } = kinds::apis::draft(tx, id).await?;
+        let route = design.context.with_version(&design.version);
+        if format!("{path}/").starts_with(&format!("{route}/")) {
+            let why = match state.is_served() {
+                true => format!(
+                    "its draft has this path, but no revision that is deployed to `{environment}` takes the call"
+                ),
+                false => format!("it is {state:?}, and so not served").to_lowercase(),
+            };
+            found.push(NearMiss { api_id: id, api: format!("{} {}", design.name, design.version), route, why });
+        }
+    }
+    Ok(found)
+}
+
+impl Control {
+    pub(crate) async fn explain(
+        &self,
+        caller: &Caller,
+        mut request: ExplainRequest,
+        from: ClientAddress,
+    ) -> Result<Explanation> {
+        check_works_on_apis(caller, "have a request explained")?;
+        let _seat = self.seat(&caller.id.to_string())?;
+        request.address.get_or_insert(from.0);
+        if let Some(gateway) = self.config.urls.gateway.as_ref().filter(|_| request.url.starts_with('/')) {
+            request.url.insert_str(0, &gateway.origin());
+        }
+        let environment = request.environment.clone().unwrap_or(self.config.site.environment.clone());
+        let Finding::Explanation(mut explanation) =
+            self.hub.ask_gateway(&environment, Errand::Explain(Box::new(request.clone()))).await?
+        else {
+            return Err(Error::internal("a gateway answered another question"));
+        };
+        let (mut tx, mut shown) = (self.database.read().await?, Vec::new());
+        match &explanation.api {
+            Some(api) if manages(&mut tx, caller, api.id).await? => {}
+            Some(_) => return Err(Code::Forbidden.because("the request is for an API that you do not work on")),
+            None => shown = unserved(&mut tx, caller, &request.url, &environment).await?,
+        }
+
+        for miss in std::mem::take(&mut explanation.near_misses) {
+            if shown.len() < NEAR_MISSES && manages(&mut tx, caller, miss.api_id).await? {
+                // The gateway's reason is the better one.
+                shown.retain(|other| (other.api_id, &other.route) != (miss.api_id, &miss.route));
+                shown.push(miss);
+            }
+        }
+        explanation.near_misses = shown;
+        Ok(*explanation)
+    }
+
+    pub(crate) async fn failures(&self, caller: &Caller, filter: FailureFilter) -> Result<Failures> {
+        check_works_on_apis(caller, "see failed calls")?;
+        let limit = super::Paging { limit: filter.limit, cursor: None }.fetched()? as usize - 1;
+        let mut tx = self.database.read().await?;
+        let apis = match (filter.api, caller.api_teams()) {
+            (Some(api), _) if manages(&mut tx, caller, api).await? => Some([api].into()),
+            (Some(_), _) => return Err(Error::not_found(Kind::Api).in_field("api")),
+            (None, Some(teams)) => Some(departed::apis_of(&mut tx, teams).await?),
+            (None, None) => None,
+        };
+        drop(tx);
+        let search = FailureSearch { request_id: filter.request_id.map(|id| id.trim().into()), apis, limit };
+        let mut failures = Failures { items: Vec::new(), unanswered: Vec::new() };
+        let is_gateway = |node: &crate::hub::Node| matches!(node.role, NodeRole::Gateway { .. });
+        for (node, finding) in self.hub.ask_all(is_gateway, Errand::Failures(search)).await {
+            match finding {
+                Ok(Finding::Failures(calls)) => failures.items.extend(calls),
+                _ => failures.unanswered.push(node),
+            }
+        }
+        failures.items.sort_by_key(|call| std::cmp::Reverse(call.at));
+        failures.items.truncate(limit);
+        Ok(failures)
+    }
+
+    pub(crate) async fn quotas(
+        &self,
+        caller: &Caller,
+        application: Id,
+        environment: Option<Name>,
+    ) -> Result<List<Quota>> {
+        kinds::visible(&mut self.database.read().await?, caller, Kind::Application, application).await?;
+        self.pace(Deed::Usage, caller.id)?;
+        let environment = environment.unwrap_or(self.config.site.environment.clone());
+        match self.hub.ask_gateway(&environment, Errand::Quotas(application)).await? {
+            Finding::Quotas(items) => Ok(List { items, next: None }),
+            _ => Err(Error::internal("a gateway answered another question")),
+        }
+    }
+}

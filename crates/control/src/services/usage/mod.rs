@@ -1,0 +1,237 @@
+//! Usage over time, for those who offer APIs and for those who use them.
+
+mod billing;
+mod names;
+mod range;
+
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use drawgate_model::manifest::{Environment, Kind};
+use drawgate_model::{Id, Name, Timestamp};
+use drawgate_stats::{ApplicationUsage, Counts, Distribution, Figures, ShownFigures, Step, Sum, Tallies};
+use drawgate_storage::usage::{self, ApiRow, Selection};
+use drawgate_storage::{Page, Tx, applications, catalog};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+pub use billing::BillingFilter;
+use names::{Names, ShownApis};
+use range::Range;
+
+use crate::{Caller, Control, Error, Result, off_thread};
+
+const USUAL_TOP: u32 = 20;
+const LARGEST_TOP: u32 = 1000;
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct UsageFilter {
+    /// A date, an RFC 3339 time, or how long ago, such as `7d`. The default is 24 hours before `until`.
+    since: Option<String>,
+    /// The same. The default is now.
+    until: Option<String>,
+    /// The default is the finest that suits the range and is still kept.
+    #[param(inline)]
+    step: Option<Step>,
+    api: Option<Id>,
+    /// Such as `GET /orders/{id}`. It needs `api`.
+    operation: Option<String>,
+    /// For someone who works on no API, the default is all their own.
+    application: Option<Id>,
+    /// The default is all.
+    environment: Option<Name>,
+    /// How many of the busiest are listed, from 1 to 1000. The default is 20.
+    #[param(minimum = 1, maximum = 1000)]
+    top: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Usage {
+    /// The range that was asked for, widened to whole steps in UTC.
+    pub since: Timestamp,
+    pub until: Timestamp,
+    pub step: Step,
+    pub totals: ShownFigures,
+    /// Of latency. Its lists are empty for an application.
+    pub distribution: Distribution,
+    /// One for each step, also if it had no calls.
+    pub series: Vec<UsagePoint>,
+    /// The busiest first, as in the next two.
+    pub apis: Vec<UsageShare>,
+    /// Only with `api`.
+    pub operations: Vec<UsageShare>,
+    /// Empty if `operation` is given without `application`.
+    pub applications: Vec<UsageShare>,
+    /// Calls of any API in this range that are missing, because a gateway's spool was full.
+    pub lost_calls: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct UsagePoint {
+    /// The step's start.
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub figures: ShownFigures,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct UsageShare {
+    /// Null for an operation, and if `name` is.
+    pub id: Option<Id>,
+    /// `NAME VERSION`, `METHOD PATH` or `OWNER/NAME`. Null for the calls that had no API, operation or application.
+    pub name: Option<String>,
+    pub deleted: bool,
+    #[serde(flatten)]
+    pub figures: ShownFigures,
+}
+
+/// What has been read so far.
+#[derive(Default)]
+struct Gathered {
+    series: BTreeMap<Timestamp, Figures>,
+    apis: Tallies<Id, Figures>,
+    operations: Tallies<String, Figures>,
+    applications: Tallies<Id, Counts>,
+}
+
+impl Gathered {
+    fn add_api(&mut self, row: &ApiRow, operation: Option<&str>) -> Result<()> {
+        let figures = match operation {
+            Some(operation) => {
+                let Some(one) = Tallies::<String, Figures>::unpacked(&row.operations)?.remove(operation) else {
+                    return Ok(());
+                };
+                self.operations.entry(operation.into()).or_default().add(&one);
+                one
+            }
+            None => {
+                self.applications.add_packed(&row.applications)?;
+                Some(&row.operations)
+                    .filter(|it| !it.is_empty())
+                    .map(|it| self.operations.add_packed(it))
+                    .transpose()?;
+                Figures::unpacked(&row.totals)?
+            }
+        };
+        self.series.entry(row.place.start).or_default().add(&figures);
+        self.apis.entry(row.place.subject).or_default().add(&figures);
+        Ok(())
+    }
+
+    fn add_application(&mut self, row: &usage::ApplicationRow, filter: &UsageFilter, shown: &ShownApis) -> Result<()> {
+        for ((api, operation, _), counts) in ApplicationUsage::unpacked(&row.counts)? {
+            if shown.holds(api) && filter.operation.as_ref().is_none_or(|wanted| *wanted == operation) {
+                self.series.entry(row.place.start).or_default().counts.add(&counts);
+                self.apis.entry(api).or_default().counts.add(&counts);
+                self.applications.entry(row.place.subject).or_default().add(&counts);
+                filter
+                    .api
+                    .iter()
+                    .for_each(|_| self.operations.entry(operation.clone()).or_default().counts.add(&counts));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn busiest<K: Ord + Hash, V>(all: Tallies<K, V>, calls: fn(&V) -> u64, top: u32) -> Vec<(K, V)> {
+    let mut all: Vec<_> = all.into_iter().collect();
+    all.sort_unstable_by(|one, other| calls(&other.1).cmp(&calls(&one.1)).then_with(|| one.0.cmp(&other.0)));
+    all.truncate(top as usize);
+    all
+}
+
+async fn environment_id(tx: &mut Tx, name: Option<&Name>) -> Result<Option<Id>> {
+    let Some(name) = name else { return Ok(None) };
+    let all = catalog::all::<Environment>(tx).await?;
+    let found = all.iter().find(|(_, it)| it.name.key() == name.key()).map(|(id, _)| Some(*id));
+    found.ok_or_else(|| Error::unknown("environment", "environment", name, all.iter().map(|(_, it)| &*it.name)))
+}
+
+async fn own_applications(tx: &mut Tx, caller: &Caller) -> Result<Vec<Id>> {
+    Ok(applications::page_of(tx, caller.owners(), "", Page::all()).await?)
+}
+
+impl Control {
+    pub(crate) async fn usage(&self, caller: &Caller, filter: UsageFilter) -> Result<Usage> {
+        let range = Range::read(&filter, self.database.clock.now(), self.config.retention)?;
+        let top = filter.top.unwrap_or(USUAL_TOP);
+        if !(1..=LARGEST_TOP).contains(&top) {
+            return Err(Error::invalid("top", format!("must be from 1 to {LARGEST_TOP}")));
+        }
+        if filter.operation.is_some() && filter.api.is_none() {
+            return Err(Error::invalid("operation", "name its `api` too"));
+        }
+        self.pace(crate::pace::Deed::Usage, caller.id)?;
+        self.hub.gather_usage().await;
+        let mut tx = self.database.read().await?;
+        let environment = environment_id(&mut tx, filter.environment.as_ref()).await?;
+        let selection = Selection { step: range.step, since: range.since, until: range.until, environment };
+        let Gathered { mut series, apis, operations, applications } =
+            gather(&mut tx, caller, filter, selection).await?;
+
+        let (mut totals, mut names) = (Figures::default(), Names::default());
+        series.values().for_each(|figures| totals.add(figures));
+        let point = |at| UsagePoint { at, figures: (&series.remove(&at).unwrap_or_default()).into() };
+        let operation = |(name, figures): (String, Figures)| UsageShare {
+            id: None,
+            name: Some(name).filter(|name| !name.is_empty()),
+            deleted: false,
+            figures: (&figures).into(),
+        };
+        let mut usage = Usage {
+            since: range.since,
+            until: range.until,
+            step: range.step,
+            totals: (&totals).into(),
+            distribution: (&totals.latency).into(),
+            series: range.starts().map(point).collect(),
+            apis: Vec::new(),
+            operations: busiest(operations, |it| it.counts.calls(), top).into_iter().map(operation).collect(),
+            applications: Vec::new(),
+            lost_calls: usage::lost(&mut tx, range.since, range.until).await?,
+        };
+        for (id, figures) in busiest(apis, |it| it.counts.calls(), top) {
+            usage.apis.push(names.share(&mut tx, Kind::Api, id, &figures).await?);
+        }
+        for (id, counts) in busiest(applications, Counts::calls, top) {
+            let figures = Figures { counts, ..Figures::default() };
+            usage.applications.push(names.share(&mut tx, Kind::Application, id, &figures).await?);
+        }
+        Ok(usage)
+    }
+}
+
+/// A few rows at a time, and off the runtime's threads, since a wide range is megabytes of figures.
+async fn gather(tx: &mut Tx, caller: &Caller, filter: UsageFilter, selection: Selection) -> Result<Gathered> {
+    let (mut gathered, mut after) = (Gathered::default(), None);
+    if filter.application.is_none() && caller.works_on_apis() {
+        ShownApis::of(tx, caller, filter.api, None).await?;
+        loop {
+            let rows = usage::of_apis(tx, selection, caller.api_teams(), filter.api, after).await?;
+            let Some(last) = rows.last() else { return Ok(gathered) };
+            after = Some(last.place);
+            let operation = filter.operation.clone();
+            let add =
+                move || rows.iter().try_for_each(|row| gathered.add_api(row, operation.as_deref())).map(|()| gathered);
+            gathered = off_thread(add).await?;
+        }
+    }
+    let shown = ShownApis::of(tx, caller, filter.api, filter.application).await?;
+    let applications = match filter.application {
+        Some(application) => vec![application],
+        None => own_applications(tx, caller).await?,
+    };
+    for application in applications {
+        after = None;
+        loop {
+            let rows = usage::of_applications(tx, selection, Some(application), after).await?;
+            let Some(last) = rows.last() else { break };
+            after = Some(last.place);
+            rows.iter().try_for_each(|row| gathered.add_application(row, &filter, &shown))?;
+        }
+    }
+    Ok(gathered)
+}

@@ -1,0 +1,110 @@
+//! `drawgate stats`, and what is left of an application's quotas.
+
+use drawgate_model::Id;
+use drawgate_model::explain::{LimitState, Quota};
+use drawgate_model::manifest::Kind;
+use serde_json::{Value, json};
+
+use crate::arguments::{Breakdown, Stats};
+use crate::client::Client;
+use crate::failure::Result;
+use crate::output::{Output, plain};
+
+/// An API is `NAME` or `NAME/VERSION`. A consumer finds it in the Store.
+pub(super) async fn id_of(client: &Client, kind: Kind, given: Option<String>) -> Result<Option<String>> {
+    let Some(given) = given.as_ref().filter(|given| given.parse::<Id>().is_err()) else { return Ok(given) };
+    let (name, version) = given.rsplit_once('/').filter(|_| kind == Kind::Api).unzip();
+    let name = name.unwrap_or(given);
+    let found = match client.find(kind, name, version).await {
+        Err(failure) if kind == Kind::Api => super::store::listed(client, name, version).await.map_err(|_| failure)?,
+        found => found?.json,
+    };
+    Ok(found["id"].as_str().map(String::from))
+}
+
+pub(super) fn given<const N: usize>(all: [(&str, Option<String>); N]) -> Vec<(&str, String)> {
+    all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+fn milliseconds(figures: &Value, part: &str, percentile: &str) -> Value {
+    let digits = |it: f64| if it < 1.0 { 3 } else { usize::from(it < 100.0) };
+    figures["latency"][part][percentile].as_f64().map(|it| format!("{it:.*}", digits(it))).into()
+}
+
+fn row(name: Value, figures: &Value) -> Value {
+    let [p50, p99] = ["p50", "p99"].map(|percentile| milliseconds(figures, "total", percentile));
+    json!({"name": name, "figures": figures, "p50": p50, "p99": p99, "gateway": milliseconds(figures, "gateway", "p99")})
+}
+
+pub async fn stats(client: &Client, arguments: Stats) -> Result<Output> {
+    let Stats { api, app, operation, environment, since, until, step, by, top, csv, month, through } = arguments;
+    let by = by.unwrap_or(if api.is_some() { Breakdown::Operation } else { Breakdown::Api });
+    let query = given([
+        ("api", id_of(client, Kind::Api, api).await?),
+        ("application", id_of(client, Kind::Application, app).await?),
+        ("operation", operation),
+        ("environment", environment),
+        ("since", since),
+        ("until", until),
+        ("step", step),
+        ("top", top.map(|top| top.to_string())),
+        ("month", month),
+        ("through", through),
+    ]);
+    if csv {
+        return Ok(Output::new(json!(null), client.download("/stats/billing", &query).await?));
+    }
+    let usage = client.get("/stats", &query).await?;
+    let (heading, list, unnamed) = match by {
+        Breakdown::Api => ("API", "apis", "(no API)"),
+        Breakdown::Operation => ("OPERATION", "operations", "(no operation)"),
+        Breakdown::Application => ("APPLICATION", "applications", "(anonymous)"),
+        Breakdown::Time => ("FROM", "series", ""),
+    };
+    let name = |it: &Value| {
+        let name = it["name"].as_str().or(it["at"].as_str()).unwrap_or(unnamed);
+        format!("{name}{}", if it["deleted"] == true { " (deleted)" } else { "" })
+    };
+    let rows = usage[list].as_array().into_iter().flatten().map(|it| row(name(it).into(), it));
+    let columns = [
+        (heading, "/name"),
+        ("CALLS", "/figures/calls"),
+        ("4XX", "/figures/statuses/4xx"),
+        ("5XX", "/figures/statuses/5xx"),
+        ("CACHED", "/figures/cache_hits"),
+        ("BYTES IN", "/figures/bytes_in"),
+        ("BYTES OUT", "/figures/bytes_out"),
+        ("P50 MS", "/p50"),
+        ("P99 MS", "/p99"),
+        ("GATEWAY P99 MS", "/gateway"),
+    ];
+    let table = Output::table(rows.chain([row("Total".into(), &usage["totals"])]).collect(), &columns).text;
+    let mut text = format!("From {} until {}\n\n{table}\n", plain(&usage["since"]), plain(&usage["until"]));
+    let refusals = usage["totals"]["refusals"].as_object().into_iter().flatten();
+    let refusals: Vec<_> = refusals.map(|(code, calls)| format!("{calls} {code}")).collect();
+    if !refusals.is_empty() {
+        text += &format!("\nRefused by the gateway: {}\n", plain(&refusals.into()));
+    }
+    let lost = usage["lost_calls"].as_u64().filter(|lost| *lost > 0);
+    let notes = lost.map(|lost| format!("{lost} calls of this range are missing, because a gateway's spool was full"));
+    Ok(Output { notes: notes.into_iter().collect(), ..Output::new(usage, text) })
+}
+
+pub(super) fn describe(limit: &LimitState) -> String {
+    let LimitState { name, level, amount, unit, per, soft, remaining, resets_at, .. } = limit;
+    let left = remaining.map(|left| format!("{left} left of ")).unwrap_or_default();
+    let measure = per.map_or("calls at a time".into(), |per| format!("{unit} per {per}"));
+    let reset = resets_at.map(|at| format!(", until {at}")).unwrap_or_default();
+    format!("{name} ({level}{}): {left}{amount} {measure}{reset}", if *soft { ", soft" } else { "" })
+}
+
+pub async fn quotas(client: &Client, app: &str, environment: Option<String>) -> Result<Output> {
+    let route = format!("{}/quotas", client.find(Kind::Application, app, None).await?.route);
+    let items = client.get(&route, &given([("environment", environment)])).await?["items"].take();
+    let mut rows = Vec::new();
+    for Quota { api, plan, limits, .. } in serde_json::from_value::<Vec<Quota>>(items.clone())? {
+        let limits = limits.iter().map(describe).chain(limits.is_empty().then(|| "none".into()));
+        rows.extend(limits.map(|limit| json!([api, plan, limit])));
+    }
+    Ok(Output::new(items, Output::table(rows, &[("API", "/0"), ("PLAN", "/1"), ("LIMIT", "/2")]).text))
+}

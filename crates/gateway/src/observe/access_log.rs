@@ -1,0 +1,168 @@
+//! A JSON line for each call. Workers only append to a buffer of their own, and a thread writes those out.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::net::IpAddr;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use drawgate_model::{Id, Timestamp};
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use super::{Ended, milliseconds};
+
+/// For each worker, in bytes.
+const ROOM: usize = 4 << 20;
+const PAUSE: Duration = Duration::from_millis(50);
+const PARTING_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct AccessLog {
+    buffers: Vec<Mutex<Vec<u8>>>,
+    sink: Mutex<Sink>,
+    pub(crate) dropped: AtomicU64,
+}
+
+struct Sink {
+    /// With none, standard output.
+    file: Option<(PathBuf, File)>,
+    is_failing: bool,
+    /// A write that failed has left part of a line.
+    is_torn: bool,
+}
+
+#[derive(Serialize)]
+struct Line<'l> {
+    time: Timestamp,
+    request_id: &'l str,
+    address: IpAddr,
+    method: &'l str,
+    path: &'l str,
+    status: Option<u16>,
+    code: Option<&'static str>,
+    api: Option<&'l str>,
+    version: Option<&'l str>,
+    operation: Option<&'l str>,
+    application: Option<&'l str>,
+    application_id: Option<Id>,
+    sandbox: bool,
+    cache_hit: bool,
+    bytes_in: u64,
+    bytes_out: u64,
+    duration_ms: f64,
+    gateway_ms: f64,
+    backend_ms: Option<f64>,
+    trace_id: Option<String>,
+}
+
+fn append_to(path: &Path) -> io::Result<File> {
+    OpenOptions::new().create(true).append(true).mode(0o640).open(path)
+}
+
+impl Sink {
+    /// Takes from `rest` what it has written.
+    fn write(&mut self, rest: &mut &[u8]) -> io::Result<()> {
+        let (mut stdout, out): (_, &mut dyn Write);
+        match &mut self.file {
+            Some((path, file)) => {
+                // The file has been rotated away.
+                if path.metadata().map(|it| it.ino()).ok() != Some(file.metadata()?.ino()) {
+                    (*file, self.is_torn) = (append_to(path)?, false);
+                }
+                out = file;
+            }
+            None => {
+                stdout = io::stdout().lock();
+                out = &mut stdout;
+            }
+        }
+        out.write_all(if self.is_torn { b"\n" } else { b"" })?;
+        self.is_torn = false;
+        while !rest.is_empty() {
+            match out.write(rest) {
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Ok(length) => (self.is_torn, *rest) = (rest[length - 1] != b'\n', &rest[length..]),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        out.flush()
+    }
+}
+
+impl AccessLog {
+    /// With no path, it goes to standard output.
+    pub fn open(path: Option<PathBuf>, workers: usize) -> io::Result<Arc<Self>> {
+        let file = path.map(|path| append_to(&path).map(|file| (path, file))).transpose()?;
+        let sink = Mutex::new(Sink { file, is_failing: false, is_torn: false });
+        let log = Arc::new(Self { buffers: (0..workers).map(|_| Mutex::default()).collect(), sink, dropped: 0.into() });
+        let weak = Arc::downgrade(&log);
+        std::thread::Builder::new().name("access-log".into()).spawn(move || {
+            while let Some(log) = weak.upgrade() {
+                log.write_out(&mut log.sink.lock());
+                std::thread::sleep(PAUSE);
+            }
+        })?;
+        Ok(log)
+    }
+
+    fn write_out(&self, sink: &mut Sink) {
+        for lines in self.buffers.iter().map(|buffer| std::mem::take(&mut *buffer.lock())).filter(|it| !it.is_empty()) {
+            let mut rest = &lines[..];
+            let failure = sink.write(&mut rest).err();
+            self.dropped.fetch_add(rest.iter().filter(|byte| **byte == b'\n').count() as u64, Relaxed);
+            if let Some(error) = failure.as_ref().filter(|_| !sink.is_failing) {
+                tracing::error!(%error, "cannot write the access log; lines are being dropped");
+            }
+            sink.is_failing = failure.is_some();
+        }
+    }
+
+    /// For a node that stops. A reader that has stalled does not keep it from that.
+    pub(crate) async fn finish(self: Arc<Self>) {
+        let (done, written) = tokio::sync::oneshot::channel();
+        std::thread::spawn(move || {
+            self.write_out(&mut self.sink.lock());
+            done.send(())
+        });
+        tokio::time::timeout(PARTING_PATIENCE, written).await.ok();
+    }
+
+    pub(super) fn write(&self, worker: usize, ended: &Ended<'_>) {
+        let buffer = &mut *self.buffers[worker].lock();
+        if buffer.len() >= ROOM {
+            self.dropped.fetch_add(1, Relaxed);
+            return;
+        }
+        let (flight, sample, api) = (ended.flight, ended.sample, ended.flight.api());
+        let (method, path) = (flight.head.method.as_str(), flight.head.uri.path());
+        let line = Line {
+            time: flight.head.now,
+            request_id: flight.head.id.to_str().unwrap_or_default(),
+            address: flight.head.address.0,
+            method: &method[..method.len().min(32)],
+            path: &path[..path.floor_char_boundary(2048)],
+            status: sample.status,
+            code: sample.refusal.map(|cause| cause.code()),
+            api: api.map(|api| &*api.name),
+            version: api.map(|api| &*api.version),
+            operation: ended.operation,
+            application: ended.application.as_deref(),
+            application_id: Some(sample.application).filter(|id| *id != Id::default()),
+            sandbox: sample.is_sandbox,
+            cache_hit: sample.is_cache_hit,
+            bytes_in: sample.bytes_in,
+            bytes_out: sample.bytes_out,
+            duration_ms: milliseconds(ended.duration),
+            gateway_ms: milliseconds(sample.gateway),
+            backend_ms: sample.backend.map(milliseconds),
+            trace_id: flight.record.trace.as_ref().map(|trace| format!("{:032x}", trace.id)),
+        };
+        serde_json::to_writer(&mut *buffer, &line).ok();
+        buffer.push(b'\n');
+    }
+}

@@ -1,0 +1,103 @@
+//! One worker's most recent failed calls. When the list is full, the API that has the most gives way, so a flood
+//! against one does not push out the others'.
+
+use std::collections::VecDeque;
+
+use drawgate_model::Id;
+use drawgate_model::health::{FailedCall, FailureSearch};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::{Ended, milliseconds};
+
+pub(crate) struct Failures {
+    room: usize,
+    kept: Mutex<Kept>,
+}
+
+#[derive(Default)]
+struct Kept {
+    count: usize,
+    by_api: HashMap<Option<Id>, VecDeque<FailedCall>>,
+}
+
+impl Kept {
+    fn make_room(&mut self, for_api: Option<Id>) {
+        let is_ample = self.by_api.get(&for_api).is_some_and(|own| own.len() * self.by_api.len() >= self.count);
+        let fullest = || {
+            let rank = |calls: &VecDeque<FailedCall>| (calls.len(), std::cmp::Reverse(calls.front().map(|it| it.at)));
+            self.by_api.iter().max_by_key(|(_, calls)| rank(calls)).and_then(|(api, _)| *api)
+        };
+        let api = if is_ample { for_api } else { fullest() };
+        let Some(calls) = self.by_api.get_mut(&api) else { return };
+        self.count -= usize::from(calls.pop_front().is_some());
+        match calls.len() {
+            0 => drop(self.by_api.remove(&api)),
+            left if left * 4 < calls.capacity() => calls.shrink_to_fit(),
+            _ => {}
+        }
+    }
+}
+
+impl Failures {
+    pub(crate) fn new(room: usize) -> Self {
+        Self { room, kept: Mutex::default() }
+    }
+
+    pub(super) fn note(&self, ended: &Ended<'_>) {
+        if self.room == 0 {
+            return;
+        }
+        let (head, api, status) = (&ended.flight.head, ended.flight.api(), ended.sample.status);
+        let cause = ended.cause.unwrap_or(match status {
+            None => "the caller left before the reply",
+            Some(_) if ended.sample.backend.is_some() => "the backend answered so, or a policy did after it",
+            Some(_) => "a policy, the cache or an example answered so",
+        });
+        let call = FailedCall {
+            request_id: head.id.to_str().unwrap_or_default().into(),
+            at: head.now,
+            node: String::new(),
+            environment: String::new(),
+            host: format!("{:.256}", head.host.as_ref().and_then(|host| host.to_str().ok()).unwrap_or_default()),
+            method: format!("{:.32}", head.method.as_str()),
+            path: format!("{:.256}", head.uri.path()),
+            address: head.address.0.to_string(),
+            api_id: api.map(|api| api.id),
+            api: api.map(|api| api.label.clone()),
+            operation: ended.operation.map(String::from),
+            application: ended.application.clone(),
+            status,
+            code: ended.sample.refusal.map(|cause| cause.code().into()),
+            cause: cause.into(),
+            duration_ms: milliseconds(ended.duration),
+        };
+        let mut kept = self.kept.lock();
+        if kept.count >= self.room {
+            kept.make_room(call.api_id);
+        }
+        kept.count += 1;
+        kept.by_api.entry(call.api_id).or_default().push_back(call);
+    }
+
+    /// Of all workers, newest first.
+    pub(crate) fn search(all: &[Self], search: &FailureSearch, config: &crate::Config) -> Vec<FailedCall> {
+        let is_shown =
+            |api: Option<Id>| search.apis.as_ref().is_none_or(|apis| api.is_some_and(|it| apis.contains(&it)));
+        let is_wanted = |call: &&FailedCall| search.request_id.as_ref().is_none_or(|id| *id == call.request_id);
+        let mut found = Vec::new();
+        for failures in all {
+            let kept = failures.kept.lock();
+            let lists = kept.by_api.iter().filter(|(api, _)| is_shown(**api));
+            let calls = lists.flat_map(|(_, calls)| calls.iter().rev().filter(is_wanted).take(search.limit));
+            found.extend(calls.map(|call| FailedCall {
+                node: config.node.clone(),
+                environment: config.environment.to_string(),
+                ..call.clone()
+            }));
+        }
+        found.sort_by_key(|call| std::cmp::Reverse(call.at));
+        found.truncate(search.limit);
+        found
+    }
+}

@@ -1,0 +1,155 @@
+//! Sends spans to a collector, as OTLP over HTTP in its JSON encoding.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use bytes::Bytes;
+use drawgate_outbound::{connect, fetch};
+use http::Request;
+use http::header::{CONTENT_TYPE, HOST};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::config::Tracing;
+
+const QUEUED: usize = 8192;
+const BATCH: usize = 512;
+const PAUSE: Duration = Duration::from_millis(500);
+const PATIENCE: Duration = Duration::from_secs(10);
+const PARTING_PATIENCE: Duration = Duration::from_secs(3);
+const ATTEMPTS: u32 = 3;
+
+pub(super) enum Attribute {
+    Text(String),
+    Number(i64),
+}
+
+pub(super) struct Span {
+    pub trace: u128,
+    pub id: u64,
+    pub parent: Option<u64>,
+    pub is_server: bool,
+    pub name: String,
+    /// Since 1970.
+    pub start: Duration,
+    pub end: Duration,
+    pub attributes: Vec<(&'static str, Attribute)>,
+    pub error: Option<String>,
+}
+
+fn attribute((key, value): &(&str, Attribute)) -> Value {
+    match value {
+        Attribute::Text(text) => json!({"key": key, "value": {"stringValue": text}}),
+        Attribute::Number(number) => json!({"key": key, "value": {"intValue": number.to_string()}}),
+    }
+}
+
+impl Span {
+    /// In OTLP's JSON, ids are hexadecimal, enumerations are numbers, and 64-bit numbers are text.
+    fn json(&self) -> Value {
+        json!({
+            "traceId": format!("{:032x}", self.trace),
+            "spanId": format!("{:016x}", self.id),
+            "parentSpanId": self.parent.map(|parent| format!("{parent:016x}")).unwrap_or_default(),
+            "name": self.name,
+            "kind": if self.is_server { 2 } else { 3 },
+            "startTimeUnixNano": self.start.as_nanos().to_string(),
+            "endTimeUnixNano": self.end.as_nanos().to_string(),
+            "attributes": self.attributes.iter().map(attribute).collect::<Vec<_>>(),
+            "status": self.error.as_ref().map_or(json!({}), |message| json!({"code": 2, "message": message})),
+        })
+    }
+}
+
+pub(crate) struct Exporter {
+    config: Tracing,
+    resource: Value,
+    queue: Mutex<Vec<Span>>,
+    pub(super) dropped: AtomicU64,
+}
+
+/// Why a batch was not taken, and whether it may be sent again.
+type Refused = (String, bool);
+
+impl Exporter {
+    pub(crate) fn new(config: Tracing, node: &str, environment: &str) -> Self {
+        let attributes = [
+            ("service.name", &*config.service),
+            ("service.version", env!("CARGO_PKG_VERSION")),
+            ("service.instance.id", node),
+            ("deployment.environment.name", environment),
+        ];
+        let attributes = attributes.map(|(key, text)| attribute(&(key, Attribute::Text(text.into()))));
+        Self { resource: json!({"attributes": attributes}), config, queue: Mutex::default(), dropped: 0.into() }
+    }
+
+    pub(super) fn queue(&self, spans: Vec<Span>) {
+        let mut queue = self.queue.lock();
+        if queue.len() < QUEUED {
+            queue.extend(spans);
+        } else {
+            self.dropped.fetch_add(spans.len() as u64, Relaxed);
+        }
+    }
+
+    /// Runs until dropped.
+    pub(crate) async fn upkeep(&self) {
+        let mut is_failing = false;
+        loop {
+            tokio::time::sleep(PAUSE).await;
+            self.export(&mut is_failing).await;
+        }
+    }
+
+    pub(crate) async fn finish(&self) {
+        tokio::time::timeout(PARTING_PATIENCE, self.export(&mut false)).await.ok();
+    }
+
+    /// Spans stay queued until they are dealt with, so that a stop in between loses none.
+    async fn export(&self, is_failing: &mut bool) {
+        loop {
+            let spans: Vec<_> = self.queue.lock().iter().take(BATCH).map(Span::json).collect();
+            let count @ 1.. = spans.len() else { return };
+            let scope = json!({"scope": {"name": "drawgate"}, "spans": spans});
+            let body = json!({"resourceSpans": [{"resource": self.resource, "scopeSpans": [scope]}]}).to_string();
+            let outcome = self.send_patiently(body.into()).await;
+            self.queue.lock().drain(..count);
+            self.dropped.fetch_add(*outcome.as_ref().unwrap_or(&(count as u64)), Relaxed);
+            if let Some((why, _)) = outcome.as_ref().err().filter(|_| !*is_failing) {
+                tracing::warn!(why, "the collector takes no spans, and they are being dropped");
+            }
+            *is_failing = outcome.is_err();
+        }
+    }
+
+    async fn send_patiently(&self, body: Bytes) -> Result<u64, Refused> {
+        let mut attempt = 1;
+        loop {
+            let outcome = tokio::time::timeout(PATIENCE, self.send(body.clone())).await;
+            match outcome.unwrap_or_else(|_| Err(("it took too long".into(), true))) {
+                Err((_, true)) if attempt < ATTEMPTS => tokio::time::sleep(PAUSE * attempt).await,
+                outcome => return outcome,
+            }
+            attempt += 1;
+        }
+    }
+
+    /// Gives the number of spans that the collector rejected.
+    async fn send(&self, body: Bytes) -> Result<u64, Refused> {
+        let Tracing { endpoint, headers, ca, .. } = &self.config;
+        let request = Request::post(endpoint.target()).header(HOST, &endpoint.url.authority);
+        let mut request =
+            request.header(CONTENT_TYPE, "application/json").body(body).map_err(|it| (it.to_string(), false))?;
+        request.headers_mut().extend(headers.clone());
+        let io = connect(&endpoint.url, ca.as_deref().map(str::as_bytes)).await.map_err(|it| (it.to_string(), true))?;
+        let reply = fetch(io, request, 1 << 20).await.map_err(|it| (it.to_string(), true))?;
+        if !reply.status().is_success() {
+            let may_repeat = matches!(reply.status().as_u16(), 429 | 502..=504);
+            return Err((format!("it answered {}", reply.status().as_u16()), may_repeat));
+        }
+        let json: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
+        let rejected = &json["partialSuccess"]["rejectedSpans"];
+        Ok(rejected.as_u64().or_else(|| rejected.as_str()?.parse().ok()).unwrap_or(0))
+    }
+}

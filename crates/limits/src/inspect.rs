@@ -1,0 +1,69 @@
+//! Reads what is left of limits, and takes nothing.
+
+use drawgate_model::Timestamp;
+use drawgate_model::explain::LimitState;
+use drawgate_model::protocol::LeaseRequest;
+
+use crate::{Bill, Counters, Lender, Measure, Rule};
+
+impl Counters {
+    /// Fills in each charge. Nothing if the ledgers cannot be reached.
+    pub async fn inspect(&self, bills: &mut [Bill<'_>], now: Timestamp, lender: &impl Lender) -> Option<()> {
+        let (mut requests, mut asking) = (Vec::new(), Vec::new());
+        for (number, bill) in bills.iter_mut().enumerate() {
+            for index in 0..bill.charges.len() {
+                let (rule, place) = (bill.charges[index].rule, bill.charges[index].place);
+                if !self.shards[place.shard].lock().has_room_for(place, self.room) {
+                    bill.charges[index].place = bill.shared_place(rule);
+                }
+                if self.is_leased(rule) {
+                    let (counter, limit) = (bill.counter(&bill.charges[index]), rule.amount);
+                    let (wanted, spent, handed_back, holder) = (0, 0, Default::default(), self.holder);
+                    requests.push(LeaseRequest {
+                        counter,
+                        limit,
+                        wanted,
+                        spent,
+                        holder,
+                        handed_back,
+                        is_anonymous: true,
+                    });
+                    asking.push((number, index));
+                } else {
+                    let charge = &mut bill.charges[index];
+                    let reading =
+                        self.shards[charge.place.shard].lock().slot(charge.place).at(rule, now).read(rule, now);
+                    (charge.is_over, charge.remaining, charge.wait) =
+                        (reading.is_over, reading.remaining, reading.wait);
+                }
+            }
+        }
+        for (requests, asking) in requests.chunks(64).zip(asking.chunks(64)) {
+            for (lease, (number, index)) in lender.lease(requests.to_vec()).await?.into_iter().zip(asking) {
+                let charge = &mut bills[*number].charges[*index];
+                let shard = self.shards[charge.place.shard].lock();
+                let left = shard.blocks.get(&charge.place.key).map_or(lease.remaining, |it| it.left_with(&lease));
+                charge.remaining = left.min(charge.rule.amount);
+                (charge.is_over, charge.wait) = (left == 0, lease.ends_in.as_millis() as u64);
+            }
+        }
+        Some(())
+    }
+}
+
+impl Rule {
+    pub fn state(&self, remaining: Option<u64>, now: Timestamp) -> LimitState {
+        let (per, burst) = (self.measure.per(), matches!(self.measure, Measure::Burst(_)));
+        LimitState {
+            name: self.name.clone(),
+            level: self.level.as_str().into(),
+            amount: self.amount,
+            unit: self.measure.unit().into(),
+            per,
+            burst,
+            soft: self.is_soft,
+            remaining,
+            resets_at: per.filter(|_| !burst).map(|per| per.window(now).end),
+        }
+    }
+}

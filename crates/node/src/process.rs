@@ -1,0 +1,65 @@
+//! What the roles of one process share: how much it logs, and how it is doing.
+
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::time::Duration;
+
+use drawgate_model::health::{GatewayHealth, LogLevel, NodeHealth};
+use drawgate_model::{Clock, Timestamp};
+
+const LEVELS: [LogLevel; 5] = [LogLevel::Error, LogLevel::Warn, LogLevel::Info, LogLevel::Debug, LogLevel::Trace];
+
+// These are global because the log is.
+static LEVEL: AtomicU8 = AtomicU8::new(LogLevel::Info as u8);
+static CONFIGURED_LEVEL: AtomicU8 = AtomicU8::new(LogLevel::Info as u8);
+/// So that going back after one change does not undo a later one.
+static LEVEL_CHANGES: AtomicU64 = AtomicU64::new(0);
+pub static DROPPED_LOG_LINES: AtomicU64 = AtomicU64::new(0);
+static STARTED_AT: LazyLock<Timestamp> = LazyLock::new(|| Clock::system().now());
+
+pub fn start(level: LogLevel) {
+    LazyLock::force(&STARTED_AT);
+    [&LEVEL, &CONFIGURED_LEVEL].into_iter().for_each(|it| it.store(level as u8, Relaxed));
+}
+
+pub fn log_level() -> LogLevel {
+    LEVELS[usize::from(LEVEL.load(Relaxed))]
+}
+
+pub(crate) fn set_log_level(level: LogLevel, duration: Option<Duration>, by: &str) {
+    let put = |level: u8| {
+        LEVEL.store(level, Relaxed);
+        tracing::callsite::rebuild_interest_cache();
+    };
+    let change = LEVEL_CHANGES.fetch_add(1, Relaxed) + 1;
+    if level != log_level() {
+        // So that silencing the log leaves a trace.
+        put(LogLevel::Warn as u8);
+        tracing::warn!(to = %level, by, "the log level was changed");
+    }
+    put(level as u8);
+    if let Some(duration) = duration {
+        tokio::spawn(async move {
+            tokio::time::sleep(duration).await;
+            (LEVEL_CHANGES.load(Relaxed) == change).then(|| put(CONFIGURED_LEVEL.load(Relaxed)));
+        });
+    }
+}
+
+fn resident_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.trim().strip_suffix(" kB")?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
+}
+
+pub fn health(gateway: Option<GatewayHealth>) -> NodeHealth {
+    NodeHealth {
+        version: env!("CARGO_PKG_VERSION").into(),
+        started_at: *STARTED_AT,
+        memory_bytes: resident_bytes(),
+        log_level: log_level(),
+        dropped_log_lines: DROPPED_LOG_LINES.load(Relaxed),
+        gateway,
+    }
+}

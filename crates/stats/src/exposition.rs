@@ -1,0 +1,77 @@
+//! Writes metrics in Prometheus's text format, version 0.0.4.
+
+use std::fmt::{Display, Write};
+
+use crate::Histogram;
+
+/// In seconds.
+const BOUNDS: [f64; 16] =
+    [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0];
+
+type Labels<'l> = [(&'l str, &'l str)];
+
+#[derive(Default)]
+pub struct Exposition {
+    pub text: String,
+    family: &'static str,
+}
+
+impl Exposition {
+    fn begin(&mut self, name: &'static str, kind: &str, help: &str) -> &mut Self {
+        self.family = name;
+        writeln!(self.text, "# HELP {name} {help}\n# TYPE {name} {kind}").ok();
+        self
+    }
+
+    /// The samples that follow are this counter's.
+    pub fn counter(&mut self, name: &'static str, help: &str) -> &mut Self {
+        self.begin(name, "counter", help)
+    }
+
+    pub fn gauge(&mut self, name: &'static str, help: &str) -> &mut Self {
+        self.begin(name, "gauge", help)
+    }
+
+    pub fn histogram(&mut self, name: &'static str, help: &str) -> &mut Self {
+        self.begin(name, "histogram", help)
+    }
+
+    pub fn value(&mut self, value: impl Display) {
+        self.line("", &[], None, value);
+    }
+
+    pub fn sample(&mut self, labels: &Labels<'_>, value: impl Display) {
+        self.line("", labels, None, value);
+    }
+
+    /// Each of our buckets goes where its middle belongs.
+    pub fn buckets(&mut self, labels: &Labels<'_>, histogram: &Histogram) {
+        let (mut buckets, mut below) = (histogram.buckets().peekable(), 0);
+        for bound in BOUNDS {
+            while let Some((_, count)) = buckets.next_if(|(it, _)| (it.start + it.end).as_secs_f64() / 2.0 <= bound) {
+                below += count;
+            }
+            self.line("_bucket", labels, Some(("le", &bound.to_string())), below);
+        }
+        self.line("_bucket", labels, Some(("le", "+Inf")), histogram.count());
+        self.line("_sum", labels, None, histogram.sum().as_secs_f64());
+        self.line("_count", labels, None, histogram.count());
+    }
+
+    fn line(&mut self, suffix: &str, labels: &Labels<'_>, last: Option<(&str, &str)>, value: impl Display) {
+        self.text.extend([self.family, suffix]);
+        let mut is_open = false;
+        for (name, text) in labels.iter().chain(&last) {
+            self.text.extend([if std::mem::replace(&mut is_open, true) { "," } else { "{" }, name, "=\""]);
+            for character in text.chars() {
+                match character {
+                    '\n' => self.text.push_str("\\n"),
+                    '"' | '\\' => self.text.extend(['\\', character]),
+                    _ => self.text.push(character),
+                }
+            }
+            self.text.push('"');
+        }
+        writeln!(self.text, "{} {value}", if is_open { "}" } else { "" }).ok();
+    }
+}

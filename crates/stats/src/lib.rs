@@ -1,0 +1,19 @@
+//! Usage and latency: recorded by each worker, and added up without loss across workers, nodes and time. No I/O.
+
+mod counts;
+mod exposition;
+mod figures;
+mod histogram;
+mod recorder;
+mod shown;
+mod spool;
+mod sum;
+
+pub use counts::{Cause, Count, Counts};
+pub use exposition::Exposition;
+pub use figures::{ApiUsage, ApplicationUsage, Batch, Figures, Latency, Series, Step};
+pub use histogram::Histogram;
+pub use recorder::{Recorder, Sample};
+pub use shown::{Distribution, ShownFigures};
+pub use spool::Spool;
+pub use sum::{Damaged, Sum, Tallies};
