@@ -52,8 +52,9 @@ test('Explain shows each phase, hides secrets, spends no quota and contacts no b
 });
 
 test('a failed call is found by its request id, and leads to Explain', async ({ page, server, backend }) => {
-  const { bob } = await openShop(server, backend.url);
-  const refused = await fetch(`${server.gateway}/orders/1/items/7?token=hush`);
+  const { ada, bob } = await openShop(server, backend.url, { hosts: ['shop.example', '127.0.0.1'] });
+  await server.apply({ kind: 'Environment', name: 'staging' });
+  const refused = await page.request.get(`${server.gateway}/orders/1/items/7?token=hush`, { headers: { Host: 'shop.example' } });
   const { request_id } = await refused.json();
   await call(server, 10, '/orders/1/items', 200, bob);
   await call(server, 1, '/orders/1/items', 429, bob);
@@ -72,10 +73,17 @@ test('a failed call is found by its request id, and leads to Explain', async ({ 
   await expect(rows(page, 'Failed calls')).toHaveText([/GET \/orders\/1\/items\/7/]);
   await button(page, 'Details').click();
   await expect(page.locator('[data-value="Request id"]')).toHaveText(request_id);
+  await expect(fact(page.getByRole('dialog'), 'Host')).toHaveText('shop.example');
+  await expect(fact(page.getByRole('dialog'), 'Environment')).toHaveText('default');
   await look(page, 'publisher-failure');
   await link(page.getByRole('dialog'), 'Explain').click();
   await expect(field(page, 'URL')).toHaveValue('/orders/1/items/7');
+  await expect(field(page, 'Headers')).toHaveValue('Host: shop.example\n');
+  await expect(field(page, 'Environment')).toBeVisible();
+  await expect(field(page, 'Environment')).toHaveValue('default');
   await expect(await explain(page, {})).toContainText('missing-credentials');
+  await explain(page, { Headers: `${await field(page, 'Headers').inputValue()}apikey: ${ada.headers.apikey}` });
+  await expect(card(page, 'Backend')).toContainText('x-forwarded-host: shop.example');
 
   await server.signIn(page);
   await page.goto('/publisher/failures');

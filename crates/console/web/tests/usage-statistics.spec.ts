@@ -30,7 +30,6 @@ test('a publisher sees the traffic, errors, latency and consumers of their own A
   await expect(rows(page, 'Busiest applications')).toContainText(['ada/shop', `bob/${HOSTILE}`]);
   await expect(rows(page, 'Refusals')).toHaveText(['missing-credentials420%', 'throttled210%']);
   await expect(rows(page, 'Percentiles').last().getByRole('cell').last()).toHaveText(/^(\d{3} ms|[\d.]+ s)$/);
-  await look(page, 'publisher-statistics');
 
   const traffic = page.getByRole('slider', { name: 'Calls over time' });
   await traffic.focus();
@@ -43,6 +42,7 @@ test('a publisher sees the traffic, errors, latency and consumers of their own A
   await expect(distribution.getByRole('table')).toBeVisible();
   const counts = await distribution.locator('td[data-label=Calls]').allInnerTexts();
   expect(counts.reduce((sum, text) => sum + Number(text), 0)).toBe(14);
+  await look(page, 'publisher-statistics');
 
   await link(page, 'orders 1').click();
   await link(page, 'GET /items/{id}').click();
@@ -66,11 +66,16 @@ test('a publisher sees the traffic, errors, latency and consumers of their own A
   await look(page, 'publisher-api-statistics');
   expect(await billing(page)).toEqual(expect.arrayContaining([expect.stringMatching(/ada\/shop.*orders 1.*,production,12,/)]));
   expect(await billing(page, 1)).toEqual([]);
+  await button(page, 'Billing CSV').click();
+  await expect(page.getByRole('dialog')).toContainText('It covers only this API.');
+  await look(page, 'publisher-billing');
+  await button(page, 'Close').click();
 
   await button(page, 'Custom').click();
   await fill(page, { From: '2020-03-02T00:00', To: '2020-03-01T00:00' });
   await button(page, 'Show').click();
   await expect(field(page, 'To')).toHaveAccessibleDescription('The end must be after the start.');
+  await look(page, 'publisher-range');
   await fill(page, { To: '2020-04-01T00:00' });
   await button(page, 'Show').click();
   await expect(page).toHaveURL(/since=2020-03-02.*until=2020-04-01/);
@@ -110,7 +115,9 @@ test('an administrator sees every call and each node, and changes the log level'
   const { ada } = await openShop(server, backend.url);
   const failing = await listen((_, response) => response.writeHead(503).end());
   try {
-    await server.apply(api('stock', '', { auth: ['none'], backend: { url: failing.url, health: { failures: 1, eject_for: '5m' } } }));
+    // A backend's only target is never taken out.
+    const targets = [{ url: failing.url }, { url: backend.url, backup: true }];
+    await server.apply(api('stock', '', { auth: ['none'], backend: { targets, retries: 0, health: { failures: 1, eject_for: '5m' } } }));
     await call(server, 1, '/stock/1/levels', 503);
   } finally {
     failing.close();
@@ -124,6 +131,7 @@ test('an administrator sees every call and each node, and changes the log level'
   await expect(rows(page, 'Busiest APIs')).toContainText(['orders 1', 'payroll 1', 'Matched no API', 'stock 1']);
 
   await visit(page, 'Nodes');
+  await expect(page.getByRole('main').getByRole('heading', { level: 2 })).toHaveText([/control$/, /gateway$/, /keys$/]);
   const gateway = page.getByRole('region').filter({ hasText: 'Gateway in ' });
   await expect(gateway).toContainText('Up to date');
   await expect(fact(gateway, 'APIs')).toHaveText('3');

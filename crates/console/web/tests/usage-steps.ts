@@ -1,6 +1,7 @@
 // What the journeys about statistics and diagnosis share: APIs, their consumers, and calls through the gateway.
 import { readFile } from 'node:fs/promises';
 import type { Locator, Page } from '@playwright/test';
+import { field } from './admin-steps';
 import { api, expect, user } from './support';
 import type { Server } from './support';
 import { button, link } from './support/store';
@@ -60,7 +61,7 @@ export function fact(within: Locator, name: string): Locator {
 /** The lines of a month's CSV, without its head. */
 export async function billing(page: Page, monthsAgo = 0): Promise<string[]> {
   await button(page, 'Billing CSV').click();
-  await page.getByLabel('Month').selectOption({ index: monthsAgo });
+  await field(page, 'Month').selectOption({ index: monthsAgo });
   const [file] = await Promise.all([page.waitForEvent('download'), link(page, 'Download').click()]);
   await button(page, 'Close').click();
   return (await readFile(await file.path(), 'utf8')).trim().split('\r\n').slice(1);

@@ -68,7 +68,7 @@ function NodeCard({ node, newest, onLogLevel }: { node: Node; newest: number; on
   return (
     <Card
       title={name}
-      description={`${ROLES[role] ?? role}${environment ? ` in ${environment}` : ''}`}
+      description={`${ROLES[role] ?? role}${environment ? ` in the environment ${environment}` : ''}`}
       actions={<><Standing node={node} newest={newest} /><Button small onClick={onLogLevel}>Log level</Button></>}
     >
       <Facts facts={facts} />
@@ -81,7 +81,8 @@ function NodeCard({ node, newest, onLogLevel }: { node: Node; newest: number; on
 export function Nodes(): ReactNode {
   const query = useRead(['admin', 'status'], () => rest.GET('/status'), { refetchInterval: REFRESH_MS });
   const [changing, setChanging] = useState<LogLevelChange>();
-  const names = query.data?.nodes.map(({ name }) => name) ?? [];
+  // They come in the order in which they connected, which changes.
+  const nodes = [...(query.data?.nodes ?? [])].sort((one, other) => one.name.localeCompare(other.name, undefined, { numeric: true }));
   return (
     <>
       <PageHeader
@@ -90,7 +91,7 @@ export function Nodes(): ReactNode {
         actions={<Button icon="terminal" onClick={() => setChanging({ level: 'info' })}>Change log level</Button>}
       />
       <Loaded query={query}>
-        {({ nodes, change }) => (
+        {({ change }) => (
           <div className="stack admin-nodes">
             <Outdated query={query} />
             {!nodes.some(({ role }) => role === 'gateway') && <Notice tone="warning" title="No gateway is connected">Those that are running keep serving what they last had.</Notice>}
@@ -100,7 +101,7 @@ export function Nodes(): ReactNode {
           </div>
         )}
       </Loaded>
-      {changing && <LogLevelDialog initial={changing} nodes={names} onClose={() => setChanging(undefined)} />}
+      {changing && <LogLevelDialog initial={changing} nodes={nodes.map(({ name }) => name)} onClose={() => setChanging(undefined)} />}
     </>
   );
 }

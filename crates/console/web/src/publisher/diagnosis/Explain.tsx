@@ -25,10 +25,16 @@ function headersOf(text = ''): Schemas['TrialHeader'][] {
   });
 }
 
+/** The request that a failed call's link describes. Its host goes in a header, since its scheme is not known. */
+function linked(address: URLSearchParams): Typed {
+  const host = address.get('host');
+  return { method: address.get('method') ?? 'GET', url: address.get('path') ?? '', headers: host ? `Host: ${host}\n` : undefined, environment: address.get('environment') || undefined };
+}
+
 export default function Explain(): ReactNode {
   const [address] = useSearchParams();
   // Only ever in memory: the headers, the body and the URL's query may hold credentials.
-  const [asked, setAsked] = useState<Typed>({ method: address.get('method') ?? 'GET', url: address.get('path') ?? '' });
+  const [asked, setAsked] = useState(() => linked(address));
   const [explanation, setExplanation] = useState<Explanation>();
   const environments = useEnvironmentChoices();
   const form = useForm({
@@ -50,7 +56,7 @@ export default function Explain(): ReactNode {
             <TextField path="url" label="URL" mono required placeholder="/orders/1/items?page=2" hint="A path with its query, or a whole URL if the host matters." />
           </div>
           <TextAreaField path="headers" label="Headers" mono autoComplete="off" placeholder="Authorization: Bearer …" hint="One on each line. They are not kept, and secrets are hidden in the answer." />
-          <Disclosure summary={environments.length > 0 ? "Body, caller's address and environment" : "Body and caller's address"}>
+          <Disclosure open={address.has('environment')} summary={environments.length > 0 ? "Body, caller's address and environment" : "Body and caller's address"}>
             <TextAreaField path="body" label="Body" mono autoComplete="off" rows={5} />
             <div className="fields">
               <TextField path="address" label="Caller's address" mono hint="An IP address. The default is your own." />

@@ -28,10 +28,10 @@ const MOST_LISTED = 500;
 const APIS_OFFERED = 100;
 
 const statusOf = ({ status }: Failure) => (status ? <StatusCode status={status} /> : <Badge>No reply</Badge>);
-const explainPage = ({ method, path }: Failure) => `/publisher/explain?${new URLSearchParams({ method, path })}`;
+const explainPage = ({ method, path, host, environment }: Failure) => `/publisher/explain?${new URLSearchParams({ method, path, host, environment })}`;
 
 function Details({ failure, onClose }: { failure: Failure; onClose: () => void }): ReactNode {
-  const { request_id, at, node, method, path, address, api, operation, application, code, cause, duration_ms } = failure;
+  const { request_id, at, node, environment, host, method, path, address, api, operation, application, code, cause, duration_ms } = failure;
   const facts = {
     Status: <>{statusOf(failure)} <code>{code}</code></>,
     When: <Time at={at} format="exact" />,
@@ -40,12 +40,14 @@ function Details({ failure, onClose }: { failure: Failure; onClose: () => void }
     Operation: operation && <code>{operation}</code>,
     Application: application,
     "Caller's address": address,
+    Host: host,
+    Environment: environment,
     Gateway: node,
   };
   return (
     <Modal wide title="Failed call" onClose={onClose}>
       <div><code>{method} {path}</code><p className="plain-text">{sentence(cause)}</p></div>
-      <Facts facts={facts} />
+      <div className="publisher-failure-facts"><Facts facts={facts} /></div>
       <div className="field"><span className="label">Request id</span><CopyValue text={request_id} label="Request id" /></div>
       <div className="row end"><LinkButton variant="primary" to={explainPage(failure)}>Explain</LinkButton></div>
     </Modal>
