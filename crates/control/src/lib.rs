@@ -36,7 +36,7 @@ pub use error::{Error, Result};
 pub use founding::{ADMIN, check_master_key, found};
 pub use hub::Hub;
 pub use notify::Mailer;
-pub use rest::{UNCONFIRMED_HEADER, openapi};
+pub use rest::{LOST_CALLS_HEADER, UNCONFIRMED_HEADER, openapi};
 pub use schema::manifest_schema;
 pub use site::{Retention, SignupMode, Site, Urls};
 

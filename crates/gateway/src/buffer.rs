@@ -91,7 +91,8 @@ where
 
 pub(crate) async fn read_upload(call: &Call<'_>, upload: &mut Upload) -> Result<Bytes, Refusal> {
     if let Upload::Whole(bytes) = upload {
-        return Ok(std::mem::take(bytes));
+        let limit = call.worker().shared.config.max_buffered_body;
+        return Some(std::mem::take(bytes)).filter(|bytes| bytes.len() <= limit).ok_or(Refusal::TooLarge(limit));
     }
     let _wait = call.flight.record.wait(crate::flight::Side::Upload);
     let bytes = read_whole(call, upload, |_| Cut::CallerFailed.into()).await;

@@ -121,7 +121,9 @@ async fn run(worker: Rc<Worker>, mut inbox: mpsc::Receiver<Accepted>, mut jobs: 
                 }
             },
             Some(_) = connections.join_next() => {}
-            Some(job) = jobs.recv() => peers.push(Rc::downgrade(&job.start(&worker))),
+            Some(job) = jobs.recv(), if draining.is_none() => {
+                peers.push(Rc::downgrade(&job.start(&worker, &mut connections)));
+            }
             Ok(()) = changes.changed() => supervise(&worker, &mut peers, true),
             _ = ticks.tick() => {
                 count += 1;

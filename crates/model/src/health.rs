@@ -54,7 +54,7 @@ pub struct GatewayHealth {
     pub dropped_spans: u64,
 }
 
-/// A call that was answered with a status of 400 or more, or did not get its whole reply.
+/// A call that was answered with a status of 400 or more, or whose reply never began or was cut short on our side.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct FailedCall {
     pub request_id: String,

@@ -1,5 +1,6 @@
 //! Keeps secrets out of explanations, which people paste into tickets. A secret is known by its name.
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 pub const HIDDEN: &str = "[hidden]";
@@ -19,7 +20,7 @@ pub fn value<'v>(name: &str, value: &'v str) -> &'v str {
 
 pub fn in_query(query: &str) -> String {
     let pair = |pair: &str| match pair.split_once('=') {
-        Some((name, own)) => format!("{name}={}", value(name, own)),
+        Some((name, own)) => format!("{name}={}", value(&percent_decode_str(name).decode_utf8_lossy(), own)),
         None => pair.into(),
     };
     query.split('&').map(pair).collect::<Vec<_>>().join("&")

@@ -14,7 +14,7 @@ const LEVELS: [LogLevel; 5] = [LogLevel::Error, LogLevel::Warn, LogLevel::Info, 
 static LEVEL: AtomicU8 = AtomicU8::new(LogLevel::Info as u8);
 static CONFIGURED_LEVEL: AtomicU8 = AtomicU8::new(LogLevel::Info as u8);
 /// So that going back after one change does not undo a later one.
-static LEVEL_CHANGES: AtomicU64 = AtomicU64::new(0);
+static LEVEL_CHANGES: parking_lot::Mutex<u64> = parking_lot::Mutex::new(0);
 pub static DROPPED_LOG_LINES: AtomicU64 = AtomicU64::new(0);
 static STARTED_AT: LazyLock<Timestamp> = LazyLock::new(|| Clock::system().now());
 
@@ -32,7 +32,9 @@ pub(crate) fn set_log_level(level: LogLevel, duration: Option<Duration>, by: &st
         LEVEL.store(level, Relaxed);
         tracing::callsite::rebuild_interest_cache();
     };
-    let change = LEVEL_CHANGES.fetch_add(1, Relaxed) + 1;
+    let changes = &mut *LEVEL_CHANGES.lock();
+    *changes += 1;
+    let change = *changes;
     if level != log_level() {
         // So that silencing the log leaves a trace.
         put(LogLevel::Warn as u8);
@@ -42,7 +44,11 @@ pub(crate) fn set_log_level(level: LogLevel, duration: Option<Duration>, by: &st
     if let Some(duration) = duration {
         tokio::spawn(async move {
             tokio::time::sleep(duration).await;
-            (LEVEL_CHANGES.load(Relaxed) == change).then(|| put(CONFIGURED_LEVEL.load(Relaxed)));
+            if let changes = LEVEL_CHANGES.lock()
+                && *changes == change
+            {
+                put(CONFIGURED_LEVEL.load(Relaxed));
+            }
         });
     }
 }

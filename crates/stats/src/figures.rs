@@ -69,6 +69,7 @@ impl ApiUsage {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[schema(as = UsageStep)]
 pub enum Step {
     Minute,
     Hour,

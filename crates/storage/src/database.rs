@@ -87,6 +87,14 @@ impl Database {
         self.committed.subscribe()
     }
 
+    pub fn is_closed(&self) -> bool {
+        match &self.pools {
+            Pools::Sqlite { readers, .. } => readers.is_closed(),
+            Pools::Postgres(pool) => pool.is_closed(),
+            Pools::MySql(pool) => pool.is_closed(),
+        }
+    }
+
     pub async fn close(&self) {
         match &self.pools {
             Pools::Sqlite { writer, readers } => {

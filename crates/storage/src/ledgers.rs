@@ -21,8 +21,12 @@ pub async fn lock<L: DeserializeOwned>(tx: &mut Tx, counter: &Counter) -> Result
         &[&key],
     )
     .await?;
+    read(tx, counter).await
+}
+
+pub async fn read<L: DeserializeOwned>(tx: &mut Tx, counter: &Counter) -> Result<Option<L>> {
     let found: Option<Json<Option<L>>> =
-        tx.first("SELECT ledger FROM quota_ledgers WHERE counter_key = ?", &[&key]).await?;
+        tx.first("SELECT ledger FROM quota_ledgers WHERE counter_key = ?", &[&counter.name]).await?;
     Ok(found.and_then(|json| json.0))
 }
 

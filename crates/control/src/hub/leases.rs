@@ -78,3 +78,13 @@ async fn lease(database: &Database, requests: &[&LeaseRequest]) -> drawgate_stor
     leases.sort_by_key(|(index, _)| *index);
     Ok(leases.into_iter().map(|(_, lease)| lease).collect())
 }
+
+/// For requests that neither take nor hand back, and so need no lock and no turn.
+pub(super) async fn enquire(database: &Database, requests: &[LeaseRequest]) -> drawgate_storage::Result<Vec<Lease>> {
+    let (mut tx, mut leases) = (database.read().await?, Vec::new());
+    for request in requests {
+        let mut ledger: Ledger = ledgers::read(&mut tx, &request.counter).await?.unwrap_or_default();
+        leases.push(ledger.lease(request, database.clock.now()));
+    }
+    Ok(leases)
+}

@@ -120,6 +120,7 @@ impl Hub {
                         return;
                     }
                 }
+                Err(_) if self.database.is_closed() => return,
                 Err(error) if held.is_none() => {
                     return drop(send.send(Down::Refused(format!("cannot read the snapshot: {error}"))).await);
                 }
@@ -193,6 +194,11 @@ impl Hub {
 
     async fn answer(&self, question: Question) -> Result<Answer, String> {
         match question {
+            Question::Leases(requests)
+                if requests.iter().all(|it| (it.wanted, it.spent, it.handed_back.1) == (0, 0, 0)) =>
+            {
+                leases::enquire(&self.database, &requests).await.map(Answer::Leases).map_err(|error| error.to_string())
+            }
             Question::Leases(requests) => self.lessor.lease(requests).await.map(Answer::Leases),
             Question::Confirmation { change, wait } => Ok(Answer::Unconfirmed(self.unconfirmed(change, wait).await)),
             Question::Reports => Ok(Answer::Done),

@@ -27,6 +27,7 @@ use axum::routing::get;
 use table::Routes;
 
 pub use confirm::UNCONFIRMED_HEADER;
+pub use usage::LOST_CALLS_HEADER;
 
 use crate::error::Code;
 use crate::{Control, Error};

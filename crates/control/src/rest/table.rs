@@ -54,7 +54,13 @@ impl Routes {
     }
 
     pub(super) fn into_openapi(self) -> utoipa::openapi::OpenApi {
-        let described = self.0.iter().fold(OpenApiRouter::new(), |all, route| all.routes((route.describe)()));
+        let all: Vec<_> = self.0.iter().map(|route| (route.describe)()).collect();
+        // Of two types with one name, the document would silently keep the last.
+        let mut known = std::collections::HashMap::new();
+        for (name, schema) in all.iter().flat_map(|(schemas, ..)| schemas).filter(|_| cfg!(debug_assertions)) {
+            assert!(known.insert(name, schema).is_none_or(|other| other == schema), "two schemas are called {name}");
+        }
+        let described = all.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::routes);
         OpenApiRouter::new().nest(PREFIX, described).into_openapi()
     }
 }

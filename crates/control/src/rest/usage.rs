@@ -17,6 +17,8 @@ use crate::services::diagnosis::{FailureFilter, Failures};
 use crate::services::usage::{BillingFilter, Usage, UsageFilter};
 use crate::{Caller, Result};
 
+pub const LOST_CALLS_HEADER: &str = "drawgate-lost-calls";
+
 pub(super) fn routes() -> Routes {
     Routes::of([
         routes!(get_stats),
@@ -37,14 +39,16 @@ async fn get_stats(State(control): Services, caller: Caller, Query(filter): Quer
 /// Download usage by application and month
 #[utoipa::path(get, path = "/stats/billing", tag = "Statistics", params(BillingFilter),
     responses((status = OK, description = "A line for each application, month, API, environment and kind of key.",
-        body = String, content_type = "text/csv")))]
+        body = String, content_type = "text/csv",
+        headers(("drawgate-lost-calls" = u64, description = "Calls of any API in these months that are missing.")))))]
 async fn export_billing(
     State(control): Services,
     caller: Caller,
     Query(filter): Query<BillingFilter>,
 ) -> Result<impl IntoResponse> {
-    let body = axum::body::Body::new(control.billing(&caller, filter).await?);
-    Ok(([(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, "attachment; filename=usage.csv")], body))
+    let (lost, sheet) = control.billing(&caller, filter).await?;
+    let headers = [(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, "attachment; filename=usage.csv")];
+    Ok((headers, [(LOST_CALLS_HEADER, lost.to_string())], axum::body::Body::new(sheet)))
 }
 
 #[derive(Deserialize, IntoParams)]

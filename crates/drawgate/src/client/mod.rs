@@ -119,7 +119,7 @@ impl Client {
     }
 
     /// A refusal becomes a failure.
-    async fn accepted(
+    pub async fn accepted(
         &self,
         method: Method,
         route: &str,

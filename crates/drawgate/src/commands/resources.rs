@@ -73,7 +73,7 @@ pub async fn status(client: &Client) -> Result<Output> {
         ];
         for (pointer, what) in troubles {
             let count = node.pointer(pointer).filter(|count| **count != 0);
-            text.extend(count.map(|count| format!("\n{} has {count} {what}.", plain(&node["name"]))));
+            text.extend(count.map(|count| format!("\nOn {}, {what}: {count}.", plain(&node["name"]))));
         }
         for down in node["targets_down"].as_array().into_iter().flatten() {
             text += &format!(

@@ -1,5 +1,6 @@
 //! `drawgate stats`, and what is left of an application's quotas.
 
+use drawgate_control::LOST_CALLS_HEADER;
 use drawgate_model::Id;
 use drawgate_model::explain::{LimitState, Quota};
 use drawgate_model::manifest::Kind;
@@ -7,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::arguments::{Breakdown, Stats};
 use crate::client::Client;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::output::{Output, plain};
 
 /// An API is `NAME` or `NAME/VERSION`. A consumer finds it in the Store.
@@ -39,6 +40,12 @@ fn row(name: Value, figures: &Value) -> Value {
 pub async fn stats(client: &Client, arguments: Stats) -> Result<Output> {
     let Stats { api, app, operation, environment, since, until, step, by, top, csv, month, through } = arguments;
     let by = by.unwrap_or(if api.is_some() { Breakdown::Operation } else { Breakdown::Api });
+    if by == Breakdown::Operation && api.is_none() {
+        return Err(Failure::new("--by operation needs --api"));
+    }
+    if by == Breakdown::Application && operation.is_some() && app.is_none() {
+        return Err(Failure::new("the busiest applications are kept for an API, and not for an --operation"));
+    }
     let query = given([
         ("api", id_of(client, Kind::Api, api).await?),
         ("application", id_of(client, Kind::Application, app).await?),
@@ -52,13 +59,18 @@ pub async fn stats(client: &Client, arguments: Stats) -> Result<Output> {
         ("through", through),
     ]);
     if csv {
-        return Ok(Output::new(json!(null), client.download("/stats/billing", &query).await?));
+        let reply = client.accepted(http::Method::GET, "/stats/billing", &query, Vec::new()).await?;
+        let lost = reply.headers().get(LOST_CALLS_HEADER).and_then(|lost| lost.to_str().ok()?.parse().ok());
+        return Ok(Output {
+            notes: note_on_loss(lost),
+            ..Output::new(json!(null), String::from_utf8_lossy(reply.body()))
+        });
     }
     let usage = client.get("/stats", &query).await?;
     let (heading, list, unnamed) = match by {
         Breakdown::Api => ("API", "apis", "(no API)"),
         Breakdown::Operation => ("OPERATION", "operations", "(no operation)"),
-        Breakdown::Application => ("APPLICATION", "applications", "(anonymous)"),
+        Breakdown::Application => ("APPLICATION", "applications", "(no application)"),
         Breakdown::Time => ("FROM", "series", ""),
     };
     let name = |it: &Value| {
@@ -85,9 +97,13 @@ pub async fn stats(client: &Client, arguments: Stats) -> Result<Output> {
     if !refusals.is_empty() {
         text += &format!("\nRefused by the gateway: {}\n", plain(&refusals.into()));
     }
-    let lost = usage["lost_calls"].as_u64().filter(|lost| *lost > 0);
-    let notes = lost.map(|lost| format!("{lost} calls of this range are missing, because a gateway's spool was full"));
-    Ok(Output { notes: notes.into_iter().collect(), ..Output::new(usage, text) })
+    Ok(Output { notes: note_on_loss(usage["lost_calls"].as_u64()), ..Output::new(usage, text) })
+}
+
+fn note_on_loss(calls: Option<u64>) -> Vec<String> {
+    let lost = calls.into_iter().filter(|calls| *calls > 0);
+    lost.map(|calls| format!("calls that are missing from this range, because a gateway's spool was full: {calls}"))
+        .collect()
 }
 
 pub(super) fn describe(limit: &LimitState) -> String {

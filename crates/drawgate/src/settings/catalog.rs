@@ -48,7 +48,7 @@ settings! {
     "keys.http" = "": "Moves OAuth 2 to a listener of its own.";
     "keys.https" = "": "The same, with TLS.";
     "keys.url" = "": "The public URL of OAuth 2. The default is its listener, or `control.url`.";
-    "ops.http" = "": "Moves `/healthz` and `/readyz` to a listener of their own.";
+    "ops.http" = "": "Moves `/healthz`, `/readyz` and `/metrics` to a listener of their own.";
     "tls.certificate" = "": "A PEM file with the certificate chain of the TLS listeners, reloaded when it changes. The default is a self-signed one for localhost, `tls/cert.pem` in the data directory.";
     "tls.key" = "": "A PEM file with that certificate's private key.";
     "database.url" = "": "`postgres://...` or `mysql://...`. The default is SQLite in the data directory.";

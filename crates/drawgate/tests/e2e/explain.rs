@@ -32,7 +32,7 @@ fn every_phase_is_shown_and_nothing_is_spent_or_contacted() {
     let ask = || of(&server, "GET /shop/1/orders/7?a=1", &[("ApiKey", &key)]);
     let left = |it: &Value| [0, 1].map(|index| it["limits"][index]["remaining"].clone());
 
-    let first = (0..5).map(|_| ask()).last().unwrap();
+    let [.., first] = [(); 5].map(|()| ask());
     assert_eq!([&first["api"]["revision"], &first["operation"]], [&json!(1), &json!("GET /orders/{id}")], "{first}");
     let credential = ["verdict", "kind", "application", "plan"].map(|it| text(&first["credential"], it));
     assert_eq!(credential, ["accepted", "api-key", "admin/app", "Trial"]);
@@ -43,6 +43,7 @@ fn every_phase_is_shown_and_nothing_is_spent_or_contacted() {
         ["x-app: app", "path /v2/7", "does not hold", "would log: noted", "to the backend people", "depends on"];
     assert!(effects.len() == 6 && effects.iter().zip(expected).all(|(it, part)| it.contains(part)), "{effects:?}");
     assert_has(&first["backend"]["headers"].to_string(), &[r#"{"name":"x-pass","value":"[hidden]"}"#]);
+    assert_eq!(server.setup.sql("SELECT COUNT(*) FROM quota_ledgers"), Some(0));
     assert_eq!((backend.connections(), &server.json("stats")["totals"]["calls"]), (0, &json!(0)));
     assert!(server.json("app api-key list app")[0]["last_used_at"].is_null() && !server.log().contains("noted"));
 
@@ -127,7 +128,8 @@ fn a_miss_names_the_nearest_that_one_may_see() {
 fn secrets_are_hidden_wherever_they_have_been_copied() {
     let more = "credentials: {forward: true}, policies: {request: [\
         {set-header: {name: X-Copy, value: 'was ${request.headers.authorization}'}}, {set-query: {name: q, value: '${request.query.api_key}'}}, \
-        {set-header: {name: X-Api-Key, value: written-in-a-policy}}, {set-json: {path: seen, value: true}}]}";
+        {set-header: {name: X-Api-Key, value: written-in-a-policy}}, {set-json: {path: seen, value: true}}, \
+        {log: '${body.password} ${base64Encode(request.headers.cookie)}'}]}";
     let server = Server::with(&[api("e", &Backend::echo(), more), application("app", &["e"])].concat());
     let token = server.token("app");
     let headers = [
@@ -136,12 +138,28 @@ fn secrets_are_hidden_wherever_they_have_been_copied() {
         ("Content-Type", "application/json".into()),
     ];
     let headers = headers.map(|(name, value)| json!({"name": name, "value": value}));
-    let request = json!({"method": "POST", "url": "/e/1?api_key=query%2Bsecret&page=2", "headers": headers, "body": r#"{"password": "in-the-body"}"#});
+    let request = json!({"method": "POST", "url": "/e/1?api_key=query%2Bsecret&page=2&%70wd=pin", "headers": headers, "body": r#"{"password": "in-the-body"}"#});
     let said = explain(&server, &server.admin, request).text();
     assert_has(&said, &["x-copy: was [hidden]", "page=2", r#"\"seen\":true"#, "forwarded"]);
-    for secret in [&token[token.len() - 30..], "crumb-value", "secret", "written-in-a-policy", "in-the-body"] {
+    for secret in [
+        &token[token.len() - 30..],
+        "crumb-value",
+        "secret",
+        "written-in-a-policy",
+        "in-the-body",
+        "=pin",
+        "aWQ9Y3J1bWI",
+    ] {
         assert!(!said.contains(secret), "{secret}: {said}");
     }
+    // What hides one secret is not searched for the next.
+    let nested = "hidden,hidden,hidden,[[[[[[,]]]]]],".repeat(20);
+    let said = of(
+        &server,
+        "POST /e/1",
+        &[("Authorization", &format!("Bearer {token}")), ("X-Token", &nested), ("X-A", "hidden")],
+    );
+    assert!(said.to_string().len() < 5000);
 }
 
 #[test]
@@ -178,4 +196,13 @@ fn a_failure_is_found_by_its_id_and_a_flood_pushes_out_only_its_own() {
     assert_has(&server.run_as(&pat, &line, "").ok(), &["No recent failure"]);
     let own = server.run_as(&pat, "failures --json", "").json();
     assert!(own[1].is_null() && text(&own[0], "cause").contains("cut short"), "{own}");
+}
+
+#[test]
+fn the_limits_on_size_hold_without_a_socket_too() {
+    let server = Setup::new().set("gateway.max_head=1KiB").set("gateway.max_buffered_body=8B").start();
+    server.apply(&api("e", &Backend::echo(), "auth: none, policies: {request: [{check-json: {}}]}")).ok();
+    assert_has(&of(&server, "GET /e/1", &[("X-Long", &"x".repeat(1024))]).to_string(), &["over 1KiB", "431"]);
+    let request = json!({"method": "POST", "url": "/e/1", "body": "[1, 2, 3, 4]"});
+    assert_eq!(explain(&server, &server.admin, request).json()["outcome"]["code"], "too-large");
 }

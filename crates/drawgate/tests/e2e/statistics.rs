@@ -70,7 +70,7 @@ fn calls_are_counted_exactly_by_api_operation_and_application() {
     }
     let query = format!("GET /stats?api={}&operation=GET+/orders/%7Bid%7D", text(&all["apis"][0], "id"));
     assert_eq!(server.rest(&query).send().json()["totals"]["calls"], 6);
-    assert_has(&server.run("stats --by application").ok(), &["admin/a", "604", "(anonymous)", "1 not-subscribed"]);
+    assert_has(&server.run("stats --by application").ok(), &["admin/a", "604", "(no application)", "1 not-subscribed"]);
 }
 
 #[test]
@@ -147,15 +147,15 @@ fn everyone_sees_their_own_also_after_a_deletion() {
 fn the_billing_sheet_has_months_and_no_formulas() {
     let (backend, team) = (Backend::echo(), "=1+1;@SUM(A1),x");
     let server = Server::with(&api("echo", &backend, &format!("sandbox_backend: {{url: '{}'}}", backend.url)));
-    let application = json!({"kind": "Application", "name": "a\"b", "owner": team, "subscriptions": [{"api": "echo", "version": "1"}]});
+    let application = json!({"kind": "Application", "name": "a;\"=b", "owner": team, "subscriptions": [{"api": "echo", "version": "1"}]});
     server.apply(&json!([{"kind": "Team", "name": team}, application]).to_string()).ok();
     for flags in ["", "", "--sandbox"] {
-        server.call("POST /echo/1").bearer(&server.token(&format!("a\"b {flags}"))).body("abcd").send();
+        server.call("POST /echo/1").bearer(&server.token(&format!("a;\"=b {flags}"))).body("abcd").send();
     }
     let usage = counted(&server, &server.admin, "", 3);
     let (month, ids) = (&text(&usage, "until")[..7], ["applications", "apis"].map(|it| text(&usage[it][0], "id")));
     let sheet = server.run("stats --csv --month 2020-01 --through 2120-01").ok();
-    let start = format!("{month},\"'=1+1;'@SUM(A1),x/a\"\"b\",{},\"echo 1\",{},\"default\"", ids[0], ids[1]);
+    let start = format!("{month},\"'=1+1;'@SUM(A1),x/a;'\"\"=b\",{},\"echo 1\",{},\"default\"", ids[0], ids[1]);
     let lines = [format!("{start},production,2,0,0,2,0,0,0,0,0,8,8"), format!("{start},sandbox,1,0,0,1,0,0,0,0,0,4,4")];
     assert_eq!(
         sheet.lines().skip(1).map(|line| &line[7..]).collect::<Vec<_>>(),
@@ -163,6 +163,30 @@ fn the_billing_sheet_has_months_and_no_formulas() {
     );
     assert!(sheet.starts_with("\u{feff}month,application,"));
     assert_eq!(server.run("stats --csv --month 2020-01").ok().lines().count(), 1);
+}
+
+#[test]
+fn a_refusal_does_not_tell_a_consumer_which_api_it_was() {
+    let server =
+        Server::with(&[user("ada", "subscriber"), api("merger", &Backend::echo(), "visible_to: [board]")].concat());
+    let ada = server.sign_in("ada");
+    server.run_as(&ada, "apply -", &application("app", &[])).ok();
+    assert_eq!(server.call("GET /merger/1").bearer(&server.token("ada/app")).verdict(), "403 not-subscribed");
+    let own = counted(&server, &ada, "", 1);
+    assert_eq!((shares(&own, "apis"), &own["totals"]["refusals"]["not-subscribed"]), (json!([[null, 1]]), &json!(1)));
+    assert!(!server.run_as(&ada, "stats --csv", "").ok().contains("merger"));
+    assert_eq!(shares(&counted(&server, &server.admin, "--app ada/app", 1), "apis"), json!([["merger 1", 1]]));
+}
+
+#[test]
+fn a_damaged_row_costs_other_apis_nothing() {
+    let backend = Backend::echo();
+    let server = Server::with(&[open_api("a", &backend, ""), open_api("b", &backend, "")].concat());
+    server.call("GET /a/1").send();
+    counted(&server, &server.admin, "--api a", 1);
+    server.setup.sql("UPDATE api_usage SET totals = 'damaged'");
+    ["GET /a/1", "GET /b/1"].iter().for_each(|line| drop(server.call(line).send()));
+    assert_eq!(counted(&server, &server.admin, "--api b", 1)["lost_calls"], 0);
 }
 
 #[test]
@@ -224,7 +248,7 @@ fn figures_wait_while_the_database_takes_none_and_a_loss_is_shown() {
     eventually("it waits", || health("spooled_calls") == Some(1));
     (0..7).for_each(|_| assert_eq!(server.call("GET /echo/1").verdict(), "200"));
     eventually("they are lost", || health("lost_calls") == Some(7));
-    assert_has(&server.run("status").ok(), &["7 calls whose statistics are lost"]);
+    assert_has(&server.run("status").ok(), &["calls whose statistics are lost: 7"]);
     assert_has(&server.control("GET /metrics").send().text(), &["drawgate_statistics_lost_requests_total 7\n"]);
 
     // A stop leaves them on disk, and a start that finds the same file again counts nothing twice.
@@ -236,7 +260,7 @@ fn figures_wait_while_the_database_takes_none_and_a_loss_is_shown() {
     setup.write("drawgate-data/unsaved-statistics.json", left);
     let server = setup.start().stop().start();
     assert_eq!(counted(&server, &server.admin, "", 1)["lost_calls"], 7);
-    assert_has(&server.run("stats").err, &["7 calls of this range are missing"]);
+    ["stats", "stats --csv"].iter().for_each(|line| assert_has(&server.run(line).err, &["spool was full: 7"]));
 }
 
 /// For a server that purges every second. `url` is its database's, unless that is the embedded one.

@@ -17,9 +17,10 @@ use drawgate_model::snapshot::CredentialType;
 use drawgate_node::{Mirror, Subject};
 use drawgate_stats::Cause;
 use http::header::HOST;
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
+use http::{HeaderName, HeaderValue, Request, Uri};
 use tokio::sync::Notify;
 
+use super::secrets::Secrets;
 use super::{invalid, listed, message, near};
 use crate::authenticate::Credential;
 use crate::backend::Backend;
@@ -30,9 +31,6 @@ use crate::observe::application_label;
 use crate::pipeline::{self, Call};
 use crate::refusal::Refusal;
 use crate::worker::Worker;
-
-/// A shorter secret would be found inside innocent words.
-const SHORTEST_SOUGHT: usize = 6;
 
 #[derive(Default)]
 pub(crate) struct Inquiry {
@@ -95,8 +93,8 @@ pub(super) async fn run(peer: Rc<Peer>, request: ExplainRequest) -> Result<Expla
     let url =
         url.filter(|url| url.path().starts_with('/') && matches!(url.scheme_str(), None | Some("http" | "https")));
     let url = url.ok_or_else(|| invalid("url", "expected an http or https URL, or a path, percent-encoded"))?;
-    let mut message =
-        message(&method, url.path_and_query().cloned().map(Uri::from).unwrap_or_default(), &headers, body)?;
+    let target = url.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+    let mut message = message(&peer.worker.shared.config, &method, target, &headers, body.clone())?;
     let host = url.authority().map_or("localhost", |authority| authority.as_str());
     let host = HeaderValue::from_str(host).ok().filter(|_| !host.contains('@'));
     message.headers_mut().entry(HOST).or_insert(host.ok_or_else(|| invalid("url", "it must hold no user name"))?);
@@ -138,17 +136,21 @@ pub(super) async fn run(peer: Rc<Peer>, request: ExplainRequest) -> Result<Expla
         let effect = |place: &str| PolicyEffect { place: place.into(), effect: "depends on the reply".into() };
         found.policies.extend(later.flat_map(|flow| flow.places()).map(effect));
     }
-    hide_copies(&mut found, &secrets(&flight, &given));
-
-    // Off the worker, since it looks at every API or operation.
-    let (api, method, path) = (flight.api().cloned(), flight.head.method.clone(), url.path().to_owned());
-    let search = move || match (refusal, api) {
-        (Some(Cause::NoSuchApi), _) => near::apis(&snapshot, &path),
-        (Some(Cause::NoSuchOperation | Cause::MethodNotAllowed), Some(api)) => near::operations(&api, &method, &path),
-        _ => Vec::new(),
+    // Off the worker, since this looks at every API or operation, and for every secret.
+    let (api, method) = (flight.api().cloned(), flight.head.method.clone());
+    let complete = move || {
+        let (query, body) = (url.query().unwrap_or_default(), body.unwrap_or_default());
+        Secrets::of(api.as_deref(), &given, query, &body).hide_copies(&mut found);
+        found.near_misses = match (refusal, api) {
+            (Some(Cause::NoSuchApi), _) => near::apis(&snapshot, url.path()),
+            (Some(Cause::NoSuchOperation | Cause::MethodNotAllowed), Some(api)) => {
+                near::operations(&api, &method, url.path())
+            }
+            _ => Vec::new(),
+        };
+        found
     };
-    found.near_misses = tokio::task::spawn_blocking(search).await.map_err(|it| Undone::Failed(it.to_string()))?;
-    Ok(found)
+    tokio::task::spawn_blocking(complete).await.map_err(|error| Undone::Failed(error.to_string()))
 }
 
 fn credential(
@@ -188,41 +190,4 @@ fn credential(
         plan: holder.application.plan_for(api.id).and_then(|id| mirror.plans.get(&id)).map(|it| it.name.to_string()),
         ..known
     })
-}
-
-/// The secrets that the request came with, whole and in their parts, the longest first.
-fn secrets(flight: &Flight, headers: &HeaderMap) -> Vec<String> {
-    let is_own =
-        |name: &HeaderName| flight.api().is_some_and(|api| *name == api.token_header || *name == api.key_header);
-    let in_headers = headers.iter().filter(|(name, _)| hide::is_secret(name.as_str()) || is_own(name));
-    let in_headers = in_headers.map(|(_, value)| String::from_utf8_lossy(value.as_bytes()).into_owned());
-    let query = flight.head.uri.query().unwrap_or_default();
-    let raw = query.split('&').filter_map(|pair| pair.split_once('=')).map(|(name, it)| (name.into(), it.into()));
-    let in_query = form_urlencoded::parse(query.as_bytes()).chain(raw).filter(|(name, _)| hide::is_secret(name));
-    let mut all: Vec<String> = in_headers.chain(in_query.map(|(_, value)| value.into_owned())).collect();
-    let parts = all.iter().flat_map(|value| value.split([' ', ';', ',', '=', '"']));
-    let parts = parts.filter(|part| !part.eq_ignore_ascii_case("bearer")).map(String::from).collect::<Vec<_>>();
-    all.extend(parts);
-    let escaped = all.iter().map(|it| form_urlencoded::byte_serialize(it.as_bytes()).collect()).collect::<Vec<_>>();
-    all.extend(escaped);
-    all.retain(|secret| secret.len() >= SHORTEST_SOUGHT);
-    all.sort_unstable_by_key(|secret| std::cmp::Reverse(secret.len()));
-    all.truncate(200);
-    all
-}
-
-/// A policy may have copied a secret to a place with an innocent name.
-fn hide_copies(found: &mut Explanation, secrets: &[String]) {
-    let mut texts: Vec<_> =
-        found.policies.iter_mut().map(|it| &mut it.effect).chain([&mut found.outcome.detail]).collect();
-    if let Some(BackendCall { url, alternatives, headers, .. }) = &mut found.backend {
-        texts.extend(headers.iter_mut().map(|header| &mut header.value).chain(alternatives).chain([url]));
-    }
-    for text in texts {
-        for secret in secrets.iter().filter(|secret| secret.len() <= text.len()).collect::<Vec<_>>() {
-            if text.contains(secret) {
-                *text = text.replace(secret, HIDDEN);
-            }
-        }
-    }
 }

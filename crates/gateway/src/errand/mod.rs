@@ -3,6 +3,7 @@
 mod explain;
 mod near;
 mod quotas;
+mod secrets;
 mod trial;
 
 use std::rc::Rc;
@@ -35,18 +36,19 @@ enum Work {
 
 impl Job {
     /// Gives the peer for the worker to supervise.
-    pub(crate) fn start(self, worker: &Rc<Worker>) -> Rc<Peer> {
+    pub(crate) fn start(self, worker: &Rc<Worker>, connections: &mut tokio::task::JoinSet<()>) -> Rc<Peer> {
         let Self(work, done) = self;
         let peer = Rc::new(match &work {
             Work::Explain(request) => explain::peer(worker, request),
             Work::Try(trial) => trial.peer(worker),
         });
         let own = peer.clone();
-        tokio::task::spawn_local(async move {
-            done.send(match work {
+        connections.spawn_local(async move {
+            let found = match work {
                 Work::Explain(request) => explain::run(own, *request).await.map(Box::new).map(Finding::Explanation),
                 Work::Try(trial) => trial.run(own).await.map(Finding::Reply),
-            })
+            };
+            done.send(found).ok();
         });
         peer
     }
@@ -92,11 +94,20 @@ fn invalid(field: &str, why: &str) -> Undone {
 
 /// A request as it would have come off the wire.
 fn message(
+    config: &crate::Config,
     method: &str,
     uri: Uri,
     headers: &[TrialHeader],
     body: Option<String>,
 ) -> Result<Box<Request<Upload>>, Undone> {
+    let lines = headers.iter().map(|header| header.name.len() + header.value.len() + ": \r\n".len());
+    if method.len() + uri.to_string().len() + lines.sum::<usize>() > config.max_head {
+        let limit = drawgate_model::Size(config.max_head as u64);
+        return Err(invalid(
+            "headers",
+            &format!("with the URL they are over {limit}, which the gateway refuses with 431"),
+        ));
+    }
     let (length, body) = (body.as_ref().map(String::len), Upload::Whole(Bytes::from(body.unwrap_or_default())));
     let message =
         Request::builder().method(method).uri(uri).body(body).ok().filter(|_| !matches!(method, "*" | "CONNECT"));

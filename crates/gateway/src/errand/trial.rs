@@ -56,7 +56,7 @@ fn narrowed(shared: &Shared, api: Tried) -> Result<Snapshot, CompileError> {
     }))
 }
 
-fn message(base: &HttpUrl, request: TrialRequest) -> Result<Box<Request<Upload>>, Undone> {
+fn message(config: &crate::Config, base: &HttpUrl, request: TrialRequest) -> Result<Box<Request<Upload>>, Undone> {
     let TrialRequest { method, path, headers, body, .. } = request;
     let slash = if path.starts_with(['/', '?']) || (path.is_empty() && !base.path.is_empty()) { "" } else { "/" };
     let uri = format!("{}{slash}{path}", base.path).parse::<Uri>().ok().filter(|uri| uri.authority().is_none());
@@ -64,7 +64,7 @@ fn message(base: &HttpUrl, request: TrialRequest) -> Result<Box<Request<Upload>>
     for (index, header) in headers.iter().enumerate() {
         header.name.parse::<HeaderField>().map_err(|why| invalid(&format!("headers[{index}].name"), &why))?;
     }
-    let mut message = super::message(&method, uri, &headers, body)?;
+    let mut message = super::message(config, &method, uri, &headers, body)?;
     message.headers_mut().extend(base.authority.parse().ok().map(|host| (HOST, host)));
     Ok(message)
 }
@@ -77,7 +77,8 @@ impl Prepared {
     }
 
     pub(super) async fn run(self, peer: Rc<Peer>) -> Result<TrialReply, Undone> {
-        let (began, (_, reply)) = (Instant::now(), pipeline::handle_whole(peer, message(&self.base, self.request)?));
+        let request = message(&peer.worker.shared.config, &self.base, self.request)?;
+        let (began, (_, reply)) = (Instant::now(), pipeline::handle_whole(peer, request));
         let reply = timeout(PATIENCE, reply).await.map_err(|_| Undone::Failed("no answer came in a minute".into()))?;
         let Ok((mut head, mut body)) = reply.map(http::Response::into_parts);
         if let Reply::Whole(bytes) = &body {

@@ -66,6 +66,8 @@ pub(crate) struct Exporter {
     config: Tracing,
     resource: Value,
     queue: Mutex<Vec<Span>>,
+    /// Apart, so that no worker waits while spans are written out.
+    sending: Mutex<Vec<Span>>,
     pub(super) dropped: AtomicU64,
 }
 
@@ -81,7 +83,13 @@ impl Exporter {
             ("deployment.environment.name", environment),
         ];
         let attributes = attributes.map(|(key, text)| attribute(&(key, Attribute::Text(text.into()))));
-        Self { resource: json!({"attributes": attributes}), config, queue: Mutex::default(), dropped: 0.into() }
+        Self {
+            resource: json!({"attributes": attributes}),
+            config,
+            queue: Mutex::default(),
+            sending: Mutex::default(),
+            dropped: 0.into(),
+        }
     }
 
     pub(super) fn queue(&self, spans: Vec<Span>) {
@@ -106,15 +114,21 @@ impl Exporter {
         tokio::time::timeout(PARTING_PATIENCE, self.export(&mut false)).await.ok();
     }
 
-    /// Spans stay queued until they are dealt with, so that a stop in between loses none.
+    /// Spans are kept until they are dealt with, so that a stop in between loses none.
     async fn export(&self, is_failing: &mut bool) {
         loop {
-            let spans: Vec<_> = self.queue.lock().iter().take(BATCH).map(Span::json).collect();
+            let spans: Vec<_> = {
+                let sending = &mut *self.sending.lock();
+                if sending.is_empty() {
+                    *sending = std::mem::take(&mut self.queue.lock());
+                }
+                sending.iter().take(BATCH).map(Span::json).collect()
+            };
             let count @ 1.. = spans.len() else { return };
             let scope = json!({"scope": {"name": "drawgate"}, "spans": spans});
             let body = json!({"resourceSpans": [{"resource": self.resource, "scopeSpans": [scope]}]}).to_string();
             let outcome = self.send_patiently(body.into()).await;
-            self.queue.lock().drain(..count);
+            self.sending.lock().drain(..count);
             self.dropped.fetch_add(*outcome.as_ref().unwrap_or(&(count as u64)), Relaxed);
             if let Some((why, _)) = outcome.as_ref().err().filter(|_| !*is_failing) {
                 tracing::warn!(why, "the collector takes no spans, and they are being dropped");

@@ -96,7 +96,14 @@ async fn add<T: Kept>(tx: &mut Tx, step: Step, environment: Id, rows: Rows<T>) -
                 .with("AND environment_id = ?", environment)
                 .among("AND subject_id", group.keys().copied().collect::<Vec<_>>());
             for (subject, first, second, third) in query.all::<(Id, String, String, String)>(tx).await? {
-                group.entry(subject).or_default().add_stored(&[first, second, third])?;
+                // Such a row is left as it is, and costs the others nothing.
+                if let Err(error) = group.entry(subject).or_default().add_stored(&[first, second, third]) {
+                    tracing::error!(table = T::TABLE, %subject, %start, seconds, %error, "a row misses the newest calls");
+                    group.remove(&subject);
+                }
+            }
+            if group.is_empty() {
+                continue;
             }
             let packed: Vec<_> = group.iter().map(|(subject, it)| (*subject, it.columns())).collect();
             let mut arguments: Vec<&(dyn Argument + Sync)> = Vec::new();

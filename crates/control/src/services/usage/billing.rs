@@ -64,8 +64,7 @@ impl Sheet {
         let rows = usage::of_applications(tx, self.selection, only, after).await?;
         for row in &rows {
             let Place { subject, start, environment } = row.place;
-            let all = ApplicationUsage::unpacked(&row.counts)?;
-            for ((api, _, is_sandbox), counts) in all.into_iter().filter(|((api, ..), _)| self.shown.holds(*api)) {
+            for ((api, _, is_sandbox), counts) in self.shown.select(ApplicationUsage::unpacked(&row.counts)?) {
                 let line = (subject, MONTH.window(start).start, api, environment, is_sandbox);
                 self.open.entry(line).or_default().add(&counts);
             }
@@ -95,12 +94,12 @@ impl Sheet {
 }
 
 impl Control {
-    /// A stream that breaks off if the database fails.
+    /// The calls that were lost in those months, and a stream that breaks off if the database fails.
     pub(crate) async fn billing(
         self: Arc<Self>,
         caller: &Caller,
         filter: BillingFilter,
-    ) -> Result<Channel<Bytes, Error>> {
+    ) -> Result<(u64, Channel<Bytes, Error>)> {
         let first = month("month", filter.month.as_deref())?.unwrap_or(MONTH.window(self.database.clock.now()));
         let last = month("through", filter.through.as_deref())?.unwrap_or(first);
         if last.start < first.start {
@@ -121,13 +120,13 @@ impl Control {
             None if !caller.works_on_apis() => own_applications(&mut tx, caller).await?.into_iter().map(Some).collect(),
             one_or_all => vec![one_or_all],
         };
-        let (mut sender, body) = Channel::new(1);
+        let (lost, (mut sender, body)) = (usage::lost(&mut tx, first.start, last.end).await?, Channel::new(1));
         tokio::spawn(async move {
             if let Err(error) = self.write_sheet(sheet, applications, &mut sender).await {
                 sender.abort(error);
             }
         });
-        Ok(body)
+        Ok((lost, body))
     }
 
     /// No transaction stays open while the reader is waited for.

@@ -121,8 +121,8 @@ impl Gathered {
     }
 
     fn add_application(&mut self, row: &usage::ApplicationRow, filter: &UsageFilter, shown: &ShownApis) -> Result<()> {
-        for ((api, operation, _), counts) in ApplicationUsage::unpacked(&row.counts)? {
-            if shown.holds(api) && filter.operation.as_ref().is_none_or(|wanted| *wanted == operation) {
+        for ((api, operation, _), counts) in shown.select(ApplicationUsage::unpacked(&row.counts)?) {
+            if filter.operation.as_ref().is_none_or(|wanted| *wanted == operation) {
                 self.series.entry(row.place.start).or_default().counts.add(&counts);
                 self.apis.entry(api).or_default().counts.add(&counts);
                 self.applications.entry(row.place.subject).or_default().add(&counts);

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use drawgate_model::Id;
 use drawgate_model::manifest::Kind;
-use drawgate_stats::Figures;
+use drawgate_stats::{ApplicationUsage, Cause, Count, Counts, Figures};
 use drawgate_storage::Tx;
 use drawgate_storage::departed::{self, Known};
 
@@ -20,8 +20,11 @@ const REMEMBERED: usize = 20_000;
 pub(super) struct Names(HashMap<Id, Option<Known>>);
 
 impl Names {
-    /// Its id stands for a name that is no longer known.
+    /// With whether it has been deleted. Its id stands for a name that is no longer known.
     pub(super) async fn of(&mut self, tx: &mut Tx, kind: Kind, id: Id) -> Result<(String, bool)> {
+        if id == Id::default() {
+            return Ok(Default::default());
+        }
         if !self.0.contains_key(&id) {
             if self.0.len() == REMEMBERED {
                 self.0.clear();
@@ -40,8 +43,12 @@ impl Names {
     }
 }
 
-/// The APIs whose figures go into an answer. With none, all.
-pub(super) struct ShownApis(Option<BTreeSet<Id>>);
+/// The APIs whose figures go into an answer.
+pub(super) struct ShownApis {
+    /// With none, all.
+    only: Option<BTreeSet<Id>>,
+    is_for_a_consumer: bool,
+}
 
 impl ShownApis {
     /// An application's owner sees all its calls. Anyone else sees those to the APIs that they work on.
@@ -56,7 +63,7 @@ impl ShownApis {
             },
         };
 
-        Ok(Self(match (api, caller.api_teams()) {
+        let only = match (api, caller.api_teams()) {
             (Some(id), _) if sees_own => Some([id].into()),
             (Some(id), _) => {
                 let known = departed::known(tx, Kind::Api, id).await?;
@@ -65,10 +72,18 @@ impl ShownApis {
             }
             (None, Some(teams)) if !sees_own => Some(departed::apis_of(tx, teams).await?),
             (None, _) => None,
-        }))
+        };
+        Ok(Self { only, is_for_a_consumer: sees_own && !caller.is_admin() })
     }
 
-    pub(super) fn holds(&self, api: Id) -> bool {
-        self.0.as_ref().is_none_or(|apis| apis.contains(&api))
+    /// What of an application's usage is shown. Anyone can call a path that they have guessed, and must not learn from
+    /// the refusals which API it is.
+    pub(super) fn select(&self, usage: ApplicationUsage) -> impl Iterator<Item = ((Id, String, bool), Counts)> {
+        let veil = |(key, counts): ((Id, String, bool), Counts)| {
+            let turned_away = counts[Count::Refused(Cause::NotSubscribed)] + counts[Count::Refused(Cause::Denied)];
+            let is_veiled = self.is_for_a_consumer && turned_away == counts.calls();
+            (if is_veiled { (Id::default(), String::new(), key.2) } else { key }, counts)
+        };
+        usage.into_iter().map(veil).filter(|((api, ..), _)| self.only.as_ref().is_none_or(|apis| apis.contains(api)))
     }
 }
