@@ -50,8 +50,12 @@ pub async fn found(database: &Database, master: &SealingKey, admin_password: Sec
 }
 
 pub async fn check_master_key(database: &Database, master: &SealingKey) -> Result<()> {
-    let head = log::head(&mut database.read().await?).await?;
-    let opened = master.open(KEY_CHECK, &head.key_check);
+    check_key(master, &log::head(&mut database.read().await?).await?.key_check)
+}
+
+/// `key_check` is a database's, or a backup's.
+pub fn check_key(master: &SealingKey, key_check: &str) -> Result<()> {
+    let opened = master.open(KEY_CHECK, key_check);
     opened
         .map(drop)
         .map_err(|_| Code::InvalidRequest.because("this is not the master key that the database was set up with"))

@@ -33,7 +33,7 @@ pub use caller::Caller;
 pub use diff::FieldChange;
 pub use edit::{Action, Outcome};
 pub use error::{Error, Result};
-pub use founding::{ADMIN, check_master_key, found};
+pub use founding::{ADMIN, check_key, check_master_key, found};
 pub use hub::Hub;
 pub use notify::Mailer;
 pub use rest::{LOST_CALLS_HEADER, UNCONFIRMED_HEADER, openapi};

@@ -10,6 +10,7 @@ use sqlx::Row as _;
 
 use crate::{Error, Result};
 
+#[derive(Clone)]
 pub(crate) enum Cell {
     Text(Option<String>),
     Integer(Option<i64>),
@@ -81,6 +82,12 @@ impl<T: Argument + Column> Argument for Option<T> {
 impl<T: Column> Column for Option<T> {
     fn read(row: &Row, index: usize) -> Result<Option<Self>> {
         T::read(row, index).map(Some)
+    }
+}
+
+impl Argument for Cell {
+    fn cell(&self) -> Result<Cell> {
+        Ok(self.clone())
     }
 }
 

@@ -87,6 +87,14 @@ impl Database {
         self.committed.subscribe()
     }
 
+    /// Copies the embedded database to a file that is empty or absent, also while it is being written to.
+    pub async fn copy_to(&self, file: &str) -> Result<()> {
+        let Pools::Sqlite { writer, .. } = &self.pools else {
+            return Err(Error::Unusable("only the embedded database can be copied".into()));
+        };
+        Ok(sqlx::query("VACUUM INTO ?").bind(file).execute(writer).await.map(drop)?)
+    }
+
     pub fn is_closed(&self) -> bool {
         match &self.pools {
             Pools::Sqlite { readers, .. } => readers.is_closed(),

@@ -30,7 +30,7 @@ impl Migration {
         to_hex(&drawgate_tokens::digest(self.sql.replace("\r\n", "\n").as_bytes()))
     }
 
-    fn statements(&self) -> Vec<String> {
+    pub(crate) fn statements(&self) -> Vec<String> {
         let code: Vec<_> = self.sql.lines().filter(|line| !line.starts_with("--")).collect();
         code.join("\n").split(';').map(str::trim).filter(|sql| !sql.is_empty()).map(str::to_owned).collect()
     }
@@ -65,6 +65,10 @@ async fn pending_in(tx: &mut Tx) -> Result<Vec<&'static Migration>> {
         }
     }
     Ok(MIGRATIONS.iter().filter(|known| applied.iter().all(|(version, ..)| *version != known.version)).collect())
+}
+
+pub(crate) async fn version(tx: &mut Tx) -> Result<i64> {
+    tx.count("SELECT version FROM schema_migrations ORDER BY version DESC LIMIT 1", &[]).await
 }
 
 /// Applies what is pending, under a lock, and gives the number applied.

@@ -1,5 +1,6 @@
 //! Runs a statement on whichever database is in use. Statements are written with `?` for each argument.
 
+use futures_util::StreamExt;
 use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, Encode, MySql, Postgres, Sqlite, Transaction, Type};
 
@@ -41,6 +42,19 @@ impl Tx {
         }?)
     }
 
+    /// For a statement with no arguments, whose rows may not fit in memory together.
+    pub(crate) async fn each(&mut self, sql: &str, mut take: impl FnMut(Row) -> Result<()>) -> Result<()> {
+        let mut rows = match self {
+            Self::Sqlite(tx) => bind(sql.into(), &[])?.map(Row::Sqlite).fetch(&mut **tx),
+            Self::Postgres(tx) => bind(sql.into(), &[])?.map(Row::Postgres).fetch(&mut **tx),
+            Self::MySql(tx) => bind(sql.into(), &[])?.map(Row::MySql).fetch(&mut **tx),
+        };
+        while let Some(row) = rows.next().await {
+            take(row?)?;
+        }
+        Ok(())
+    }
+
     pub(crate) async fn all<T: FromRow>(&mut self, sql: &str, arguments: Arguments<'_>) -> Result<Vec<T>> {
         self.rows(sql, arguments).await?.iter().map(T::from_row).collect()
     }
@@ -71,8 +85,7 @@ impl Tx {
         arguments: Arguments<'_>,
     ) -> Result<()> {
         let columns = [key, others].concat();
-        let row = format!("({})", vec!["?"; columns.len()].join(", "));
-        let rows = vec![row; arguments.len() / columns.len()].join(", ");
+        let rows = placeholders(columns.len(), arguments.len());
         let set = |to: fn(&str) -> String| {
             others.iter().map(|it| format!("{it} = {}", to(it))).collect::<Vec<_>>().join(", ")
         };
@@ -115,6 +128,11 @@ where
             Cell::Integer(integer) => query.bind(integer),
         })
     })
+}
+
+/// What follows `VALUES`.
+pub(crate) fn placeholders(columns: usize, arguments: usize) -> String {
+    vec![format!("({})", vec!["?"; columns].join(", ")); arguments / columns].join(", ")
 }
 
 /// PostgreSQL wants `$1`, `$2` and so on.

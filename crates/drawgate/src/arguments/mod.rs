@@ -130,6 +130,21 @@ pub enum Command {
     /// Work on the database itself, also while it is being served
     #[command(subcommand)]
     Admin(AdminCommand),
+    /// Write all that the database holds to a file, also while it is being served; the master key is left out
+    Backup {
+        file: PathBuf,
+        #[command(flatten)]
+        place: Installation,
+    },
+    /// Fill an empty database, of any of the three kinds, from a backup
+    Restore {
+        file: PathBuf,
+        #[command(flatten)]
+        place: Installation,
+        /// Replace all that the database holds
+        #[arg(long)]
+        force: bool,
+    },
     /// Bring the database's schema up to date; `serve` does so too
     Migrate {
         #[command(flatten)]

@@ -29,9 +29,13 @@ pub async fn reset_password(user: &str, place: &Installation, from_stdin: bool) 
 }
 
 pub async fn migrate(place: &Installation, check: bool) -> Result<Output> {
-    let database = DataDirectory::at(&place.data).connect(&Settings::load(place, false)?).await?;
-    let (pending, applied) =
-        if check { (migrate::pending(&database).await?.len(), 0) } else { (0, migrate::run(&database).await?) };
+    let (data, settings) = (DataDirectory::at(&place.data), Settings::load(place, false)?);
+    let database = data.connect(&settings).await?;
+    let (pending, applied) = if check {
+        (migrate::pending(&database).await?.len(), 0)
+    } else {
+        (0, data.migrate(&database, &settings).await?)
+    };
     database.close().await;
     let text = match (pending, applied) {
         (0, 0) => "The schema is up to date.".to_owned(),

@@ -4,6 +4,7 @@ mod accounts;
 mod apis;
 mod applications;
 mod apply;
+mod backup;
 mod diagnosis;
 mod local;
 mod oversight;
@@ -29,6 +30,8 @@ pub async fn run(command: Command, global: Global) -> Result<Output> {
         }
         Command::Policy(PolicyCommand::Test(arguments)) => policy::test(arguments),
         Command::Migrate { place, check } => local::migrate(&place, check).await,
+        Command::Backup { file, place } => backup::backup(&file, &place).await,
+        Command::Restore { file, place, force } => backup::restore(&file, &place, force).await,
         Command::Schema => drawgate_control::manifest_schema()
             .map(|schema| Output::new(schema.clone(), format!("{schema:#}")))
             .map_err(Into::into),
@@ -80,6 +83,8 @@ async fn remote(command: Command, client: &mut Client) -> Result<Output> {
         Command::Serve(_)
         | Command::Admin(_)
         | Command::Migrate { .. }
+        | Command::Backup { .. }
+        | Command::Restore { .. }
         | Command::Schema
         | Command::Policy(_)
         | Command::Settings => Err(Failure::new("this command does not talk to a server")),

@@ -62,12 +62,9 @@ impl DataDirectory {
         Database::connect(&location, Clock::system()).await.place(self.database_place(settings))
     }
 
-    /// Creates whatever a first start needs, migrates the database, and checks the master key.
-    pub async fn set_up(&self, held: Option<File>, settings: &Settings) -> Result<(File, Database, SealingKey)> {
+    /// Locks the directory and connects to the database, and creates those that are missing.
+    pub async fn open(&self, held: Option<File>, settings: &Settings) -> Result<(File, Database)> {
         let server = if settings.database_url.is_some() { Some(self.connect(settings).await?) } else { None };
-        if !self.0.exists() && server.is_none() {
-            chosen_admin_password()?;
-        }
         files::create_private_folder(&self.0)?;
         let lock = held.map_or_else(|| self.lock(), Ok)?;
         let database = match server {
@@ -77,13 +74,41 @@ impl DataDirectory {
                 self.connect(settings).await?
             }
         };
+        Ok((lock, database))
+    }
+
+    /// Gives the number of migrations applied. The embedded database is copied first.
+    pub async fn migrate(&self, database: &Database, settings: &Settings) -> Result<usize> {
+        let (place, pending) = (self.database_place(settings), migrate::pending(database).await?);
+        if let Some(first) = pending.first().filter(|first| first.version > 1 && settings.database_url.is_none()) {
+            let [draft, copy] =
+                ["new", "db"].map(|end| self.0.join(format!("drawgate.schema-{}.{end}", first.version - 1)));
+            let write = async {
+                let file = drawgate_node::open_private(&draft)?;
+                file.set_len(0)?;
+                database.copy_to(draft.to_str().ok_or_else(|| Failure::new("its path is not UTF-8"))?).await?;
+                file.sync_all()?;
+                Ok::<_, Failure>(std::fs::rename(&draft, &copy)?)
+            };
+            let copied = write.await.inspect_err(|_| drop(std::fs::remove_file(&draft)));
+            copied.place(format_args!("cannot copy the database to {} before migrating it", copy.display()))?;
+        }
+        migrate::run(database).await.place(place)
+    }
+
+    /// Creates whatever a first start needs, migrates the database, and checks the master key.
+    pub async fn set_up(&self, held: Option<File>, settings: &Settings) -> Result<(File, Database, SealingKey)> {
+        if !self.0.exists() && settings.database_url.is_none() {
+            chosen_admin_password()?;
+        }
+        let (lock, database) = self.open(held, settings).await?;
         let place = self.database_place(settings);
         let is_founded = log::is_founded(&database).await.place(&place)?;
         let (master, key_place) = self.master_key(settings, is_founded)?;
         if is_founded {
             check_master_key(&database, &master).await.place(&key_place)?;
         }
-        migrate::run(&database).await.place(&place)?;
+        self.migrate(&database, settings).await?;
         if !is_founded {
             let chosen = chosen_admin_password()?;
             let password = chosen.clone().map_or_else(random_password, Ok)?;
@@ -99,23 +124,28 @@ impl DataDirectory {
         Ok((lock, database, master))
     }
 
+    pub fn key_file(&self) -> PathBuf {
+        self.0.join("master.key")
+    }
+
     /// The key, and where it came from.
+    pub fn present_master_key(&self, settings: &Settings) -> Result<Option<(SealingKey, String)>> {
+        let path = self.key_file();
+        let (key, source) = match &settings.master_key {
+            Some(key) => (key.clone(), "database.master_key".into()),
+            None if path.exists() => (Secret::new(files::read_value(&path)?), path.display().to_string()),
+            None => return Ok(None),
+        };
+        Ok(Some((SealingKey::parse(&key).place(&source)?, source)))
+    }
+
     fn master_key(&self, settings: &Settings, is_founded: bool) -> Result<(SealingKey, String)> {
-        if let Some(key) = &settings.master_key {
-            return Ok((SealingKey::parse(key)?, "database.master_key".into()));
-        }
-        let path = self.0.join("master.key");
-        if !path.exists() {
-            if is_founded {
-                return Err(Failure::new(format!(
-                    "{} is missing; restore it, or set database.master_key",
-                    path.display()
-                )));
-            }
+        let path = self.key_file();
+        if !is_founded && settings.master_key.is_none() && !path.exists() {
             files::write_private(&path, format!("{}\n", SealingKey::generate()?.expose()).as_bytes())?;
         }
-        let key = SealingKey::parse(&Secret::new(files::read_value(&path)?)).place(path.display())?;
-        Ok((key, path.display().to_string()))
+        let missing = || Failure::new(format!("{} is missing; restore it, or set database.master_key", path.display()));
+        self.present_master_key(settings)?.ok_or_else(missing)
     }
 }
 

@@ -27,7 +27,22 @@ fn open(format: i64, rows: &str, export: &str, server_url: Option<&str>) -> Serv
         .iter()
         .fold(setup, |setup, url| setup.set(&format!("database.url={url}")).set("control.url=http://drawgate.example"));
 
+    let local = |line: &str, more: &[&str]| {
+        Ran::of(setup.program("drawgate").args(line.split(' ')).args(more.iter().flat_map(|it| ["--set", it])), b"")
+            .ok()
+    };
+    // A backup from before the upgrade opens too.
+    let url = server_url.map(|url| format!("database.url={url}"));
+    local("backup before.gz", url.as_deref().as_slice());
+    local("restore before.gz --data restored", &[]);
+    local("migrate --check --data restored", &[]);
+    assert_eq!(run_sql(setup.path("restored/drawgate.db").to_str().unwrap(), "SELECT COUNT(*) FROM apis"), Some(1));
+
     let server = setup.start();
+    if server_url.is_none() {
+        let copy = server.setup.path(&format!("drawgate-data/drawgate.schema-{format}.db"));
+        assert_eq!(run_sql(copy.to_str().unwrap(), "SELECT MAX(version) FROM schema_migrations, apis"), Some(format));
+    }
     assert_eq!(server.run("export").ok(), export);
     assert_has(&server.apply_with("--source first", export).ok(), &["No changes"]);
     assert_eq!(server.anonymous("GET /store/apis?q=echo").send().json()["items"][0]["name"], "echo");

@@ -7,6 +7,7 @@ mod approvals;
 mod assertion;
 mod authorization;
 mod backends;
+mod backup;
 mod balancing;
 mod bodies;
 mod cache;

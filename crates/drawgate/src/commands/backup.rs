@@ -1,0 +1,83 @@
+//! `drawgate backup` and `restore`, which work on the database itself.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter};
+use std::path::Path;
+
+use drawgate_storage::backup::{self, Reader};
+use drawgate_storage::log;
+use flate2::Compression;
+use flate2::bufread::MultiGzDecoder;
+use flate2::write::GzEncoder;
+use serde_json::json;
+
+use crate::arguments::Installation;
+use crate::failure::{Failure, Place, Result};
+use crate::output::Output;
+use crate::serve::data::DataDirectory;
+use crate::settings::Settings;
+
+const GZIP: [u8; 2] = [0x1f, 0x8b];
+
+/// One that has been unpacked is read too.
+fn open(file: &Path) -> Result<Reader<Box<dyn BufRead + Send>>> {
+    let mut input = BufReader::new(File::open(file).place(format_args!("cannot read {}", file.display()))?);
+    let is_packed = input.fill_buf().place(file.display())?.starts_with(&GZIP);
+    let input: Box<dyn BufRead + Send> =
+        if is_packed { Box::new(BufReader::new(MultiGzDecoder::new(input))) } else { Box::new(input) };
+    Reader::new(input).place(file.display())
+}
+
+pub async fn backup(file: &Path, place: &Installation) -> Result<Output> {
+    if file.metadata().is_ok_and(|found| !found.is_file() || (found.len() > 0 && open(file).is_err())) {
+        return Err(Failure::new(format!("{} exists and is not a backup; name another file", file.display())));
+    }
+    let database = DataDirectory::at(&place.data).connect(&Settings::load(place, false)?).await?;
+    if !log::is_founded(&database).await? {
+        return Err(Failure::new("the database has not been set up, so there is nothing to back up"));
+    }
+    // An earlier backup of that name stays until this one is whole.
+    let draft = file.with_extension(format!("{}.new", std::process::id()));
+    let write = async {
+        let mut out = BufWriter::new(GzEncoder::new(drawgate_node::open_private(&draft)?, Compression::new(3)));
+        let rows = backup::write(&database, &mut out).await?;
+        out.into_inner().map_err(|error| error.into_error())?.finish()?.sync_all()?;
+        fs::rename(&draft, file)?;
+        File::open(file.with_file_name("."))?.sync_all()?;
+        Ok::<_, Failure>(rows)
+    };
+    let rows = write.await.inspect_err(|_| drop(fs::remove_file(&draft))).place(file.display())?;
+    database.close().await;
+    let text = format!(
+        "Backed up {rows} rows to {}.\nThe master key is not in it. Keep that too, and elsewhere: a restore is no use without it.",
+        file.display()
+    );
+    Ok(Output::new(json!({"file": file.display().to_string(), "rows": rows, "master_key_included": false}), text))
+}
+
+pub async fn restore(file: &Path, place: &Installation, force: bool) -> Result<Output> {
+    let (settings, data) = (Settings::load(place, false)?, DataDirectory::at(&place.data));
+    // Whatever can be refused is refused before anything is touched.
+    let (header, held) = (open(file)?.check().place(file.display())?, data.lock_if_present()?);
+    let master = data.present_master_key(&settings)?;
+    if let Some((key, source)) = &master {
+        drawgate_control::check_key(key, &header.key_check).place(format_args!("{source}, for {}", file.display()))?;
+    }
+    let (_lock, database) = data.open(held, &settings).await?;
+    if log::is_founded(&database).await? && !force {
+        return Err(Failure::new(
+            "the database is in use already; restore into an empty one, or pass --force to replace all that it holds",
+        ));
+    }
+    let mut reader = open(file)?;
+    reader.restore(&database).await.place("nothing was restored")?;
+    database.close().await;
+    let text = format!(
+        "Restored {} rows, as of {}.\nEvery token and sign-in from before is void. Keys and passwords are as they were then.",
+        reader.rows, header.made_at
+    );
+    let missing =
+        format!("put the master key in {}, or set database.master_key, before serving", data.key_file().display());
+    let notes = master.is_none().then_some(missing).into_iter().collect();
+    Ok(Output { notes, ..Output::new(json!({"rows": reader.rows, "made_at": header.made_at}), text) })
+}

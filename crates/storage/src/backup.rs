@@ -1,0 +1,175 @@
+//! Every row of a database as JSON lines, and back into any of the three. After a header come each table's name and
+//! columns, followed by its rows as arrays, and at the end the number of rows.
+
+use std::io::{BufRead, Read, Write};
+
+use drawgate_model::{Id, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::column::{Argument, Cell, Row};
+use crate::migrate::{self, MIGRATIONS};
+use crate::tables::{Table, tables};
+use crate::{Database, Error, Result, Tx, log};
+
+const FORMAT: u32 = 1;
+const LONGEST_LINE: u64 = 512 << 20;
+/// Of one statement.
+const MOST_ROWS: usize = 200;
+const MOST_BYTES: usize = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub struct Header {
+    drawgate_backup: u32,
+    pub schema: i64,
+    pub made_at: Timestamp,
+    /// Shows whether a master key is the one that its secrets are under.
+    pub key_check: String,
+}
+
+fn unusable(why: impl ToString) -> Error {
+    Error::Unusable(why.to_string())
+}
+
+fn heading(table: &Table) -> Value {
+    json!({"table": table.name, "columns": table.columns.iter().map(|(name, _)| name).collect::<Vec<_>>()})
+}
+
+fn names(table: &Table) -> String {
+    table.columns.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
+}
+
+/// Of the database as it was at one moment. Gives the number of rows.
+pub async fn write(database: &Database, out: &mut (impl Write + Send)) -> Result<u64> {
+    let mut tx = database.read().await?;
+    let (schema, mut rows) = (migrate::version(&mut tx).await?, 0);
+    if schema > MIGRATIONS.len() as i64 {
+        return Err(unusable(format!("it has schema {schema}, of a later release; back it up with that release")));
+    }
+    let (key_check, made_at) = (log::head(&mut tx).await?.key_check, database.clock.now());
+    let mut line = |json: Value| writeln!(out, "{json}").map_err(|error| unusable(format!("cannot write: {error}")));
+    line(json!(Header { drawgate_backup: FORMAT, schema, made_at, key_check }))?;
+    for table in tables(schema) {
+        line(heading(&table))?;
+        let cell = |row: &Row, index: usize| match table.columns[index].1 {
+            true => row.get::<Option<i64>>(index).map(Value::from),
+            false => row.get::<Option<String>>(index).map(Value::from),
+        };
+        let each = |row: Row| {
+            rows += 1;
+            line((0..table.columns.len()).map(|index| cell(&row, index)).collect::<Result<_>>()?)
+        };
+        tx.each(&format!("SELECT {} FROM {}", names(&table), table.name), each).await?;
+    }
+    line(json!({"rows": rows})).map(|()| rows)
+}
+
+/// Refuses whatever is not exactly a backup of a known schema.
+pub struct Reader<R> {
+    input: R,
+    pub header: Header,
+    tables: Vec<Table>,
+    /// How many of them have begun.
+    begun: usize,
+    lines: u64,
+    pub rows: u64,
+}
+
+fn read_line(input: &mut impl BufRead) -> std::result::Result<Option<Value>, String> {
+    let mut line = Vec::new();
+    input.take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(|error| error.to_string())?;
+    (!line.is_empty()).then(|| serde_json::from_slice(&line).map_err(|_| "it is not JSON".into())).transpose()
+}
+
+impl<R: BufRead> Reader<R> {
+    pub fn new(mut input: R) -> Result<Self> {
+        let first = read_line(&mut input).ok().flatten().and_then(|json| serde_json::from_value::<Header>(json).ok());
+        let header = first.ok_or_else(|| unusable("it is not a backup of Drawgate"))?;
+        if header.drawgate_backup != FORMAT || !(1..=MIGRATIONS.len() as i64).contains(&header.schema) {
+            return Err(unusable(format!("a later release made it, with schema {}; upgrade Drawgate", header.schema)));
+        }
+        Ok(Self { input, tables: tables(header.schema), header, begun: 0, lines: 1, rows: 0 })
+    }
+
+    /// The next row, with the number of its table. Nothing once the end has been found in order.
+    fn next(&mut self) -> Result<Option<(usize, Vec<Cell>)>> {
+        loop {
+            self.lines += 1;
+            let lines = self.lines;
+            let damaged = |why: &str| unusable(format!("the backup is damaged at line {lines}: {why}"));
+            let line =
+                read_line(&mut self.input).map_err(|why| damaged(&why))?.ok_or_else(|| damaged("it ends too early"))?;
+            match (line, self.begun.checked_sub(1), self.tables.get(self.begun)) {
+                (Value::Array(values), Some(table), _) if values.len() == self.tables[table].columns.len() => {
+                    let cell = |(value, (name, is_integer)): (Value, &(String, bool))| match (value, is_integer) {
+                        (value @ (Value::Null | Value::Number(_)), true) if value.is_null() || value.is_i64() => {
+                            Ok(Cell::Integer(value.as_i64()))
+                        }
+                        (Value::String(text), false) => Ok(Cell::Text(Some(text))),
+                        (Value::Null, false) => Ok(Cell::Text(None)),
+                        _ => Err(damaged(&format!("{name} has a value of another type"))),
+                    };
+                    self.rows += 1;
+                    let cells = values.into_iter().zip(&self.tables[table].columns).map(cell);
+                    return Ok(Some((table, cells.collect::<Result<_>>()?)));
+                }
+                (line, _, Some(next)) if line == heading(next) => self.begun += 1,
+                // Reading on to the very end is what checks a compressed file's checksum.
+                (line, _, None) if line == json!({"rows": self.rows}) => {
+                    let more = read_line(&mut self.input).map_err(|why| damaged(&why))?;
+                    return more.map_or(Ok(None), |_| Err(damaged("something follows its end")));
+                }
+                _ => return Err(damaged("a table or a row is missing, or out of place")),
+            }
+        }
+    }
+
+    /// Reads it all, and stores nothing.
+    pub fn check(mut self) -> Result<Header> {
+        while self.next()?.is_some() {}
+        Ok(self.header)
+    }
+
+    /// Replaces all that the database holds, in one transaction, and gives it a new epoch.
+    pub async fn restore(&mut self, database: &Database) -> Result<()> {
+        // A database that is further along takes the rows too, since migrations only add.
+        migrate::run_through(database, self.header.schema).await?;
+        let mut tx = database.write().await?;
+        let present = migrate::version(&mut tx).await?;
+        if present > MIGRATIONS.len() as i64 {
+            return Err(unusable(format!("it has schema {present}, of a later release; restore with that release")));
+        }
+        tx.execute("UPDATE log_head SET id = id", &[]).await?;
+        for table in tables(present).iter().rev() {
+            tx.execute(&format!("DELETE FROM {}", table.name), &[]).await?;
+        }
+        let (mut current, mut cells, mut bytes) = (0, Vec::new(), 0);
+        while let Some((table, row)) = self.next()? {
+            let size: usize =
+                row.iter().map(|cell| if let Cell::Text(Some(text)) = cell { text.len() } else { 8 }).sum();
+            if table != current || cells.len() >= MOST_ROWS * row.len() || bytes + size > MOST_BYTES {
+                insert(&mut tx, &self.tables[current], std::mem::take(&mut cells)).await?;
+                (current, bytes) = (table, 0);
+            }
+            bytes += size;
+            cells.extend(row);
+        }
+        insert(&mut tx, &self.tables[current], cells).await?;
+        if tx.execute("UPDATE log_head SET epoch = ?", &[&Id::generate()]).await? != 1 {
+            return Err(unusable("the backup is of a database that was never set up"));
+        }
+        // They carry no epoch, and some may have been revoked since.
+        tx.execute("DELETE FROM management_tokens", &[]).await?;
+        tx.commit().await?;
+        migrate::run(database).await.map(drop)
+    }
+}
+
+async fn insert(tx: &mut Tx, table: &Table, cells: Vec<Cell>) -> Result<()> {
+    if !cells.is_empty() {
+        let arguments: Vec<_> = cells.iter().map(|cell| cell as &(dyn Argument + Sync)).collect();
+        let values = crate::transaction::placeholders(table.columns.len(), cells.len());
+        tx.execute(&format!("INSERT INTO {} ({}) VALUES {values}", table.name, names(table)), &arguments).await?;
+    }
+    Ok(())
+}
