@@ -9,6 +9,7 @@ mod gateway;
 mod load;
 mod machine;
 mod nginx;
+mod propagation;
 mod redeploys;
 mod signing;
 mod statistics;
@@ -75,6 +76,8 @@ enum Study {
     Churn,
     /// Statistics over 90 days of 100 busy APIs
     Dashboard,
+    /// How soon three processes on one database serve a change
+    Propagation,
 }
 
 fn main() -> ExitCode {
@@ -93,6 +96,7 @@ fn main() -> ExitCode {
         Study::Statistics => features::statistics(&options),
         Study::Churn => statistics::churn(&options),
         Study::Dashboard => statistics::dashboard(&options),
+        Study::Propagation => propagation::run(&options),
         Study::Streams => streams::run(&options),
         Study::Redeploys => redeploys::run(&options),
     });

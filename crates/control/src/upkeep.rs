@@ -18,7 +18,7 @@ const CLOCK_SKEW_MS: i64 = 3_600_000;
 impl Control {
     /// Runs until dropped.
     pub async fn upkeep(self: Arc<Self>) {
-        tokio::join!(self.tidy_regularly(), self.deliver_regularly(), async {
+        tokio::join!(self.tidy_regularly(), self.deliver_regularly(), self.hub.follow_peers(), async {
             loop {
                 tokio::time::sleep(Duration::from_secs(5)).await;
                 self.config.sign_ins.forget_expired();
@@ -31,7 +31,9 @@ impl Control {
         loop {
             tokio::time::sleep(self.config.purge_interval).await;
 
-            if let Err(error) = self.tidy().await {
+            if self.hub.leads()
+                && let Err(error) = self.tidy().await
+            {
                 tracing::warn!(%error, "cannot tidy the database");
             }
         }
@@ -50,6 +52,7 @@ impl Control {
         if let Some(retention) = self.config.site.audit_retention {
             audit::purge(&self.database, now - retention).await?;
         }
+        drawgate_storage::cluster::purge(&self.database).await?;
         drawgate_storage::usage::purge(&self.database, |step| now - self.config.retention.of(step)).await?;
         expiry::purge(&self.database, now, long_ago).await
     }

@@ -120,10 +120,15 @@ impl Shared {
     }
 
     async fn report_regularly(&self) {
-        let mut reported = Vec::new();
+        let (mut reported, mut serial) = (Vec::new(), 0);
         loop {
             tokio::time::sleep(Duration::from_millis(500)).await;
             self.settle(false).await;
+            let snapshot = self.snapshot.load_full();
+            if std::mem::replace(&mut serial, snapshot.serial) != snapshot.serial {
+                self.failures.iter().for_each(|failures| failures.forget_unserved(&snapshot));
+            }
+            drop(snapshot);
             let down = self.targets_down();
             if down != reported && self.uplink.tell(Up::TargetsDown(down.clone())).await.is_ok() {
                 reported = down;

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
+use base64::engine::general_purpose::{NO_PAD, STANDARD_NO_PAD};
 use drawgate_model::{Id, Timestamp};
 use foldhash::HashMap;
 
@@ -29,7 +29,13 @@ pub trait Sum: Default {
     }
 
     fn add_packed(&mut self, text: &str) -> Result<(), Damaged> {
-        let bytes = STANDARD_NO_PAD.decode(text).map_err(|_| Damaged)?;
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        static ENGINE: std::sync::LazyLock<base64::engine::Simd> =
+            std::sync::LazyLock::new(|| base64::engine::Simd::standard(NO_PAD));
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+        static ENGINE: base64::engine::GeneralPurpose =
+            base64::engine::GeneralPurpose::new(&base64::alphabet::STANDARD, NO_PAD);
+        let bytes = ENGINE.decode(text).map_err(|_| Damaged)?;
         let input = &mut &bytes[..];
         (u64::take(input) == Some(FORMAT) && self.read(input).is_some() && input.is_empty())
             .then_some(())
@@ -62,6 +68,16 @@ impl Piece for u64 {
 
     #[inline]
     fn take(input: &mut &[u8]) -> Option<Self> {
+        // Nearly all are this short, and a dashboard reads millions.
+        let (short, length) = match **input {
+            [low @ ..0x80, ..] => (low.into(), 1),
+            [low, high @ ..0x80, ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, 2),
+            _ => (0, 0),
+        };
+        if length > 0 {
+            *input = &input[length..];
+            return Some(short);
+        }
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let byte = *input.split_off_first()?;

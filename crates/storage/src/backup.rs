@@ -139,6 +139,9 @@ impl<R: BufRead> Reader<R> {
         if present > MIGRATIONS.len() as i64 {
             return Err(unusable(format!("it has schema {present}, of a later release; restore with that release")));
         }
+        if present >= crate::cluster::SINCE_SCHEMA && crate::cluster::count(&mut tx).await? > 0 {
+            return Err(unusable("a Drawgate is serving from this database; stop every process first"));
+        }
         tx.execute("UPDATE log_head SET id = id", &[]).await?;
         for table in tables(present).iter().rev() {
             tx.execute(&format!("DELETE FROM {}", table.name), &[]).await?;
@@ -160,8 +163,10 @@ impl<R: BufRead> Reader<R> {
         }
         // They carry no epoch, and some may have been revoked since.
         tx.execute("DELETE FROM management_tokens", &[]).await?;
-        tx.commit().await?;
-        migrate::run(database).await.map(drop)
+        for table in tables(present).iter().filter(|table| table.name.starts_with("cluster_")) {
+            tx.execute(&format!("DELETE FROM {}", table.name), &[]).await?;
+        }
+        tx.commit().await
     }
 }
 

@@ -24,7 +24,7 @@ pub enum Location {
 pub struct Database {
     pools: Pools,
     pub clock: Clock,
-    /// The newest change that this process has committed.
+    /// The newest change that this process has committed or heard of.
     pub(crate) committed: Arc<watch::Sender<i64>>,
 }
 
@@ -81,6 +81,15 @@ impl Database {
                 Tx::MySql(pool.begin_with("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; START TRANSACTION").await?)
             }
         })
+    }
+
+    /// Whether other processes may serve from it too.
+    pub fn is_shared(&self) -> bool {
+        !matches!(self.pools, Pools::Sqlite { .. })
+    }
+
+    pub fn note_change(&self, change: i64) {
+        self.committed.send_if_modified(|newest| std::mem::replace(newest, change.max(*newest)) < change);
     }
 
     pub fn committed(&self) -> watch::Receiver<i64> {

@@ -7,6 +7,7 @@ pub mod attachments;
 pub mod audit;
 pub mod backup;
 pub mod catalog;
+pub mod cluster;
 mod column;
 pub mod consents;
 pub mod credentials;

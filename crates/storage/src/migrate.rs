@@ -20,6 +20,7 @@ pub const MIGRATIONS: &[Migration] = &[
     // An earlier one would let pending and blocked subscriptions call.
     Migration { version: 4, readable_by: 4, sql: include_str!("../migrations/0004_console.sql") },
     Migration { version: 5, readable_by: 4, sql: include_str!("../migrations/0005_statistics.sql") },
+    Migration { version: 6, readable_by: 4, sql: include_str!("../migrations/0006_cluster.sql") },
 ];
 
 const RECORD: &str = "CREATE TABLE IF NOT EXISTS schema_migrations (version BIGINT NOT NULL PRIMARY KEY, \

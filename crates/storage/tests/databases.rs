@@ -23,6 +23,7 @@ fn released_migrations_are_unchanged() {
         (3, "0993207fbeef8ee31e20685c5c0baba0a1cffeeaa0e7ca2387d07804e96610a4"),
         (4, "acd176cb35ffc7d8bc84a5ff78d7cf40caaf29500c27a8dfc88b313c0116d9c3"),
         (5, "fd8667933860fe5300b191c49bc7f743784f1b674c52113299e1700f5524983e"),
+        (6, "de2c9fa3b95044ec8b217a33f8cdf8dced93e6b872257b0294b6cf269be2b904"),
     ];
     assert_eq!(checksums, released.map(|(version, checksum)| (version, checksum.to_owned())));
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drawgate_model::Name;
 use drawgate_model::protocol::{Down, Errand, Finding, NodeRole, Undone};
+use drawgate_model::{Id, Name};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -20,7 +20,20 @@ const REST_PER_SAVE: u32 = 4;
 const QUICK_SAVE: Duration = Duration::from_millis(100);
 const PATIENCE_FOR_A_SAVE: Duration = Duration::from_secs(1);
 
-type Found = std::result::Result<Finding, Undone>;
+pub(super) type Found = std::result::Result<Finding, Undone>;
+
+#[derive(Clone)]
+pub(super) enum Way {
+    Linked(Arc<Line>),
+    /// Another process.
+    Through(Id),
+}
+
+impl Default for Way {
+    fn default() -> Self {
+        Self::Through(Id::default())
+    }
+}
 
 /// The way to a node that is linked to this process.
 pub(super) struct Line {
@@ -67,22 +80,37 @@ pub(super) struct Saves {
 }
 
 impl Hub {
+    pub(super) async fn ask(&self, node: &Node, errand: Errand) -> Found {
+        match &node.way {
+            Way::Linked(line) => line.ask(errand).await,
+            Way::Through(process) => self.ask_through(*process, node.id, errand).await,
+        }
+    }
+
     /// Each node's name, and what it found.
-    pub(crate) async fn ask_all(&self, wanted: impl Fn(&Node) -> bool, errand: Errand) -> Vec<(String, Found)> {
+    pub(crate) async fn ask_all(
+        self: &Arc<Self>,
+        wanted: impl Fn(&Node) -> bool,
+        errand: Errand,
+    ) -> Vec<(String, Found)> {
         let ask = |node: Node| {
-            let errand = errand.clone();
-            async move { (node.name, node.line.ask(errand).await) }
+            let (hub, errand) = (self.clone(), errand.clone());
+            async move { (node.name.clone(), hub.ask(&node, errand).await) }
         };
-        let mut all = self.nodes().into_iter().filter(wanted).map(ask).collect::<JoinSet<_>>().join_all().await;
+        let mut all = self.nodes().await.into_iter().filter(wanted).map(ask).collect::<JoinSet<_>>().join_all().await;
         all.sort_by(|one, other| one.0.cmp(&other.0));
         all
     }
 
-    /// The one that is furthest along.
+    /// This process's own, or else the one that is furthest along.
     pub(crate) async fn ask_one(&self, role: &NodeRole, errand: Errand) -> Result<Finding> {
-        let node = self.nodes().into_iter().filter(|node| node.role.is(role)).max_by_key(|node| node.confirmed);
+        let best = |all: Vec<Node>| all.into_iter().filter(|node| node.role.is(role)).max_by_key(|node| node.confirmed);
+        let node = match best(self.nodes_here()) {
+            None => best(self.nodes().await),
+            own => own,
+        };
         let none = || Code::Conflict.because(format!("this needs {role}, and none is connected"));
-        Ok(node.ok_or_else(none)?.line.ask(errand).await?)
+        Ok(self.ask(&node.ok_or_else(none)?, errand).await?)
     }
 
     pub(crate) async fn ask_gateway(&self, environment: &Name, errand: Errand) -> Result<Finding> {

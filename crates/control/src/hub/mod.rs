@@ -2,6 +2,7 @@
 
 mod errands;
 mod leases;
+mod peers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,23 +21,44 @@ use drawgate_tokens::SealingKey;
 use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, JoinSet};
 
-/// Commits of this process are pushed at once. This finds those of other processes.
+/// For the changes that nobody has told this process of, such as a command's on the embedded database.
 const POLL: Duration = Duration::from_millis(500);
 
-#[derive(Clone)]
+/// Other processes read it from the database, also those of the next release and the last.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Node {
+    id: Id,
     pub name: String,
     pub role: NodeRole,
     /// Nothing until its first snapshot.
     pub confirmed: Option<i64>,
     pub targets_down: Vec<TargetDown>,
     pub health: Option<NodeHealth>,
-    line: Arc<errands::Line>,
+    #[serde(skip)]
+    way: errands::Way,
+}
+
+type Nodes = BTreeMap<Id, Node>;
+
+impl Node {
+    /// What it has confirmed, if changes wait for it.
+    fn awaited(&self) -> Option<i64> {
+        self.confirmed.filter(|_| self.role != NodeRole::Control)
+    }
+
+    fn lacks(&self, change: i64) -> bool {
+        self.awaited().is_some_and(|confirmed| confirmed < change)
+    }
 }
 
 pub struct Hub {
     database: Database,
-    nodes: watch::Sender<BTreeMap<Id, Node>>,
+    /// One run of this process.
+    process: Id,
+    nodes: watch::Sender<Nodes>,
+    /// Those of other processes, as they were last seen.
+    peers: parking_lot::Mutex<Vec<Node>>,
+    announcing: tokio::sync::Mutex<()>,
     lessor: leases::Lessor,
     saves: errands::Saves,
     master_key: Arc<SealingKey>,
@@ -52,6 +74,9 @@ impl Hub {
             gateway_key,
             nodes: watch::Sender::default(),
             saves: Default::default(),
+            process: Id::generate(),
+            peers: Default::default(),
+            announcing: Default::default(),
         })
     }
 
@@ -62,12 +87,12 @@ impl Hub {
         node
     }
 
-    pub fn nodes(&self) -> Vec<Node> {
+    fn nodes_here(&self) -> Vec<Node> {
         self.nodes.borrow().values().cloned().collect()
     }
 
     pub fn write_metrics(&self, out: &mut Exposition) {
-        let nodes = self.nodes();
+        let nodes = self.nodes_last_seen();
         out.gauge("drawgate_nodes", "The nodes that are connected.");
         for role in ["gateway", "keys", "control"] {
             out.sample(&[("role", role)], nodes.iter().filter(|node| node.role.word() == role).count());
@@ -76,11 +101,16 @@ impl Hub {
 
     /// Waits until every connected node serves `change`, and names those that do not when the time is up.
     pub async fn unconfirmed(&self, change: i64, wait: Duration) -> Vec<String> {
-        let behind =
-            |node: &Node| node.role != NodeRole::Control && node.confirmed.is_some_and(|confirmed| confirmed < change);
+        let (here, elsewhere) =
+            tokio::join!(self.unconfirmed_here(change, wait), self.unconfirmed_elsewhere(change, wait));
+        [here, elsewhere].concat()
+    }
+
+    async fn unconfirmed_here(&self, change: i64, wait: Duration) -> Vec<String> {
+        let behind = |node: &Node| node.lacks(change);
         let mut nodes = self.nodes.subscribe();
         tokio::time::timeout(wait, nodes.wait_for(|nodes| !nodes.values().any(behind))).await.map(drop).ok();
-        self.nodes().into_iter().filter(behind).map(|node| node.name).collect()
+        self.nodes_here().into_iter().filter(behind).map(|node| node.name).collect()
     }
 
     async fn serve(self: Arc<Self>, Link { send, mut receive }: Link<Down, Up>) {
@@ -95,7 +125,15 @@ impl Hub {
         let id = Id::generate();
         let confirmed = hello.resume.map(|held| held.cursor.change);
         let (name, role, line) = (hello.name.clone(), hello.role.clone(), errands::Line::new(send.clone()));
-        let node = Node { name, role, confirmed, targets_down: Vec::new(), health: None, line: line.clone() };
+        let node = Node {
+            id,
+            name,
+            role,
+            confirmed,
+            targets_down: Vec::new(),
+            health: None,
+            way: errands::Way::Linked(line.clone()),
+        };
         self.nodes.send_modify(|nodes| drop(nodes.insert(id, node)));
         tokio::select! {
             () = self.feed(hello, &send) => {}

@@ -42,5 +42,5 @@ pub(super) async fn await_nodes(State(control): Services, request: Request, next
 /// Nothing that these do changes what a gateway answers.
 fn tells_no_node(path: &str) -> bool {
     ["/store/", "/signups"].iter().any(|part| path.contains(part))
-        || ["/try", "/preview", "/password-resets"].iter().any(|end| path.ends_with(end))
+        || ["/try", "/explain", "/log-level", "/preview", "/password-resets"].iter().any(|end| path.ends_with(end))
 }

@@ -63,9 +63,9 @@ pub struct ShownRole {
 impl Control {
     pub(crate) async fn status(&self, caller: &Caller) -> Result<Status> {
         caller.require(Role::PUBLISHER, "see the nodes")?;
-        let (mut tx, mut nodes) = (self.database.read().await?, Vec::new());
+        let (all, mut tx, mut nodes) = (self.hub.nodes().await, self.database.read().await?, Vec::new());
         let head = log::head(&mut tx).await?;
-        for node in self.hub.nodes() {
+        for node in all {
             let mut targets_down = Vec::new();
             for target in node.targets_down {
                 let api = apis::team_and_state(&mut tx, target.api).await?;
@@ -92,7 +92,7 @@ impl Control {
         let is_meant = |node: &Node| {
             wanted.as_deref().is_none_or(|wanted| node.name == wanted || node.name.split('/').next() == Some(wanted))
         };
-        let nodes = self.hub.nodes();
+        let nodes = self.hub.nodes().await;
         if let Some(wanted) = wanted.as_ref().filter(|_| !nodes.iter().any(is_meant)) {
             return Err(Error::unknown("node", "node", wanted, nodes.iter().map(|node| &*node.name)));
         }

@@ -89,6 +89,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
     let (mut background, mut probes) = (JoinSet::new(), Probes::default());
     background.spawn(control.clone().upkeep());
     background.spawn(certificate.clone().follow_files());
+    background.spawn(give_memory_back());
     let (mut oauth, mut metadata, mut key_manager) = (Router::new(), Router::new(), None);
     if has(Role::Keys) {
         let means = Means { dialer, key: gateway_key.clone(), clock: database.clock.clone() };
@@ -134,6 +135,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
     }
     let name = format!("{}/control", settings.name);
     Uplink::join(control.hub.attach(), name, NodeRole::Control, drop).await?.begin_duties(None);
+    control.hub.join_peers().await?;
     if arguments.demo {
         let url = gateway_url.ok_or_else(|| Failure::new("--demo needs a gateway listener"))?;
         banner += &demo::start(
@@ -178,6 +180,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
             keys.finish().await;
         }
         background.shutdown().await;
+        control.hub.leave_peers().await;
         tokio::time::timeout(Duration::from_secs(5), database.close()).await.ok();
     };
     tokio::select! {
@@ -195,6 +198,15 @@ fn for_gateway(keys: Arc<KeyManager>) -> LocalKeyManager {
         let verdict = runtime.spawn(async move { keys.verdict(&token).await });
         Box::pin(async { verdict.await.ok().flatten() })
     })
+}
+
+/// The allocator returns freed memory to the system only when it is busy or a thread ends, so an idle server would keep
+/// its peak. Runs until dropped.
+async fn give_memory_back() {
+    loop {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        std::thread::Builder::new().name("trim".into()).spawn(|| drop(std::hint::black_box(Box::new(0_u64)))).ok();
+    }
 }
 
 /// The usual soft limit of 1024 descriptors is too few for a gateway. Gives the new limit.

@@ -103,6 +103,9 @@ fn a_backup_taken_during_changes_is_of_one_moment() {
             rows("scopes")
         });
         assert!(counts[3] > counts[0], "{counts:?}");
+        if url.is_some() {
+            local(&server.setup, "restore b --force --data other").fails_with(&["stop every process"]);
+        }
     }
 }
 

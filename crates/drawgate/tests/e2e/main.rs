@@ -13,6 +13,7 @@ mod bodies;
 mod cache;
 mod calls;
 mod change;
+mod cluster;
 mod cors;
 mod databases;
 mod docs;

@@ -71,6 +71,10 @@ fn series_are_bounded_and_go_with_their_api() {
     server.apply(&api("e", &backend, operations)).ok();
     ["GET /e/1/a/0", "GET /e/1/b/0", "GET /e/1/c"].into_iter().for_each(call);
     assert_has(&metrics(&server), &[r#"operation="(other)",status="2xx"} 1"#]);
+    call("GET /e/1/nothing");
+    server.run("delete api e 1").ok();
+    assert_eq!(count(), before);
+    eventually("its failures go too", || !server.run("failures --limit 1000").ok().contains("/e/1/nothing"));
 }
 
 #[test]

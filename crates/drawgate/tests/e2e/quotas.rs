@@ -76,17 +76,13 @@ fn twelve_pass_on_three_processes_however_sixty_calls_are_spread() {
     let Some(database) = drawgate_testbed::DatabaseServer::start(drawgate_testbed::Engine::Postgres).unwrap() else {
         return;
     };
-    let (backend, key) = (Backend::echo(), drawgate_tokens::SealingKey::generate().unwrap());
-    let nodes = [(); 3].map(|()| {
-        let setup =
-            Setup::new().set(&format!("database.url={}", database.url)).set("control.url=http://drawgate.example");
-        setup.set(&format!("database.master_key={}", key.expose())).start()
-    });
+    let (backend, nodes) = (
+        Backend::echo(),
+        crate::cluster::cluster(&database, ["a", "b", "c"].map(|name| (name, "gateway,keys,control"))),
+    );
     nodes[0].apply(&metered(&backend, 12)).ok();
     let [spread, bunched] = ["shop", "other"].map(|name| nodes[0].token(name));
-    for node in &nodes {
-        eventually("the node has the API", || node.call("GET /echo/1").send().status() == 401);
-    }
+
     assert_eq!((0..60).map(|turn| passed(&nodes[turn % 3], &spread, 1)).sum::<usize>(), 12);
     assert_eq!(passed(&nodes[1], &bunched, 60), 12);
 }

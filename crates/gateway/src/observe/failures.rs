@@ -80,6 +80,13 @@ impl Failures {
         kept.by_api.entry(call.api_id).or_default().push_back(call);
     }
 
+    pub(crate) fn forget_unserved(&self, snapshot: &crate::snapshot::Snapshot) {
+        let Kept { count, by_api } = &mut *self.kept.lock();
+        by_api.retain(|api, _| api.is_none_or(|api| snapshot.apis.contains_key(&api)));
+        by_api.shrink_to(by_api.len() * 2);
+        *count = by_api.values().map(VecDeque::len).sum();
+    }
+
     /// Of all workers, newest first.
     pub(crate) fn search(all: &[Self], search: &FailureSearch, config: &crate::Config) -> Vec<FailedCall> {
         let is_shown =

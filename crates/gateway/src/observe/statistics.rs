@@ -70,7 +70,12 @@ impl Statistics {
             *api == Id::default() || snapshot.apis.get(api).is_some_and(|api| operation.is_empty() || has_it(api))
         };
         let totals = &mut collected.totals;
+        let before = totals.len();
         totals.retain(|key, _| is_served(key));
+        // There is room again, and what it counted may be gone.
+        if totals.len() < before {
+            totals.remove(&(Id::default(), OTHER.into()));
+        }
         totals.shrink_to(totals.len() * 2);
         for ((_, api, operation), series) in &batch {
             let key = Some((*api, operation.clone())).filter(|key| totals.contains_key(key) || is_served(key));

@@ -206,18 +206,22 @@ impl Control {
 
 /// A few rows at a time, and off the runtime's threads, since a wide range is megabytes of figures.
 async fn gather(tx: &mut Tx, caller: &Caller, filter: UsageFilter, selection: Selection) -> Result<Gathered> {
-    let (mut gathered, mut after) = (Gathered::default(), None);
+    let mut gathered = Gathered::default();
     if filter.application.is_none() && caller.works_on_apis() {
         ShownApis::of(tx, caller, filter.api, None).await?;
-        loop {
-            let rows = usage::of_apis(tx, selection, caller.api_teams(), filter.api, after).await?;
-            let Some(last) = rows.last() else { return Ok(gathered) };
-            after = Some(last.place);
+        let mut rows = usage::of_apis(tx, selection, caller.api_teams(), filter.api, None).await?;
+        // The next rows are read while these are added up.
+        while let Some(last) = rows.last().map(|row| row.place) {
             let operation = filter.operation.clone();
             let add =
                 move || rows.iter().try_for_each(|row| gathered.add_api(row, operation.as_deref())).map(|()| gathered);
-            gathered = off_thread(add).await?;
+            let (added, next) = tokio::join!(
+                off_thread(add),
+                usage::of_apis(tx, selection, caller.api_teams(), filter.api, Some(last))
+            );
+            (gathered, rows) = (added?, next?);
         }
+        return Ok(gathered);
     }
     let shown = ShownApis::of(tx, caller, filter.api, filter.application).await?;
     let applications = match filter.application {
@@ -225,7 +229,7 @@ async fn gather(tx: &mut Tx, caller: &Caller, filter: UsageFilter, selection: Se
         None => own_applications(tx, caller).await?,
     };
     for application in applications {
-        after = None;
+        let mut after = None;
         loop {
             let rows = usage::of_applications(tx, selection, Some(application), after).await?;
             let Some(last) = rows.last() else { break };

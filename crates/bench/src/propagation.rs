@@ -1,0 +1,69 @@
+//! How long a change or a revocation takes to be served by every process of a cluster.
+
+use std::process::Command;
+use std::time::Instant;
+
+use drawgate_testbed::{DatabaseServer, Engine};
+use drawgate_tokens::SealingKey;
+use serde_json::json;
+
+use crate::backend::Backend;
+use crate::gateway::{Gateway, PATH, call};
+use crate::{Options, Result};
+
+const PROCESSES: usize = 3;
+const TIMES: usize = 500;
+
+/// From sending the request until it is acknowledged, which is after the last node has confirmed.
+fn timed(what: &str, mut once: impl FnMut(usize) -> Result<f64>) -> Result<()> {
+    let mut times = (0..TIMES).map(&mut once).collect::<Result<Vec<_>>>()?;
+    times.sort_by(f64::total_cmp);
+    println!("  {what}: median {:.0} ms, p99 {:.0} ms", times[TIMES / 2], times[TIMES * 99 / 100 - 1]);
+    Ok(())
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    [Engine::Postgres, Engine::MariaDb].into_iter().try_for_each(|engine| on(options, engine))
+}
+
+fn on(options: &Options, engine: Engine) -> Result<()> {
+    let (database, backend) =
+        (DatabaseServer::start(engine)?.ok_or("the database is not installed")?, Backend::start()?);
+    let (url, key) = (format!("database.url={}", database.url), SealingKey::generate()?);
+    let settings = [&*url, &format!("database.master_key={}", key.expose()), "control.url=http://drawgate.example"];
+    let start = |_| {
+        let folder = tempfile::tempdir()?;
+        let gateway = Gateway::new(&options.drawgate, folder.path())?.with(&settings);
+        Ok((gateway.start(Command::new(gateway.binary()))?, gateway, folder))
+    };
+    let (all, port) = ((0..PROCESSES).map(start).collect::<Result<Vec<_>>>()?, backend.open_port()?);
+    let first = &all[0].1;
+    first.publish(port.number)?;
+    let acknowledged = |line: &str, headers: &str, body: &str, (probe, shown, expected): (&str, &str, u16)| {
+        let (began, (status, reply)) = (Instant::now(), call(first.control, line, headers, body)?);
+        let milliseconds = began.elapsed().as_secs_f64() * 1000.0;
+        let served = all.iter().map(|(_, gateway, _)| Ok(call(gateway.http, probe, shown, "")?.0));
+        match status == 200 && served.collect::<Result<Vec<_>>>()? == [expected; PROCESSES] {
+            true => Ok(milliseconds),
+            false => Err(format!("{line} does not hold everywhere: {reply}").into()),
+        }
+    };
+
+    println!("{PROCESSES} processes on {engine:?}, {TIMES} times each");
+    let headers = first.sign_in("admin")? + "Content-Type: application/json\r\n";
+    timed("a new API", |number| {
+        let api = json!({
+            "kind": "Api", "name": format!("a{number}"), "version": "1", "context": format!("/a{number}"),
+            "state": "published", "auth": ["none"], "backend": {"url": format!("http://127.0.0.1:{}", port.number)},
+        });
+        let probe = format!("GET /a{number}/1");
+        acknowledged("POST /api/v1/apply", &headers, &json!({"manifests": [api]}).to_string(), (&probe, "", 200))
+    })?;
+    let (tokens, client) = (first.tokens(TIMES)?, first.client("load")?);
+    timed("a revocation", |number| {
+        let (form, shown) =
+            (format!("token={}&{client}", tokens[number]), format!("Authorization: Bearer {}\r\n", tokens[number]));
+        let headers = "Content-Type: application/x-www-form-urlencoded\r\n";
+        acknowledged("POST /oauth2/revoke", headers, &form, (&format!("POST {PATH}"), &shown, 401))
+    })
+}

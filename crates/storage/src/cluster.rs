@@ -1,0 +1,120 @@
+//! The processes that share a database, and the errands that they leave for each other. Times are the database's, so
+//! that a process whose clock is wrong is not taken for gone.
+
+use std::time::Duration;
+
+use drawgate_model::Id;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::column::Json;
+use crate::{Database, Result, Tx};
+
+/// A process that has said nothing for this long is no longer waited for.
+pub const SILENCE: Duration = Duration::from_secs(6);
+pub(crate) const SINCE_SCHEMA: i64 = 6;
+const KEPT: Duration = Duration::from_secs(300);
+
+/// In SQL, and in milliseconds.
+fn ago(tx: &Tx, span: Duration) -> String {
+    let now = match tx {
+        Tx::Sqlite(_) => "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+        Tx::Postgres(_) => "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)",
+        Tx::MySql(_) => "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000",
+    };
+    format!("({now} - {})", span.as_millis())
+}
+
+/// Only the process itself writes its row, and one announcement at a time.
+pub async fn announce(
+    database: &Database,
+    id: Id,
+    least_confirmed: i64,
+    nodes: &(impl Serialize + Sync),
+) -> Result<()> {
+    let mut tx = database.write().await?;
+    let now = ago(&tx, Duration::ZERO);
+    tx.update_or_insert(
+        &format!("UPDATE cluster_processes SET heard_at = {now}, least_confirmed = ?, nodes = ? WHERE id = ?"),
+        &format!("INSERT INTO cluster_processes (heard_at, least_confirmed, nodes, id) VALUES ({now}, ?, ?, ?)"),
+        &[&least_confirmed, &Json(nodes), &id],
+    )
+    .await?;
+    tx.commit().await
+}
+
+pub async fn leave(database: &Database, id: Id) -> Result<()> {
+    let mut tx = database.write().await?;
+    tx.execute("DELETE FROM cluster_processes WHERE id = ?", &[&id]).await?;
+    tx.commit().await
+}
+
+/// The other processes that are there, with their nodes. With `behind`, only those that lack that change.
+pub async fn others<N: DeserializeOwned>(database: &Database, own: Id, behind: Option<i64>) -> Result<Vec<(Id, N)>> {
+    let mut tx = database.read().await?;
+    let sql = format!(
+        "SELECT id, nodes FROM cluster_processes WHERE id <> ? AND least_confirmed <= ? AND heard_at > {} ORDER BY id",
+        ago(&tx, SILENCE)
+    );
+    let found: Vec<(Id, Json<N>)> = tx.all(&sql, &[&own, &behind.map_or(i64::MAX, |change| change - 1)]).await?;
+    Ok(found.into_iter().map(|(id, Json(nodes))| (id, nodes)).collect())
+}
+
+/// Of the processes that are there.
+pub(crate) async fn count(tx: &mut Tx) -> Result<i64> {
+    let sql = format!("SELECT COUNT(*) FROM cluster_processes WHERE heard_at > {}", ago(tx, SILENCE));
+    tx.count(&sql, &[]).await
+}
+
+/// The newest change, and whether errands wait for this process.
+pub async fn news(database: &Database, own: Id) -> Result<(i64, bool)> {
+    let errands = "SELECT COUNT(*) FROM cluster_errands WHERE process_id = ? AND errand IS NOT NULL";
+    let sql = format!("SELECT last_change, ({errands}) FROM log_head");
+    Ok(database.read().await?.first(&sql, &[&own]).await?.unwrap_or_default())
+}
+
+pub async fn send(database: &Database, id: Id, process: Id, errand: &str) -> Result<()> {
+    let mut tx = database.write().await?;
+    let now = ago(&tx, Duration::ZERO);
+    let sql = format!("INSERT INTO cluster_errands (id, process_id, made_at, errand) VALUES (?, ?, {now}, ?)");
+    tx.execute(&sql, &[&id, &process, &errand]).await?;
+    tx.commit().await
+}
+
+/// Each is handed out once.
+pub async fn take(database: &Database, own: Id) -> Result<Vec<(Id, String)>> {
+    let mut tx = database.write().await?;
+    let sql =
+        "SELECT id, errand FROM cluster_errands WHERE process_id = ? AND errand IS NOT NULL ORDER BY id LIMIT 100";
+    let all: Vec<(Id, String)> = tx.all(sql, &[&own]).await?;
+    for (id, _) in &all {
+        tx.execute("UPDATE cluster_errands SET errand = NULL WHERE id = ?", &[id]).await?;
+    }
+    tx.commit().await.map(|()| all)
+}
+
+pub async fn answer(database: &Database, id: Id, finding: &str) -> Result<()> {
+    let mut tx = database.write().await?;
+    tx.execute("UPDATE cluster_errands SET finding = ? WHERE id = ?", &[&finding, &id]).await?;
+    tx.commit().await
+}
+
+pub async fn finding(database: &Database, id: Id) -> Result<Option<String>> {
+    let sql = "SELECT finding FROM cluster_errands WHERE id = ? AND finding IS NOT NULL";
+    database.read().await?.first(sql, &[&id]).await
+}
+
+pub async fn forget(database: &Database, id: Id) -> Result<()> {
+    let mut tx = database.write().await?;
+    tx.execute("DELETE FROM cluster_errands WHERE id = ?", &[&id]).await?;
+    tx.commit().await
+}
+
+/// What crashes have left behind.
+pub async fn purge(database: &Database) -> Result<()> {
+    let mut tx = database.write().await?;
+    let before = ago(&tx, KEPT);
+    tx.execute(&format!("DELETE FROM cluster_processes WHERE heard_at < {before}"), &[]).await?;
+    tx.execute(&format!("DELETE FROM cluster_errands WHERE made_at < {before}"), &[]).await?;
+    tx.commit().await
+}
