@@ -77,8 +77,13 @@ pub struct Reader<R> {
 
 fn read_line(input: &mut impl BufRead) -> std::result::Result<Option<Value>, String> {
     let mut line = Vec::new();
-    input.take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(|error| error.to_string())?;
-    (!line.is_empty()).then(|| serde_json::from_slice(&line).map_err(|_| "it is not JSON".into())).transpose()
+    while line.trim_ascii().is_empty() {
+        line.clear();
+        if input.take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(|error| error.to_string())? == 0 {
+            return Ok(None);
+        }
+    }
+    serde_json::from_slice(&line).map(Some).map_err(|_| "it is not JSON".into())
 }
 
 impl<R: BufRead> Reader<R> {

@@ -71,7 +71,7 @@ pub async fn restore(file: &Path, place: &Installation, force: bool) -> Result<O
     }
     let mut reader = open(file)?;
     reader.restore(&database).await.place("nothing was restored")?;
-drawgate_storage::migrate::run(&database).await.place("the backup is restored, but not yet migrated")?;
+    drawgate_storage::migrate::run(&database).await.place("the backup is restored, but not yet migrated")?;
     database.close().await;
     let text = format!(
         "Restored {} rows, as of {}.\nEvery token and sign-in from before is void. Keys and passwords are as they were then.",

@@ -162,7 +162,10 @@ fn what_cannot_be_restored_is_refused_and_nothing_is_touched() {
 
     // Unpacked and saved on Windows it is as good, and the key may come later.
     let plain = Setup::new();
-    std::fs::File::create(plain.path("b")).unwrap().write_all(text.replace('\n', "\r\n").as_bytes()).unwrap();
+    std::fs::File::create(plain.path("b"))
+        .unwrap()
+        .write_all((text.replace('\n', "\r\n") + "\r\n").as_bytes())
+        .unwrap();
     assert_has(&local(&plain, "restore b").err, &["put the master key in"]);
     plain.write("drawgate-data/master.key", source.read("drawgate-data/master.key"));
     assert_eq!(plain.start().json("list scope")[0]["name"], "kept");
