@@ -89,7 +89,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
     let (mut background, mut probes) = (JoinSet::new(), Probes::default());
     background.spawn(control.clone().upkeep());
     background.spawn(certificate.clone().follow_files());
-    background.spawn(give_memory_back());
+
     let (mut oauth, mut metadata, mut key_manager) = (Router::new(), Router::new(), None);
     if has(Role::Keys) {
         let means = Means { dialer, key: gateway_key.clone(), clock: database.clock.clone() };
@@ -198,15 +198,6 @@ fn for_gateway(keys: Arc<KeyManager>) -> LocalKeyManager {
         let verdict = runtime.spawn(async move { keys.verdict(&token).await });
         Box::pin(async { verdict.await.ok().flatten() })
     })
-}
-
-/// The allocator returns freed memory to the system only when it is busy or a thread ends, so an idle server would keep
-/// its peak. Runs until dropped.
-async fn give_memory_back() {
-    loop {
-        tokio::time::sleep(Duration::from_secs(5)).await;
-        std::thread::Builder::new().name("trim".into()).spawn(|| drop(std::hint::black_box(Box::new(0_u64)))).ok();
-    }
 }
 
 /// The usual soft limit of 1024 descriptors is too few for a gateway. Gives the new limit.
