@@ -149,7 +149,11 @@ impl Control {
         edit.commit().await?;
         let client_id = if new.sandbox { resource.facts.sandbox_client_id } else { resource.facts.client_id };
         let errand = Errand::TestToken { client_id: client_id.unwrap_or_default(), scopes: new.scopes };
-        match self.hub.ask_one(&NodeRole::Keys, errand).await? {
+        let unavailable = |error: Error| match error.code {
+            Code::TrialFailed => Error { code: Code::Unavailable, ..error },
+            _ => error,
+        };
+        match self.hub.ask_one(&NodeRole::Keys, errand).await.map_err(unavailable)? {
             Finding::Token(access_token, expires_in) => Ok(TestToken { access_token, expires_in }),
             _ => Err(Error::internal("a key manager answered another question")),
         }
