@@ -263,6 +263,23 @@ fn figures_wait_while_the_database_takes_none_and_a_loss_is_shown() {
     ["stats", "stats --csv"].iter().for_each(|line| assert_has(&server.run(line).err, &["spool was full: 7"]));
 }
 
+#[test]
+fn calls_are_answered_and_later_counted_while_the_database_is_locked() {
+    use sqlx::Connection;
+    let (backend, server) = (Backend::echo(), Setup::new().set("statistics.interval=1s").start());
+    server.apply(&open_api("echo", &backend, "")).ok();
+    let (runtime, file) = (tokio::runtime::Runtime::new().unwrap(), server.setup.path("drawgate-data/drawgate.db"));
+    let mut holder = runtime.block_on(sqlx::SqliteConnection::connect(file.to_str().unwrap())).unwrap();
+    runtime.block_on(sqlx::raw_sql("BEGIN IMMEDIATE").execute(&mut holder)).unwrap();
+    assert_eq!(server.call("GET /echo/1").verdict(), "200");
+    let waits = || server.control("GET /metrics").send().text().contains("drawgate_statistics_spooled_requests 1\n");
+    eventually("a report waits for the lock", waits);
+    (0..50).for_each(|_| assert_eq!(server.call("GET /echo/1").verdict(), "200"));
+    assert_eq!(server.setup.sql("SELECT COUNT(*) FROM api_usage"), Some(0));
+    runtime.block_on(holder.close()).unwrap();
+    assert_eq!(counted(&server, &server.admin, "", 51)["lost_calls"], 0);
+}
+
 /// For a server that purges every second. `url` is its database's, unless that is the embedded one.
 pub fn old_usage_is_rolled_up_and_dropped(server: &Server, url: Option<&str>) {
     let file = Location::File(server.setup.path("drawgate-data/drawgate.db"));
