@@ -89,6 +89,10 @@ impl Caller {
         self.has(Role::CREATOR) || self.has(Role::PUBLISHER)
     }
 
+    pub(crate) fn check_works_on_apis(&self, to: &str) -> Result<()> {
+        if self.works_on_apis() { Ok(()) } else { self.require(Role::CREATOR, to) }
+    }
+
     pub(crate) fn manages_apis_of(&self, team: Id) -> bool {
         self.works_on_apis() && (team == self.default_team || self.acts_for(team))
     }
@@ -120,8 +124,7 @@ impl Caller {
     /// Whether it may change resources of this kind at all. Which ones is for [`Caller::may_read`] to say.
     pub(crate) fn check_may_write(&self, kind: Kind) -> Result<()> {
         match kind {
-            Kind::Api if self.works_on_apis() => Ok(()),
-            Kind::Api => self.require(Role::CREATOR, "change an Api"),
+            Kind::Api => self.check_works_on_apis("change an Api"),
             Kind::Secret | Kind::Certificate | Kind::Sequence => {
                 self.require(Role::CREATOR, &format!("change a {kind}"))
             }

@@ -25,7 +25,7 @@ pub struct Database {
     pools: Pools,
     pub clock: Clock,
     /// The newest change that this process has committed or heard of.
-    pub(crate) committed: Arc<watch::Sender<i64>>,
+    committed: Arc<watch::Sender<i64>>,
 }
 
 #[derive(Clone)]

@@ -136,7 +136,7 @@ impl Change {
         let update = "UPDATE log_head SET last_change = ?, compacted_through = ?, last_audit = ?";
         tx.execute(update, &[&head.last_change, &head.compacted_through, &head.last_audit]).await?;
         tx.commit().await?;
-        database.committed.send_modify(|newest| *newest = head.last_change.max(*newest));
+        database.note_change(head.last_change);
         Ok(head.last_change)
     }
 }

@@ -15,7 +15,7 @@ use super::{Hub, Node};
 use crate::Result;
 use crate::error::Code;
 
-/// Saving usage for a reader takes at most a fifth of the time, and only a quick one is waited for.
+/// A reader waits only for a quick save. Slow ones take at most a fifth of the time, and quick ones half.
 const REST_PER_SAVE: u32 = 4;
 const QUICK_SAVE: Duration = Duration::from_millis(100);
 const PATIENCE_FOR_A_SAVE: Duration = Duration::from_secs(1);

@@ -4,7 +4,7 @@ use drawgate_model::explain::{ExplainRequest, Explanation, NearMiss, Quota};
 use drawgate_model::health::{FailedCall, FailureSearch};
 use drawgate_model::manifest::Kind;
 use drawgate_model::protocol::{Errand, Finding, NodeRole};
-use drawgate_model::{ClientAddress, Id, Name, Role};
+use drawgate_model::{ClientAddress, Id, Name};
 use drawgate_storage::{Page, Tx, apis, departed};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -36,11 +36,7 @@ pub struct Failures {
     pub unanswered: Vec<String>,
 }
 
-fn check_works_on_apis(caller: &Caller, to: &str) -> Result<()> {
-    if caller.works_on_apis() { Ok(()) } else { caller.require(Role::CREATOR, to) }
-}
-
-async fn manages(tx: &mut Tx, caller: &Caller, api: Id) -> Result<bool> {
+pub(super) async fn manages(tx: &mut Tx, caller: &Caller, api: Id) -> Result<bool> {
     Ok(apis::team_and_state(tx, api).await?.is_some_and(|(team, _)| caller.manages_apis_of(team)))
 }
 
@@ -72,7 +68,7 @@ impl Control {
         mut request: ExplainRequest,
         from: ClientAddress,
     ) -> Result<Explanation> {
-        check_works_on_apis(caller, "have a request explained")?;
+        caller.check_works_on_apis("have a request explained")?;
         let _seat = self.seat(&caller.id.to_string())?;
         request.address.get_or_insert(from.0);
         if let Some(gateway) = self.config.urls.gateway.as_ref().filter(|_| request.url.starts_with('/')) {
@@ -103,7 +99,7 @@ impl Control {
     }
 
     pub(crate) async fn failures(&self, caller: &Caller, filter: FailureFilter) -> Result<Failures> {
-        check_works_on_apis(caller, "see failed calls")?;
+        caller.check_works_on_apis("see failed calls")?;
         let limit = super::Paging { limit: filter.limit, cursor: None }.fetched()? as usize - 1;
         let mut tx = self.database.read().await?;
         let apis = match (filter.api, caller.api_teams()) {

@@ -3,7 +3,7 @@
 use drawgate_model::health::{LogLevel, NodeHealth};
 use drawgate_model::protocol::{Errand, NodeRole, TargetDown};
 use drawgate_model::{Id, Name, Role, Span};
-use drawgate_storage::{apis, log, owners};
+use drawgate_storage::{log, owners};
 use serde::{Deserialize, Serialize};
 
 use utoipa::ToSchema;
@@ -68,8 +68,9 @@ impl Control {
         for node in all {
             let mut targets_down = Vec::new();
             for target in node.targets_down {
-                let api = apis::team_and_state(&mut tx, target.api).await?;
-                targets_down.extend(api.filter(|(team, _)| caller.manages_apis_of(*team)).map(|_| target));
+                if super::diagnosis::manages(&mut tx, caller, target.api).await? {
+                    targets_down.push(target);
+                }
             }
             let role = node.role.word();
             let environment = if let NodeRole::Gateway { environment } = node.role { Some(environment) } else { None };

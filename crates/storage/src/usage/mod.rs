@@ -8,7 +8,7 @@ use drawgate_stats::Step;
 
 pub use store::store;
 
-use crate::column::{FromRow, Row};
+use crate::column::{FromRow, Row, from_row};
 use crate::query::Query;
 use crate::{Database, Result, Tx, departed, expiry};
 
@@ -45,11 +45,7 @@ pub struct ApplicationRow {
     pub counts: String,
 }
 
-impl FromRow for Place {
-    fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self { subject: row.get(0)?, start: row.get(1)?, environment: row.get(2)? })
-    }
-}
+from_row!(Place { subject, start, environment });
 
 impl FromRow for ApiRow {
     fn from_row(row: &Row) -> Result<Self> {

@@ -108,10 +108,9 @@ impl Gathered {
             }
             None => {
                 self.applications.add_packed(&row.applications)?;
-                Some(&row.operations)
-                    .filter(|it| !it.is_empty())
-                    .map(|it| self.operations.add_packed(it))
-                    .transpose()?;
+                if !row.operations.is_empty() {
+                    self.operations.add_packed(&row.operations)?;
+                }
                 Figures::unpacked(&row.totals)?
             }
         };
@@ -126,10 +125,9 @@ impl Gathered {
                 self.series.entry(row.place.start).or_default().counts.add(&counts);
                 self.apis.entry(api).or_default().counts.add(&counts);
                 self.applications.entry(row.place.subject).or_default().add(&counts);
-                filter
-                    .api
-                    .iter()
-                    .for_each(|_| self.operations.entry(operation.clone()).or_default().counts.add(&counts));
+                if filter.api.is_some() {
+                    self.operations.entry(operation).or_default().counts.add(&counts);
+                }
             }
         }
         Ok(())
@@ -208,7 +206,10 @@ impl Control {
 async fn gather(tx: &mut Tx, caller: &Caller, filter: UsageFilter, selection: Selection) -> Result<Gathered> {
     let mut gathered = Gathered::default();
     if filter.application.is_none() && caller.works_on_apis() {
-        ShownApis::of(tx, caller, filter.api, None).await?;
+        // Without one, the query itself keeps to the caller's teams.
+        if filter.api.is_some() {
+            ShownApis::of(tx, caller, filter.api, None).await?;
+        }
         let mut rows = usage::of_apis(tx, selection, caller.api_teams(), filter.api, None).await?;
         // The next rows are read while these are added up.
         while let Some(last) = rows.last().map(|row| row.place) {
