@@ -12,7 +12,7 @@ use crate::prepare::Prepared;
 use crate::{Caller, Result};
 
 pub const ADMIN: &str = "admin";
-const KEY_CHECK: &str = "master-key-check";
+pub(crate) const KEY_CHECK: &str = "master-key-check";
 
 /// Sets up an empty database in one transaction. Gives false, and does nothing, if another node was first.
 pub async fn found(database: &Database, master: &SealingKey, admin_password: Secret) -> Result<bool> {

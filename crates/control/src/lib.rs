@@ -36,7 +36,7 @@ pub use error::{Error, Result};
 pub use founding::{ADMIN, check_key, check_master_key, found};
 pub use hub::Hub;
 pub use notify::Mailer;
-pub use rest::{LOST_CALLS_HEADER, UNCONFIRMED_HEADER, openapi};
+pub use rest::{LOST_CALLS_HEADER, LOST_NODES_HEADER, UNCONFIRMED_HEADER, openapi};
 pub use schema::manifest_schema;
 pub use site::{Retention, SignupMode, Site, Urls};
 
@@ -54,8 +54,6 @@ pub struct Config {
     pub purge_interval: Duration,
     pub sign_ins: Arc<SignIns>,
     pub master_key: Arc<SealingKey>,
-    /// Wraps the secrets that gateways are sent, so that they never need the master key.
-    pub gateway_key: Arc<SealingKey>,
 }
 
 pub struct Control {
@@ -74,8 +72,7 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn new(config: Config, database: Database) -> Arc<Self> {
-        let hub = Hub::new(database.clone(), config.master_key.clone(), config.gateway_key.clone());
+    pub fn new(config: Config, database: Database, hub: Arc<Hub>) -> Arc<Self> {
         Arc::new(Self {
             config,
             database,
@@ -90,9 +87,9 @@ impl Control {
     }
 
     /// Waits until the connected nodes serve all that this process has committed, and names those that do not.
-    pub async fn confirm_all(&self, wait: Duration) -> Vec<String> {
+    pub async fn confirm_all(&self, wait: Duration) -> hub::Progress {
         let newest = *self.database.committed().borrow();
-        self.hub.unconfirmed(newest, wait).await
+        self.hub.progress(newest, wait).await
     }
 }
 

@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 
 use crate::Mailer;
 
+#[derive(Clone)]
 pub struct Site {
     pub name: Name,
     pub tagline: String,

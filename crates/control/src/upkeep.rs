@@ -18,7 +18,7 @@ const CLOCK_SKEW_MS: i64 = 3_600_000;
 impl Control {
     /// Runs until dropped.
     pub async fn upkeep(self: Arc<Self>) {
-        tokio::join!(self.tidy_regularly(), self.deliver_regularly(), self.hub.follow_peers(), async {
+        tokio::join!(self.tidy_regularly(), self.deliver_regularly(), async {
             loop {
                 tokio::time::sleep(Duration::from_secs(5)).await;
                 self.config.sign_ins.forget_expired();

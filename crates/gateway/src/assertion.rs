@@ -23,6 +23,7 @@ pub(crate) type Assertions = DigestCache<(HeaderValue, Id, Timestamp)>;
 
 #[derive(Serialize)]
 struct Statement<'s> {
+    iss: &'s str,
     aud: &'s str,
     sub: Who<'s>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,7 +49,6 @@ enum Who<'w> {
 
 #[derive(Serialize)]
 struct Dated<'d> {
-    iss: &'d str,
     iat: i64,
     exp: i64,
     #[serde(flatten)]
@@ -70,6 +70,7 @@ pub(crate) fn assertion(call: &Call<'_>, api: &Api, holder: Holder<'_>, plan: &P
     };
     let scopes = holder.reach.scopes.iter().filter(|scope| mirror.roles_allow(application, holder.subject, scope));
     let statement = Statement {
+        iss: &mirror.issuer,
         aud: &api.audience,
         sub,
         user,
@@ -92,8 +93,7 @@ pub(crate) fn assertion(call: &Call<'_>, api: &Api, holder: Holder<'_>, plan: &P
     {
         return Ok(known);
     }
-    let dated =
-        Dated { iss: &shared.config.issuer, iat: call.now.seconds(), exp: (call.now + LIFETIME).seconds(), statement };
+    let dated = Dated { iat: call.now.seconds(), exp: (call.now + LIFETIME).seconds(), statement };
     let mut value =
         signer.sign_jwt("JWT", &dated).ok().and_then(|jwt| HeaderValue::from_str(&jwt).ok()).ok_or(UNSIGNED)?;
     value.set_sensitive(true);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use drawgate_model::snapshot::Algorithm;
 use drawgate_model::{Clock, HttpUrl, Name};
-use drawgate_node::Badge;
+use drawgate_node::ClusterSecret;
 use drawgate_outbound::NetworkRules;
 use ipnet::IpNet;
 
@@ -23,15 +23,14 @@ pub struct Config {
     /// With none, the system's.
     pub dns_servers: Vec<SocketAddr>,
     pub validation: Validation,
-    /// The `iss` of what backends are told.
-    pub issuer: String,
+    /// How long credentials are trusted after control last vouched for the snapshot.
+    pub max_stale: Option<Duration>,
     pub assertion_algorithm: Algorithm,
     pub max_connections: usize,
     pub max_in_flight: usize,
     /// For each kind of key that callers can make up.
     pub max_limit_keys: usize,
-    /// No other process counts the same quotas.
-    pub counts_alone: bool,
+    pub counting: Counting,
     /// This and the next four are in bytes.
     pub max_head: usize,
     /// One body that is read whole, and all of them together.
@@ -48,6 +47,22 @@ pub struct Config {
     pub drain: Duration,
     pub clock: Clock,
     pub observing: Observing,
+}
+
+pub struct Counting {
+    /// No other process counts the same quotas.
+    pub is_alone: bool,
+    /// With none, control's database.
+    pub redis: Option<Arc<drawgate_counters::Redis>>,
+    pub timeout: Duration,
+    pub unreachable: Unreachable,
+}
+
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unreachable {
+    Share,
+    Refuse,
 }
 
 pub struct Observing {
@@ -94,7 +109,7 @@ pub struct Validation {
 /// Key managers in other processes.
 pub struct Remote {
     pub urls: Vec<HttpUrl>,
-    pub badge: Badge,
+    pub secret: ClusterSecret,
     /// In PEM, the authorities to trust in the place of the system's.
     pub ca: Option<String>,
     pub transport: Transport,

@@ -37,6 +37,8 @@ pub(crate) enum Cut {
     Withdrawn,
     #[error("a deny rule has come to apply")]
     Denied,
+    #[error("the gateway has been without control for longer than `cluster.max_stale`")]
+    Stale,
 }
 
 #[derive(Clone, Copy)]
@@ -240,6 +242,9 @@ impl Flight {
         else {
             return self.end(Cut::Revoked);
         };
+        if holder.is_some() && self.peer.worker.shared.is_stale(now) {
+            return self.end(Cut::Stale);
+        }
         if crate::throttle::deny(snapshot, self.head.address.0, api.id, holder.map(|(holder, _)| holder)).is_err() {
             return self.end(Cut::Denied);
         }

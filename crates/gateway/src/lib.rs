@@ -17,6 +17,7 @@ mod errand;
 mod flight;
 mod headers;
 mod lasting;
+mod lending;
 mod location;
 mod mediate;
 mod observe;
@@ -43,7 +44,9 @@ use drawgate_node::{Link, Unreachable};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-pub use config::{Config, LocalKeyManager, Observing, Remote, StatisticsConfig, Tracing, Transport, Validation};
+pub use config::{
+    Config, Counting, LocalKeyManager, Observing, Remote, StatisticsConfig, Tracing, Transport, Validation,
+};
 pub use edge::accept::{Listener, ListenerKind};
 pub use observe::{AccessLog, Monitor};
 use shared::Shared;
@@ -99,15 +102,6 @@ impl Gateway {
 
     pub fn monitor(&self) -> Monitor {
         Monitor(self.shared.clone())
-    }
-
-    /// A function that says why requests would not be answered correctly, if that is so.
-    pub fn readiness(&self) -> impl Fn() -> Result<(), String> + Send + Sync + use<> {
-        let shared = self.shared.clone();
-        move || match shared.snapshot.load().mirror.held.environment {
-            Some(_) => Ok(()),
-            None => Err(format!("the environment `{}` does not exist", shared.config.environment)),
-        }
     }
 
     /// Stops accepting, lets calls under way finish within the drain time, and hands back what was leased.

@@ -220,6 +220,9 @@ async fn serve<'s>(
 
     // Deny by address and API; take the credential, and a seat.
     deny(call.snapshot, call.address.0, api.id, None)?;
+    if !guard.open && call.worker().shared.is_stale(call.now) {
+        return Err(Refusal::STALE);
+    }
     let shown = (!guard.open).then(|| credential(call, api, guard, request.headers())).transpose()?;
     flight.admit(api)?;
 

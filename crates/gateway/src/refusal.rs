@@ -108,12 +108,15 @@ impl From<Cut> for Refusal {
             Cut::Idle => Self::BackendTimeout(cut.to_string()),
             Cut::Revoked => Self::InvalidCredentials { scheme: Scheme::Bearer, why: cut.to_string().into() },
             Cut::Denied => Self::Denied("calls like this one are blocked"),
+            Cut::Stale => Self::STALE,
             Cut::Withdrawn => Self::Denied("the API or the subscription was withdrawn during the call"),
         }
     }
 }
 
 impl Refusal {
+    pub(crate) const STALE: Self =
+        Self::DependencyUnavailable("the gateway has been out of touch for too long to trust a credential");
     pub(crate) fn status_and_code(&self) -> (StatusCode, &'static str) {
         let (status, cause) = self.status_and_cause();
         (status, cause.code())

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use drawgate_issuers::Means;
-use drawgate_limits::{Counters, Lender};
-use drawgate_model::protocol::{Answer, Down, Lease, LeaseRequest, NodeRole, Question, TargetDown, Up};
+use drawgate_limits::Counters;
+use drawgate_model::Timestamp;
+use drawgate_model::protocol::{Down, NodeRole, TargetDown, Up};
 use drawgate_node::{Link, Uplink, Usage};
 use drawgate_outbound::Dialer;
 use tokio::sync::{mpsc, watch};
@@ -18,12 +19,11 @@ use crate::cache::Cache;
 use crate::edge::tls;
 use crate::errand::Job;
 use crate::lasting::Lasting;
+use crate::lending::Lending;
 use crate::observe::{Exporter, Failures, Statistics};
 use crate::snapshot::Snapshot;
 use crate::tokens::{KeyManagers, Tokens};
 use crate::{Config, Keys, StartError, backend};
-
-const LEASE_PATIENCE: Duration = Duration::from_secs(10);
 
 const ASSERTIONS_KEPT: usize = 100_000;
 
@@ -34,6 +34,7 @@ pub(crate) struct Shared {
     pub tokens: Tokens,
     pub assertions: Assertions,
     pub counters: Counters,
+    pub lending: Lending,
     /// One for each worker.
     pub usage: Vec<Usage>,
     /// Says that the snapshot has been replaced.
@@ -87,7 +88,8 @@ impl Shared {
             uplink: Uplink::join(link, config.node.clone(), role, apply).await?,
             tokens: Tokens::new(config.validation.cache, config.validation.asks_about_jwts, key_managers),
             assertions: Assertions::new(ASSERTIONS_KEPT),
-            counters: Counters::new(config.clock.clone(), config.max_limit_keys, config.counts_alone),
+            counters: Counters::new(config.clock.clone(), config.max_limit_keys, config.counting.is_alone),
+            lending: Lending::default(),
             usage: (0..config.workers).map(|_| Usage::default()).collect(),
             statistics: config
                 .observing
@@ -103,10 +105,20 @@ impl Shared {
         })
     }
 
+    /// Whether a revocation may have been missed for longer than the operator allows.
+    pub(crate) fn is_stale(&self, now: Timestamp) -> bool {
+        self.config.max_stale.is_some_and(|most| now.since(self.uplink.vouched_at()) > most)
+    }
+
     /// Runs until dropped. Each part waits for someone else, so none may hold up another.
     pub(crate) async fn upkeep(self: Arc<Self>) {
         let statistics = self.statistics.as_ref().map(|statistics| statistics.upkeep(&self));
-        tokio::join!(self.report_regularly(), if_any(statistics), if_any(self.exporter.as_ref().map(Exporter::upkeep)));
+        tokio::join!(
+            self.report_regularly(),
+            self.probe_counter(),
+            if_any(statistics),
+            if_any(self.exporter.as_ref().map(Exporter::upkeep))
+        );
     }
 
     /// To be called after the last call.
@@ -163,7 +175,7 @@ impl Shared {
         }
         self.counters.tidy(ending, self).await;
         if ending {
-            self.uplink.wait_for_reports().await;
+            self.uplink.leave().await;
         }
     }
 }
@@ -171,17 +183,5 @@ impl Shared {
 async fn if_any(work: Option<impl Future<Output = ()>>) {
     if let Some(work) = work {
         work.await;
-    }
-}
-
-impl Lender for Shared {
-    async fn lease(&self, requests: Vec<LeaseRequest>) -> Option<Vec<Lease>> {
-        match self.uplink.ask(Question::Leases(requests), LEASE_PATIENCE).await {
-            Ok(Answer::Leases(leases)) => Some(leases),
-            other => {
-                tracing::warn!(answer = ?other, "cannot renew a quota lease");
-                None
-            }
-        }
     }
 }

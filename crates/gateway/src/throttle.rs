@@ -27,6 +27,10 @@ impl Lender for Detached<'_> {
         self.0.lease(requests).await
     }
 
+    fn sharers(&self) -> Option<u64> {
+        self.0.sharers()
+    }
+
     async fn carry_out(&self, renewal: Renewal, _: &Counters) -> Option<()> {
         let shared = self.0.clone();
         tokio::spawn(async move { renewal.complete(&shared.counters, &*shared).await }).await.ok()?

@@ -8,7 +8,7 @@ use drawgate_issuers::{Issuers, Means};
 use drawgate_model::protocol::{Down, NodeRole, Up, Update};
 use drawgate_model::snapshot::{Algorithm, Purpose};
 use drawgate_model::{HttpUrl, Timestamp, TokenLifetimes};
-use drawgate_node::{Badge, DigestCache, Link, Mirror, Signers, Unreachable, Uplink, Usage};
+use drawgate_node::{ClusterSecret, DigestCache, Link, Mirror, Signers, Unreachable, Uplink, Usage};
 use drawgate_storage::log::Actor;
 use drawgate_storage::{Database, signing_keys};
 use drawgate_tokens::{CryptoError, Envelopes, Guesses, SealingKey, SignIns, generate_key};
@@ -17,6 +17,7 @@ use serde::Deserialize;
 use crate::validate::Known;
 use crate::writer::Writer;
 
+#[derive(Clone)]
 pub struct Config {
     /// What control calls this node.
     pub node: String,
@@ -36,7 +37,7 @@ pub struct Config {
     /// Entries; zero turns the cache off.
     pub cache: usize,
     /// What gateways show when they ask about a token.
-    pub badge: Option<Badge>,
+    pub secret: Option<ClusterSecret>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -169,7 +170,7 @@ impl KeyManager {
     /// To be called after the last request.
     pub async fn finish(&self) {
         self.uplink.report(&self.usage, self.database.clock.now()).await;
-        self.uplink.wait_for_reports().await;
+        self.uplink.leave().await;
     }
 }
 

@@ -68,7 +68,7 @@ pub(crate) async fn answer_gateway(
     request: Request,
 ) -> std::result::Result<Vec<u8>, StatusCode> {
     let shown = request.headers().get(AUTHORIZATION).map(|value| value.as_bytes()).unwrap_or_default();
-    if !manager.config.badge.as_ref().ok_or(StatusCode::NOT_FOUND)?.accepts(shown) {
+    if manager.config.secret.as_ref().ok_or(StatusCode::NOT_FOUND)?.shown_in(shown, |it| &it.validation).is_none() {
         return Err(StatusCode::FORBIDDEN);
     }
     let Ok(Ok(token)) = tokio::time::timeout(PATIENCE, to_bytes(request.into_body(), MAX_TOKEN_BYTES)).await else {

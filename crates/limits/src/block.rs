@@ -43,6 +43,11 @@ struct State {
     handed_back: u64,
     /// How much of `handed_back` the ledger is known to have counted.
     acknowledged: u64,
+    /// What is left of the local share, and the end of the window that it is for.
+    share: u64,
+    share_ends: Timestamp,
+    /// Until then the share is spent without asking the ledger again.
+    borrows_until: Timestamp,
 }
 
 impl Block {
@@ -61,6 +66,11 @@ impl Block {
         if self.state.limit != rule.amount && self.state.as_of == as_of {
             self.hand_back();
             (self.state.limit, self.state.spent_until) = (rule.amount, Timestamp::default());
+            self.state.borrows_until = Timestamp::default();
+        }
+        if now < self.state.borrows_until {
+            let State { share, share_ends, .. } = self.state;
+            return Some(Reading { is_over: share == 0, remaining: share, wait: (share_ends.0 - now.0) as u64 });
         }
         let State { left, elsewhere, ends, .. } = self.state;
         let remaining = if left > 0 { left + elsewhere } else { 0 };
@@ -85,6 +95,29 @@ impl Block {
         let it = &mut self.state;
         let covered = if now < it.ends { it.left.min(amount) } else { 0 };
         (it.left, it.owed, it.used) = (it.left - covered, it.owed + amount - covered, it.used.max(now));
+        it.share = it.share.saturating_sub(amount - covered);
+    }
+
+    /// For when the ledger cannot be reached. A window has one share, however often this is called.
+    pub(crate) fn borrow(&mut self, sharers: u64, now: Timestamp) {
+        self.end_share(now);
+        let it = &mut self.state;
+        let (known, ends) = match now < it.ends {
+            true => (it.elsewhere.min(it.limit), it.ends),
+            false => (it.limit, self.counter.per.window(now).end),
+        };
+        if now >= it.share_ends {
+            (it.share, it.share_ends) = (u64::MAX, ends);
+        }
+        (it.share, it.borrows_until) = (it.share.min(known.div_ceil(sharers)), it.share_ends.min(now + RECHECK));
+    }
+
+    /// What a share let pass is not charged to the next window.
+    fn end_share(&mut self, now: Timestamp) {
+        let it = &mut self.state;
+        if it.share_ends != Timestamp::default() && now >= it.share_ends {
+            (it.owed, it.share_ends) = (0, Timestamp::default());
+        }
     }
 
     fn request(&mut self, wanted: u64, holder: Id) -> LeaseRequest {
@@ -95,9 +128,10 @@ impl Block {
 
     /// Nothing if another call has renewed it meanwhile.
     pub(crate) fn ask_for_more(&mut self, rule: &Rule, holder: Id, now: Timestamp) -> Option<LeaseRequest> {
-        if self.is_decided(now) {
+        if self.is_decided(now) || now < self.state.borrows_until {
             return None;
         }
+        self.end_share(now);
         let (least, most) = match (rule.measure, self.pool) {
             (Measure::Bytes(_), _) => (64 << 10, 1 << 30),
             (_, Pool::Fixed) => (8, 1 << 16),
@@ -135,6 +169,7 @@ impl Block {
 
     /// What the ledger should be told, after handing the block back if it is idle or `ending`.
     pub(crate) fn news(&mut self, ending: bool, holder: Id, now: Timestamp) -> Option<LeaseRequest> {
+        self.end_share(now);
         if ending || now.since(self.state.used) >= IDLE {
             self.hand_back();
         }

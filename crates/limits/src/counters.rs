@@ -14,7 +14,7 @@ use crate::slot::{Reading, Slot};
 use crate::{Bill, Lender, Measure, Rule, Ticket};
 
 /// How long a call may go on asking for blocks that end, or are spent, before it gets its share.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(20);
 /// A block takes the memory of so many slots.
 const BLOCK_WEIGHT: usize = 8;
 

@@ -11,6 +11,11 @@ pub trait Lender {
     /// One lease for each request, or nothing if the ledgers cannot be reached.
     fn lease(&self, requests: Vec<LeaseRequest>) -> impl Future<Output = Option<Vec<Lease>>>;
 
+    /// Among how many nodes a quota is shared out while the ledgers cannot be reached. With none, calls are refused.
+    fn sharers(&self) -> Option<u64> {
+        None
+    }
+
     /// A lender whose callers may be cancelled must see it through without them.
     fn carry_out(&self, renewal: Renewal, counters: &Counters) -> impl Future<Output = Option<()>>
     where
@@ -35,14 +40,17 @@ impl Renewal {
         let block = shard.block(self.place, || self.request.counter.clone());
         match lease {
             Some(lease) => block.renewed(&self.request, lease, self.asked, counters.clock.now()),
-            None => block.unanswered(&self.request),
+            None => {
+                block.unanswered(&self.request);
+                block.borrow(lender.sharers()?, counters.clock.now());
+            }
         }
-        lease.map(drop)
+        Some(())
     }
 }
 
 impl Counters {
-    /// Nothing if the ledger cannot be reached.
+    /// Nothing if the ledger cannot be reached, and the node may take no share.
     pub(crate) async fn renew(&self, bill: &Bill<'_>, index: usize, lender: &impl Lender) -> Option<()> {
         let charge = &bill.charges[index];
         let (shard, counter) = (&self.shards[charge.place.shard], || bill.counter(charge));

@@ -2,7 +2,8 @@
 //!
 //! Burst rates and concurrency are counted on the node. A quota is too, if no other node shares it and it need not
 //! survive a restart; otherwise a shared [`Ledger`] grants blocks of it, and the node spends those. While the ledger
-//! keeps its state, at most the limit passes in a window. A crash forfeits that node's blocks.
+//! keeps its state, at most the limit passes in a window. A crash forfeits that node's blocks. While the ledger cannot
+//! be reached, a node may spend an equal share of what it last knew to be left, and reports that afterwards.
 
 mod bill;
 mod block;

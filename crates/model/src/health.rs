@@ -52,6 +52,12 @@ pub struct GatewayHealth {
     pub lost_calls: u64,
     pub dropped_access_lines: u64,
     pub dropped_spans: u64,
+    /// Where its quotas are counted: `database` or `redis`.
+    #[serde(default)]
+    pub counter: String,
+    /// Whether that failed when it was last asked.
+    #[serde(default)]
+    pub counter_failing: bool,
 }
 
 /// A call that was answered with a status of 400 or more, or whose reply never began or was cut short on our side.

@@ -1,4 +1,6 @@
 //! The two-way protocol between a node and control. It does not depend on what carries it.
+//!
+//! Its JSON form passes between releases and lies on gateways' disks, so a new field needs a default.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -62,6 +64,9 @@ impl fmt::Display for NodeRole {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hello {
     pub version: u32,
+    /// One run of the node, and the number of this link within it.
+    pub id: Id,
+    pub attempt: u64,
     pub name: String,
     pub role: NodeRole,
     /// What it holds already, if anything.
@@ -146,6 +151,8 @@ pub enum Undone {
 #[serde(rename_all = "snake_case")]
 pub enum Down {
     Update(Update),
+    /// The node has been sent every change. Twice a second, for as long as control can tell.
+    Current(Standing),
     Answer(u64, Result<Answer, String>),
     /// Gets one [`Up::Found`] with the same number.
     Errand(u64, Errand),
@@ -153,10 +160,20 @@ pub enum Down {
     Refused(String),
 }
 
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Standing {
+    /// How many nodes serve in this one's role and environment.
+    pub peers: u64,
+    /// How long ago that was so. More than zero only for a copy on disk.
+    pub age: Duration,
+}
+
 /// Applied as a whole or not at all.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Update {
     pub held: Held,
+    /// The `iss` of what Drawgate signs.
+    pub issuer: String,
     /// Whether this is a snapshot, which replaces everything the node holds.
     pub complete: bool,
     pub put: Vec<Entry>,
@@ -179,8 +196,8 @@ pub enum Question {
         change: i64,
         wait: Duration,
     },
-    /// Answered once control is done with the statistics that the node has sent.
-    Reports,
+    /// The node has stopped serving. Answered once control is done with the statistics that it has sent.
+    Leave,
     /// Answered once it is in the database.
     StoreUsage(UsageReport),
 }

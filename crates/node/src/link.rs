@@ -1,12 +1,12 @@
 //! The conversation with control. A node sees only two channels, whatever carries them.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use drawgate_model::Timestamp;
 use drawgate_model::protocol::{self, Answer, Down, Errand, Finding, Hello, NodeRole, Question, Undone, Up, Update};
+use drawgate_model::{Clock, Id, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
@@ -39,6 +39,8 @@ pub struct Uplink {
     waiting: Waiting,
     questions: AtomicU64,
     agent: OnceLock<Weak<dyn Agent>>,
+    vouched_at: AtomicI64,
+    peers: AtomicU64,
 }
 
 impl Uplink {
@@ -51,9 +53,10 @@ impl Uplink {
         mut apply: impl FnMut(Update) + Send + 'static,
     ) -> Result<Arc<Self>, Unreachable> {
         let Link { send, mut receive } = link;
-        let uplink =
-            Arc::new(Self { send, waiting: Waiting::default(), questions: AtomicU64::new(0), agent: OnceLock::new() });
-        uplink.tell(Up::Hello(Hello { version: protocol::VERSION, name, role, resume: None })).await?;
+        let (waiting, questions, agent, vouched_at, peers) = Default::default();
+        let uplink = Arc::new(Self { send, waiting, questions, agent, vouched_at, peers });
+        let (version, id) = (protocol::VERSION, Id::generate());
+        uplink.tell(Up::Hello(Hello { version, id, attempt: 0, name, role, resume: None })).await?;
         let (ready, first) = oneshot::channel();
         let (follower, mut ready) = (uplink.clone(), Some(ready));
         tokio::spawn(async move {
@@ -62,7 +65,13 @@ impl Uplink {
                     Down::Update(update) => {
                         let cursor = update.held.cursor;
                         apply(update);
-                        follower.tell(Up::Confirm(cursor)).await
+                        follower.tell(Up::Confirm(cursor)).await.ok();
+                        continue;
+                    }
+                    Down::Current(standing) => {
+                        follower.vouched_at.store((Clock::system().now() - standing.age).0, Ordering::Relaxed);
+                        follower.peers.store(standing.peers, Ordering::Relaxed);
+                        Ok(())
                     }
                     Down::Answer(number, answer) => {
                         follower.waiting.lock().remove(&number).map(|asker| asker.send(answer));
@@ -78,6 +87,16 @@ impl Uplink {
             }
         });
         first.await.map_err(|_| closed())?.map(|()| uplink)
+    }
+
+    /// When the node was last known to have every change.
+    pub fn vouched_at(&self) -> Timestamp {
+        Timestamp(self.vouched_at.load(Ordering::Relaxed))
+    }
+
+    /// How many nodes served in its role then, itself among them.
+    pub fn peers(&self) -> u64 {
+        self.peers.load(Ordering::Relaxed).max(1)
     }
 
     /// From now on the node runs control's errands, and reports its health. With no agent it only does the latter.
@@ -132,9 +151,9 @@ impl Uplink {
         }
     }
 
-    /// For a node that stops, since control may stop right after it.
-    pub async fn wait_for_reports(&self) {
-        if let Err(error) = self.ask(Question::Reports, PARTING_PATIENCE).await {
+    /// To be called after the last request. It waits for the reports, since control may stop right after this node.
+    pub async fn leave(&self) {
+        if let Err(error) = self.ask(Question::Leave, PARTING_PATIENCE).await {
             tracing::warn!(%error, "the last statistics may be lost");
         }
     }

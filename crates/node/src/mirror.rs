@@ -20,6 +20,7 @@ pub type Map<K, V> = imbl::GenericHashMap<K, V, foldhash::fast::RandomState, Def
 #[derive(Clone, Default)]
 pub struct Mirror {
     pub held: Held,
+    pub issuer: Arc<str>,
     pub plans: Map<Id, Arc<Plan>>,
     /// Of tokens.
     pub verifiers: Map<Id, Arc<Verifier>>,
@@ -48,7 +49,7 @@ impl Mirror {
     /// The mirror after `update`.
     pub fn updated(&self, update: &Update) -> Self {
         let mut next = if update.complete { Self::default() } else { self.clone() };
-        next.held = update.held;
+        (next.held, next.issuer) = (update.held, update.issuer.as_str().into());
         // Everything leaves before anything enters, because a name may pass from one entry to another.
         update.touched().for_each(|key| next.remove(key));
         update.put.iter().for_each(|entry| next.put(entry));

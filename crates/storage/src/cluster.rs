@@ -13,7 +13,7 @@ use crate::{Database, Result, Tx};
 /// A process that has said nothing for this long is no longer waited for.
 pub const SILENCE: Duration = Duration::from_secs(6);
 pub(crate) const SINCE_SCHEMA: i64 = 6;
-const KEPT: Duration = Duration::from_secs(300);
+pub const KEPT: Duration = Duration::from_secs(900);
 
 /// In SQL, and in milliseconds.
 fn ago(tx: &Tx, span: Duration) -> String {
@@ -43,21 +43,22 @@ pub async fn announce(
     tx.commit().await
 }
 
-pub async fn leave(database: &Database, id: Id) -> Result<()> {
+/// `last_word` stays behind, as that of a process that has fallen silent.
+pub async fn leave(database: &Database, id: Id, last_word: &(impl Serialize + Sync)) -> Result<()> {
     let mut tx = database.write().await?;
-    tx.execute("DELETE FROM cluster_processes WHERE id = ?", &[&id]).await?;
+    let sql = format!("UPDATE cluster_processes SET heard_at = {}, nodes = ? WHERE id = ?", ago(&tx, SILENCE));
+    tx.execute(&sql, &[&Json(last_word), &id]).await?;
     tx.commit().await
 }
 
-/// The other processes that are there, with their nodes. With `behind`, only those that lack that change.
-pub async fn others<N: DeserializeOwned>(database: &Database, own: Id, behind: Option<i64>) -> Result<Vec<(Id, N)>> {
+/// The other processes with their nodes, and for one that is no longer there how long it has been silent.
+pub async fn others<N: DeserializeOwned>(database: &Database, own: Id) -> Result<Vec<(Id, N, Option<Duration>)>> {
     let mut tx = database.read().await?;
-    let sql = format!(
-        "SELECT id, nodes FROM cluster_processes WHERE id <> ? AND least_confirmed <= ? AND heard_at > {} ORDER BY id",
-        ago(&tx, SILENCE)
-    );
-    let found: Vec<(Id, Json<N>)> = tx.all(&sql, &[&own, &behind.map_or(i64::MAX, |change| change - 1)]).await?;
-    Ok(found.into_iter().map(|(id, Json(nodes))| (id, nodes)).collect())
+    let (now, since) = (ago(&tx, Duration::ZERO), ago(&tx, KEPT));
+    let sql = format!("SELECT id, nodes, {now} - heard_at FROM cluster_processes WHERE id <> ? AND heard_at > {since}");
+    let found: Vec<(Id, Json<N>, i64)> = tx.all(&sql, &[&own]).await?;
+    let silence = |quiet: i64| Some(Duration::from_millis(quiet.max(0) as u64)).filter(|quiet| *quiet >= SILENCE);
+    Ok(found.into_iter().map(|(id, Json(nodes), quiet)| (id, nodes, silence(quiet))).collect())
 }
 
 /// Of the processes that are there.

@@ -34,6 +34,7 @@ mod query;
 pub mod resources;
 pub mod revisions;
 pub mod revocations;
+pub mod sealed;
 pub mod sequences;
 pub mod signing_keys;
 pub mod signups;

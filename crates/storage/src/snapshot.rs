@@ -37,7 +37,7 @@ pub async fn update(database: &Database, role: &NodeRole, held: Option<Held>) ->
         _ => None,
     };
     let touched = touched.filter(|touched| touched.len() <= MOST_TOUCHED);
-    let mut update = Update { held: now_held, complete: touched.is_none(), put: Vec::new(), removed: Vec::new() };
+    let mut update = Update { held: now_held, complete: touched.is_none(), ..Update::default() };
     let mut reader = Reader { tx: &mut tx, only: None, environment, signs: *role == NodeRole::Keys };
     match touched {
         None => {
@@ -77,7 +77,7 @@ pub async fn around_application(tx: &mut Tx, id: Id) -> Result<Update> {
         }
         put.push(Entry::Application(application));
     }
-    Ok(Update { held: Held::default(), complete: true, put, removed: Vec::new() })
+    Ok(Update { complete: true, put, ..Update::default() })
 }
 
 struct Reader<'t> {

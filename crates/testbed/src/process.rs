@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -11,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process};
 /// Stopped when dropped: asked first, then killed.
 pub struct Process {
     pub child: Child,
-    stop: Signal,
+    pub(crate) stop: Signal,
 }
 
 impl Process {
@@ -63,9 +64,13 @@ pub fn wait_for<T>(patience: Duration, mut ask: impl FnMut() -> Option<T>) -> Op
     }
 }
 
-/// For servers that cannot choose a port themselves.
+/// For servers that cannot choose a port themselves, or must come back on the same one. It is below the ports that
+/// the system hands out, so no connection takes it meanwhile.
 pub fn free_port() -> io::Result<u16> {
-    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = |_| 12_000 + ((std::process::id() % 100 * 200 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16;
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    (0..1000).map(next).find(is_free).ok_or_else(|| io::Error::other("no port is free"))
 }
 
 /// Looks where Debian keeps server programs, then on `PATH`.

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::random::random_bytes;
 use crate::{CryptoError, SealingKey};
 
-const PLACE: &str = "envelope-key";
+pub const ENVELOPE_PLACE: &str = "envelope-key";
 
 /// Its JSON form is a released format: what is out there must still open after an upgrade.
 pub trait Enveloped: Serialize + DeserializeOwned {
@@ -24,11 +24,11 @@ pub struct Envelopes(LessSafeKey);
 impl Envelopes {
     /// A new key, sealed for storing.
     pub fn generate(master: &SealingKey) -> Result<String, CryptoError> {
-        master.seal(PLACE, &random_bytes::<32>()?)
+        master.seal(ENVELOPE_PLACE, &random_bytes::<32>()?)
     }
 
     pub fn new(stored: &str, master: &SealingKey) -> Result<Self, CryptoError> {
-        let key = UnboundKey::new(&AES_256_GCM_SIV, &master.open(PLACE, stored)?);
+        let key = UnboundKey::new(&AES_256_GCM_SIV, &master.open(ENVELOPE_PLACE, stored)?);
         key.map(|key| Self(LessSafeKey::new(key))).map_err(|_| CryptoError("read the key of refresh tokens"))
     }
 

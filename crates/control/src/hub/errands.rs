@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use super::roster::Roster;
 use super::{Hub, Node};
 use crate::Result;
 use crate::error::Code;
@@ -37,13 +38,14 @@ impl Default for Way {
 
 /// The way to a node that is linked to this process.
 pub(super) struct Line {
-    send: mpsc::Sender<Down>,
+    /// Weak, so that a node that is remembered keeps no link open.
+    send: mpsc::WeakSender<Down>,
     waiting: Mutex<(u64, HashMap<u64, oneshot::Sender<Found>>)>,
 }
 
 impl Line {
     pub(super) fn new(send: mpsc::Sender<Down>) -> Arc<Self> {
-        Arc::new(Self { send, waiting: Mutex::default() })
+        Arc::new(Self { send: send.downgrade(), waiting: Mutex::default() })
     }
 
     pub(super) fn answered(&self, number: u64, found: Found) {
@@ -64,7 +66,7 @@ impl Line {
             *count
         };
         let exchange = async {
-            self.send.send(Down::Errand(number, errand)).await.ok()?;
+            self.send.upgrade()?.send(Down::Errand(number, errand)).await.ok()?;
             answer.await.ok()
         };
         let found = tokio::time::timeout(patience, exchange).await.ok().flatten();
@@ -97,16 +99,19 @@ impl Hub {
             let (hub, errand) = (self.clone(), errand.clone());
             async move { (node.name.clone(), hub.ask(&node, errand).await) }
         };
-        let mut all = self.nodes().await.into_iter().filter(wanted).map(ask).collect::<JoinSet<_>>().join_all().await;
+        let asking: JoinSet<_> =
+            self.roster().await.connected().filter(|node| wanted(node)).cloned().map(ask).collect();
+        let mut all = asking.join_all().await;
         all.sort_by(|one, other| one.0.cmp(&other.0));
         all
     }
 
     /// This process's own, or else the one that is furthest along.
     pub(crate) async fn ask_one(&self, role: &NodeRole, errand: Errand) -> Result<Finding> {
-        let best = |all: Vec<Node>| all.into_iter().filter(|node| node.role.is(role)).max_by_key(|node| node.confirmed);
-        let node = match best(self.nodes_here()) {
-            None => best(self.nodes().await),
+        let best =
+            |all: Roster| all.connected().filter(|node| node.role.is(role)).max_by_key(|node| node.confirmed).cloned();
+        let node = match best(Roster::of(self.nodes_here(), self.database.clock.now())) {
+            None => best(self.roster().await),
             own => own,
         };
         let none = || Code::Conflict.because(format!("this needs {role}, and none is connected"));

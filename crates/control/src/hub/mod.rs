@@ -1,55 +1,36 @@
 //! Control's side of the node protocol: it feeds each node its changes, and knows what each has confirmed.
 
+mod door;
 mod errands;
+mod feed;
 mod leases;
 mod peers;
+mod roster;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use drawgate_model::Id;
-use drawgate_model::health::NodeHealth;
-use drawgate_model::protocol::{
-    self, Answer, Down, Hello, NodeRole, Question, Statistics, TargetDown, Up, UsageReport,
-};
-use drawgate_model::snapshot::{Entry, Purpose, vault_place};
+use drawgate_model::protocol::{self, Answer, Down, Hello, NodeRole, Question, Statistics, Up, UsageReport};
 use drawgate_node::{Link, link};
 use drawgate_stats::{Batch, Exposition, Sum};
-use drawgate_storage::{Database, credentials, snapshot};
+use drawgate_storage::{Database, credentials};
 use drawgate_tokens::SealingKey;
 use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, JoinSet};
+use tokio::time::Instant;
 
-/// For the changes that nobody has told this process of, such as a command's on the embedded database.
-const POLL: Duration = Duration::from_millis(500);
+use errands::{Line, Way};
+use roster::Presence;
+pub use roster::{Node, Progress};
 
-/// Other processes read it from the database, also those of the next release and the last.
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub struct Node {
-    id: Id,
-    pub name: String,
-    pub role: NodeRole,
-    /// Nothing until its first snapshot.
-    pub confirmed: Option<i64>,
-    pub targets_down: Vec<TargetDown>,
-    pub health: Option<NodeHealth>,
-    #[serde(skip)]
-    way: errands::Way,
-}
+/// What a node's sample of the master key is sealed for.
+pub(crate) const SAMPLE: &str = "sample";
+/// How long changes wait for a gateway whose link has broken.
+const MOVE: Duration = Duration::from_secs(3);
 
 type Nodes = BTreeMap<Id, Node>;
-
-impl Node {
-    /// What it has confirmed, if changes wait for it.
-    fn awaited(&self) -> Option<i64> {
-        self.confirmed.filter(|_| self.role != NodeRole::Control)
-    }
-
-    fn lacks(&self, change: i64) -> bool {
-        self.awaited().is_some_and(|confirmed| confirmed < change)
-    }
-}
 
 pub struct Hub {
     database: Database,
@@ -59,15 +40,28 @@ pub struct Hub {
     /// Those of other processes, as they were last seen.
     peers: parking_lot::Mutex<Vec<Node>>,
     announcing: tokio::sync::Mutex<()>,
+    /// Until then, nodes that are missing are likely on their way back.
+    returns_end: parking_lot::Mutex<Instant>,
+    closing: watch::Sender<bool>,
+    issuer: String,
     lessor: leases::Lessor,
     saves: errands::Saves,
     master_key: Arc<SealingKey>,
-    gateway_key: Arc<SealingKey>,
+    /// Wraps the secrets for the nodes in this process, so that a gateway never needs the master key.
+    pub gateway_key: Arc<SealingKey>,
 }
 
 impl Hub {
-    pub(crate) fn new(database: Database, master_key: Arc<SealingKey>, gateway_key: Arc<SealingKey>) -> Arc<Self> {
+    pub fn new(
+        database: Database,
+        issuer: String,
+        master_key: Arc<SealingKey>,
+        gateway_key: Arc<SealingKey>,
+    ) -> Arc<Self> {
         Arc::new(Self {
+            issuer,
+            returns_end: Instant::now().into(),
+            closing: watch::Sender::new(false),
             lessor: leases::Lessor::start(database.clone()),
             database,
             master_key,
@@ -83,116 +77,80 @@ impl Hub {
     /// A link for a node in this process.
     pub fn attach(self: &Arc<Self>) -> Link<Up, Down> {
         let (node, control) = link();
-        tokio::spawn(self.clone().serve(control));
+        tokio::spawn(self.clone().serve(control, None));
         node
     }
 
     fn nodes_here(&self) -> Vec<Node> {
-        self.nodes.borrow().values().cloned().collect()
+        let sample = |node: &Node| node.role.word() != "gateway";
+        let key_sample = self.master_key.seal(SAMPLE, &[]).ok();
+        let shown = |node: &Node| Node { key_sample: key_sample.clone().filter(|_| sample(node)), ..node.clone() };
+        self.nodes.borrow().values().map(shown).collect()
     }
 
     pub fn write_metrics(&self, out: &mut Exposition) {
-        let nodes = self.nodes_last_seen();
+        let roster = self.roster_last_seen();
         out.gauge("drawgate_nodes", "The nodes that are connected.");
         for role in ["gateway", "keys", "control"] {
-            out.sample(&[("role", role)], nodes.iter().filter(|node| node.role.word() == role).count());
+            out.sample(&[("role", role)], roster.connected().filter(|node| node.role.word() == role).count());
         }
+        out.gauge("drawgate_lost_nodes", "The nodes that have lately gone without a word.")
+            .value(roster.lost().count());
     }
 
-    /// Waits until every connected node serves `change`, and names those that do not when the time is up.
-    pub async fn unconfirmed(&self, change: i64, wait: Duration) -> Vec<String> {
-        let (here, elsewhere) =
-            tokio::join!(self.unconfirmed_here(change, wait), self.unconfirmed_elsewhere(change, wait));
-        [here, elsewhere].concat()
+    /// Only while `hello` is of the node's latest link.
+    fn note(&self, hello: &Hello, change: impl FnOnce(&mut Node)) {
+        self.nodes.send_if_modified(|nodes| {
+            nodes.get_mut(&hello.id).filter(|it| it.attempt == hello.attempt).map(change).is_some()
+        });
     }
 
-    async fn unconfirmed_here(&self, change: i64, wait: Duration) -> Vec<String> {
-        let behind = |node: &Node| node.lacks(change);
-        let mut nodes = self.nodes.subscribe();
-        tokio::time::timeout(wait, nodes.wait_for(|nodes| !nodes.values().any(behind))).await.map(drop).ok();
-        self.nodes_here().into_iter().filter(behind).map(|node| node.name).collect()
-    }
-
-    async fn serve(self: Arc<Self>, Link { send, mut receive }: Link<Down, Up>) {
-        let hello = match receive.recv().await {
-            Some(Up::Hello(hello)) if hello.version == protocol::VERSION => hello,
-            _ => {
-                return drop(
-                    send.send(Down::Refused(format!("control speaks protocol version {}", protocol::VERSION))).await,
-                );
+    /// `remote` is the key of a gateway in another process.
+    async fn serve(self: Arc<Self>, Link { send, mut receive }: Link<Down, Up>, remote: Option<Arc<SealingKey>>) {
+        let greeting = tokio::time::timeout(Duration::from_secs(10), receive.recv()).await.ok().flatten();
+        let hello = match check_greeting(greeting, remote.is_some()) {
+            Ok(hello) => hello,
+            Err(why) => return drop(send.send(Down::Refused(why)).await),
+        };
+        let (line, now) = (Line::new(send.clone()), self.database.clock.now());
+        let node = Node::new(&hello, remote.is_some(), Way::Linked(line.clone()));
+        self.nodes.send_modify(|nodes| {
+            nodes.retain(|_, known| !known.is_forgotten(now));
+            if nodes.get(&node.id).is_none_or(|known| known.attempt <= node.attempt) {
+                nodes.insert(node.id, node);
+            }
+        });
+        let feed = async {
+            // The other processes wait for it from before its snapshot is read, so no change falls in between.
+            match if remote.is_some() { self.announce_promptly().await } else { Ok(()) } {
+                Ok(()) => {
+                    self.feed(&hello, remote.as_ref().unwrap_or(&self.gateway_key), remote.is_some(), &send).await
+                }
+                Err(why) => send.send(Down::Refused(format!("it cannot write to its database: {why}"))).await.ok(),
             }
         };
-        let id = Id::generate();
-        let confirmed = hello.resume.map(|held| held.cursor.change);
-        let (name, role, line) = (hello.name.clone(), hello.role.clone(), errands::Line::new(send.clone()));
-        let node = Node {
-            id,
-            name,
-            role,
-            confirmed,
-            targets_down: Vec::new(),
-            health: None,
-            way: errands::Way::Linked(line.clone()),
-        };
-        self.nodes.send_modify(|nodes| drop(nodes.insert(id, node)));
         tokio::select! {
-            () = self.feed(hello, &send) => {}
-            () = self.listen(id, receive, &send, &line) => {}
+            _ = feed => {}
+            () = self.listen(&hello, receive, &send, &line) => {}
         }
         line.close();
-        self.nodes.send_modify(|nodes| drop(nodes.remove(&id)));
-    }
-
-    async fn feed(&self, hello: Hello, send: &mpsc::Sender<Down>) {
-        let (mut held, mut committed, mut failing) = (hello.resume, self.database.committed(), false);
-        loop {
-            committed.mark_unchanged();
-            let update = snapshot::update(&self.database, &hello.role, held).await;
-            let was_failing = std::mem::replace(&mut failing, update.is_err());
-            match update {
-                Ok(None) => {}
-                Ok(Some(mut update)) => {
-                    update.put.iter_mut().for_each(|entry| self.wrap_for_nodes(entry));
-                    held = Some(update.held);
-                    if send.send(Down::Update(update)).await.is_err() {
-                        return;
-                    }
-                }
-                Err(_) if self.database.is_closed() => return,
-                Err(error) if held.is_none() => {
-                    return drop(send.send(Down::Refused(format!("cannot read the snapshot: {error}"))).await);
-                }
-                Err(error) if !was_failing => {
-                    tracing::error!(node = hello.name, %error, "cannot read changes; the node serves what it has")
-                }
-                Err(_) => {}
-            }
-            tokio::time::timeout(POLL, committed.changed()).await.ok();
+        drop(send);
+        if remote.is_none() {
+            return self.nodes.send_modify(|nodes| drop(nodes.remove(&hello.id)));
         }
-    }
-
-    fn wrap_for_nodes(&self, entry: &mut Entry) {
-        let (place, secret) = match entry {
-            Entry::Vault(entry) => (vault_place(entry.kind, &entry.name), &mut entry.sealed),
-            Entry::Issuer(it) => {
-                (drawgate_issuers::secret_place(&it.manifest.name, "introspection"), &mut it.sealed.introspection)
-            }
-            Entry::SigningKey(key) if key.purpose == Purpose::Assertions => (key.place(), &mut key.private),
-            _ => return,
-        };
-        let wrapped =
-            secret.take().map(|sealed| self.gateway_key.seal(&place, &self.master_key.open(&place, &sealed)?));
-        *secret = wrapped.and_then(|wrapped| {
-            wrapped.inspect_err(|error| tracing::error!(place, %error, "a secret cannot be used")).ok()
-        });
+        let pass =
+            |from, to| self.note(&hello, |node| node.presence = if node.presence == from { to } else { node.presence });
+        pass(Presence::Connected, Presence::Moving);
+        tokio::time::sleep(MOVE).await;
+        pass(Presence::Moving, Presence::Lost(self.database.clock.now()));
     }
 
     async fn listen(
         self: &Arc<Self>,
-        id: Id,
+        hello: &Hello,
         mut receive: mpsc::Receiver<Up>,
         send: &mpsc::Sender<Down>,
-        line: &errands::Line,
+        line: &Line,
     ) {
         let (mut answers, mut reports) = (JoinSet::new(), Vec::<JoinHandle<()>>::new());
         while let Some(message) = receive.recv().await {
@@ -201,15 +159,9 @@ impl Hub {
             let (hub, send) = (self.clone(), send.clone());
             match message {
                 Up::Hello(_) => return,
-                Up::Confirm(cursor) => self.nodes.send_modify(|nodes| {
-                    nodes.entry(id).and_modify(|node| node.confirmed = Some(cursor.change));
-                }),
-                Up::TargetsDown(targets) => self.nodes.send_modify(|nodes| {
-                    nodes.entry(id).and_modify(|node| node.targets_down = targets);
-                }),
-                Up::Health(health) => self.nodes.send_modify(|nodes| {
-                    nodes.entry(id).and_modify(|node| node.health = Some(health));
-                }),
+                Up::Confirm(cursor) => self.note(hello, |node| node.confirmed = Some(cursor.change)),
+                Up::TargetsDown(targets) => self.note(hello, |node| node.targets_down = targets),
+                Up::Health(health) => self.note(hello, |node| node.health = Some(health)),
                 Up::Found(number, found) => line.answered(number, found),
                 // Not among the answers, so that a node's last report outlives its link.
                 Up::Statistics(statistics) => reports.push(tokio::spawn(async move {
@@ -218,7 +170,10 @@ impl Hub {
                     }
                 })),
                 Up::Ask(number, question) => {
-                    let awaited = matches!(question, Question::Reports).then(|| std::mem::take(&mut reports));
+                    let awaited = matches!(question, Question::Leave).then(|| {
+                        self.note(hello, |node| node.presence = Presence::Left(self.database.clock.now()));
+                        std::mem::take(&mut reports)
+                    });
                     answers.spawn(async move {
                         for report in awaited.into_iter().flatten() {
                             report.await.ok();
@@ -238,8 +193,10 @@ impl Hub {
                 leases::enquire(&self.database, &requests).await.map(Answer::Leases).map_err(|error| error.to_string())
             }
             Question::Leases(requests) => self.lessor.lease(requests).await.map(Answer::Leases),
-            Question::Confirmation { change, wait } => Ok(Answer::Unconfirmed(self.unconfirmed(change, wait).await)),
-            Question::Reports => Ok(Answer::Done),
+            Question::Confirmation { change, wait } => {
+                Ok(Answer::Unconfirmed(self.progress(change, wait).await.behind))
+            }
+            Question::Leave => Ok(Answer::Done),
             Question::StoreUsage(report) => match drawgate_storage::usage::store(&self.database, &report).await {
                 // Sending it again would not help, and would hold up all that follow it.
                 Err(error @ drawgate_storage::Error::Damaged(_)) => {
@@ -266,5 +223,18 @@ impl Hub {
             credentials::note_use(&mut tx, credential, at).await?;
         }
         tx.commit().await
+    }
+}
+
+fn check_greeting(greeting: Option<Up>, is_remote: bool) -> Result<Hello, String> {
+    let is_name = |name: &str| (1..=255).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_graphic());
+    match greeting {
+        Some(Up::Hello(hello)) if hello.version == protocol::VERSION => match hello.role {
+            _ if !is_remote => Ok(hello),
+            NodeRole::Gateway { .. } if is_name(&hello.name) => Ok(hello),
+            // A key manager's snapshot has the hashes of passwords.
+            _ => Err("only a gateway with a plain name may join from another process".into()),
+        },
+        _ => Err(format!("control speaks protocol version {}", protocol::VERSION)),
     }
 }

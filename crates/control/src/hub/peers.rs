@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawgate_model::Id;
-use drawgate_model::protocol::{Errand, Undone};
+use drawgate_model::protocol::{Errand, NodeRole, Undone};
 use drawgate_storage::cluster;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::errands::{Found, Way};
-use super::{Hub, Node};
+use super::roster::{Presence, Roster};
+use super::{Hub, Node, Progress};
 use crate::Result;
 
 const BEAT: Duration = Duration::from_secs(1);
@@ -21,14 +22,9 @@ const LONE_TICK: Duration = Duration::from_millis(200);
 const FIRST_GLANCE: Duration = Duration::from_millis(5);
 const PATIENCE: Duration = Duration::from_secs(2);
 
-fn remote(others: Vec<(Id, Vec<Node>)>) -> Vec<Node> {
-    let nodes = others.into_iter().flat_map(|(process, nodes)| nodes.into_iter().map(move |node| (process, node)));
-    nodes.map(|(process, node)| Node { way: Way::Through(process), ..node }).collect()
-}
-
 /// Each pause is a little longer, so that a long wait does not keep the database busy.
-async fn pause(began: Instant) {
-    sleep(FIRST_GLANCE.max(began.elapsed() / 10).min(LONE_TICK)).await;
+fn pause(began: Instant) -> Duration {
+    FIRST_GLANCE.max(began.elapsed() / 10).min(LONE_TICK)
 }
 
 impl Hub {
@@ -36,24 +32,43 @@ impl Hub {
     pub async fn join_peers(&self) -> Result<()> {
         if self.database.is_shared() {
             self.announce().await?;
-            self.refresh_peers().await?;
+            self.fresh_roster().await?;
             let (newest, _) = cluster::news(&self.database, self.process).await?;
             self.database.note_change(newest);
-            self.unconfirmed_here(newest, cluster::SILENCE).await;
+            let has_it = |node: &Node| node.awaited().is_none_or(|confirmed| confirmed >= newest);
+            timeout(cluster::SILENCE, self.nodes.subscribe().wait_for(|all| all.values().all(has_it)))
+                .await
+                .map(drop)
+                .ok();
         }
         Ok(())
     }
 
-    /// Spares the others a wait for this process to fall silent.
+    /// Sends the gateways to other control nodes, and spares the other processes a wait for this one to fall silent.
     pub async fn leave_peers(&self) {
-        if self.database.is_shared() {
-            timeout(PATIENCE, cluster::leave(&self.database, self.process)).await.ok();
+        self.closing.send_replace(true);
+        if !self.database.is_shared() {
+            return;
         }
+        let is_own = |node: &Node| matches!(node.way, Way::Linked(_));
+        let moved = async {
+            while let Ok(roster) = self.fresh_roster().await
+                && roster.connected().any(|node| node.role == NodeRole::Control && !is_own(node))
+                && roster.connected().chain(roster.moving()).any(|node| node.attempt > 0 && is_own(node))
+            {
+                sleep(TICK).await;
+            }
+        };
+        timeout(BEAT, moved).await.ok();
+        let mut gateways = self.nodes_here();
+        gateways.retain(|node| node.attempt > 0);
+        timeout(PATIENCE, cluster::leave(&self.database, self.process, &gateways)).await.ok();
     }
 
-    /// Whether this is the process that does what one should do for all. It is the oldest.
+    /// Whether this is the process that does what one should do for all. It is the oldest that has the role.
     pub(crate) fn leads(&self) -> bool {
-        self.peers.lock().iter().all(|node| !matches!(node.way, Way::Through(other) if other < self.process))
+        let is_older = |node: &Node| matches!(node.way, Way::Through(other) if other < self.process);
+        !self.roster_last_seen().connected().any(|node| node.role == NodeRole::Control && is_older(node))
     }
 
     async fn announce(&self) -> Result<()> {
@@ -62,28 +77,54 @@ impl Hub {
         Ok(cluster::announce(&self.database, self.process, least, &nodes).await?)
     }
 
-    async fn refresh_peers(&self) -> Result<()> {
-        *self.peers.lock() = remote(cluster::others(&self.database, self.process, None).await?);
-        Ok(())
-    }
-
-    /// Those of this process first. If the database does not answer, the others are as they were last seen.
-    pub async fn nodes(&self) -> Vec<Node> {
-        if self.database.is_shared() {
-            timeout(PATIENCE, self.refresh_peers()).await.ok();
+    /// A connection that hangs must not keep the next announcement from trying another.
+    pub(super) async fn announce_promptly(&self) -> std::result::Result<(), String> {
+        if !self.database.is_shared() {
+            return Ok(());
         }
-        self.nodes_last_seen()
+        timeout(PATIENCE, self.announce()).await.map_err(|_| "it took too long")?.map_err(|error| error.to_string())
     }
 
-    pub(super) fn nodes_last_seen(&self) -> Vec<Node> {
-        [self.nodes_here(), self.peers.lock().clone()].concat()
+    pub(crate) async fn fresh_roster(&self) -> Result<Roster> {
+        if !self.database.is_shared() {
+            return Ok(self.roster_last_seen());
+        }
+        let (now, mut peers) = (self.database.clock.now(), Vec::new());
+        for (process, nodes, silence) in cluster::others::<Vec<Node>>(&self.database, self.process).await? {
+            for mut node in nodes {
+                if let (Some(silence), Presence::Connected | Presence::Moving) = (silence, node.presence) {
+                    node.presence = Presence::Lost(now - silence);
+                }
+                peers.push(Node { way: Way::Through(process), ..node });
+            }
+        }
+        self.peers.lock().clone_from(&peers);
+        Ok(Roster::of(self.nodes_here().into_iter().chain(peers), now))
+    }
+
+    /// If the database does not answer, the nodes of other processes are as they were last seen.
+    pub(crate) async fn roster(&self) -> Roster {
+        timeout(PATIENCE, self.fresh_roster())
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_else(|| self.roster_last_seen())
+    }
+
+    pub(super) fn roster_last_seen(&self) -> Roster {
+        Roster::of([self.nodes_here(), self.peers.lock().clone()].concat(), self.database.clock.now())
     }
 
     /// Runs until dropped.
-    pub(crate) async fn follow_peers(self: &Arc<Self>) {
+    pub async fn follow_peers(self: Arc<Self>) {
         if self.database.is_shared() {
             tokio::join!(self.announce_regularly(), self.look_for_news());
         }
+    }
+
+    /// For a while, a change also waits for nodes that are not connected.
+    pub(super) fn expect_returns(&self, within: Duration) {
+        *self.returns_end.lock() = Instant::now() + within;
     }
 
     async fn announce_regularly(&self) {
@@ -91,9 +132,12 @@ impl Hub {
         let progress = |all: &super::Nodes| all.values().map(Node::awaited).collect::<Vec<_>>();
         loop {
             let told = progress(&nodes.borrow());
-            // A connection that hangs must not keep the next beat from trying another.
-            let beat = timeout(PATIENCE, async { self.announce().await.and(self.refresh_peers().await) }).await;
-            let failure = beat.map_or(Some("it took too long".into()), |it| it.err().map(|error| error.to_string()));
+            let failure = self.announce_promptly().await.err();
+            self.roster().await;
+            if failure.is_some() {
+                // While the database is away, every process falls silent.
+                self.expect_returns(BEAT + PATIENCE * 2);
+            }
             if let Some(error) = failure.as_ref().filter(|_| !is_failing) {
                 tracing::warn!(error, "cannot tell the other processes that this one is there");
             }
@@ -104,7 +148,7 @@ impl Hub {
 
     async fn look_for_news(self: &Arc<Self>) {
         loop {
-            let is_alone = self.peers.lock().is_empty();
+            let is_alone = self.peers.lock().iter().all(|node| node.presence != Presence::Connected);
             sleep(if is_alone { LONE_TICK } else { TICK }).await;
             let Ok(Ok((newest, has_errands))) = timeout(PATIENCE, cluster::news(&self.database, self.process)).await
             else {
@@ -121,20 +165,23 @@ impl Hub {
         }
     }
 
-    /// What cannot be read is not taken for confirmed.
-    pub(super) async fn unconfirmed_elsewhere(&self, change: i64, wait: Duration) -> Vec<String> {
-        let (began, mut behind) = (Instant::now(), vec!["(the other processes)".to_owned()]);
-        while self.database.is_shared() {
-            if let Ok(Ok(others)) = timeout(PATIENCE, cluster::others(&self.database, self.process, Some(change))).await
-            {
-                behind = remote(others).into_iter().filter(|node| node.lacks(change)).map(|node| node.name).collect();
+    /// Waits until every connected node serves `change`, or the time is up.
+    pub async fn progress(&self, change: i64, wait: Duration) -> Progress {
+        let (began, mut here, is_shared) = (Instant::now(), self.nodes.subscribe(), self.database.is_shared());
+        loop {
+            here.mark_unchanged();
+            let progress = match timeout(PATIENCE, self.fresh_roster()).await {
+                Ok(Ok(roster)) => roster.progress(change),
+                // What cannot be read is not taken for confirmed.
+                _ => Progress { behind: vec!["(the other processes)".into()], lost: Vec::new() },
+            };
+            // The embedded database keeps no record of who is missing.
+            let expects = (!is_shared || !progress.lost.is_empty()) && Instant::now() < *self.returns_end.lock();
+            if (progress.behind.is_empty() && !expects) || began.elapsed() >= wait {
+                return progress;
             }
-            if behind.is_empty() || began.elapsed() >= wait {
-                return behind;
-            }
-            pause(began).await;
+            timeout(pause(began), here.changed()).await.ok();
         }
-        Vec::new()
     }
 
     /// An errand may hold a caller's token, and a finding a backend's reply.
@@ -151,7 +198,7 @@ impl Hub {
         let exchange = async {
             cluster::send(&self.database, id, process, &self.seal("errand", id, &(node, errand))?).await?;
             loop {
-                pause(began).await;
+                sleep(pause(began)).await;
                 if let Some(sealed) = cluster::finding(&self.database, id).await? {
                     return self.open::<Found>("finding", id, &sealed);
                 }

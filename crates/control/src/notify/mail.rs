@@ -10,6 +10,7 @@ use super::courier::Undelivered;
 use super::{LETTER, Letter};
 use crate::Control;
 
+#[derive(Clone)]
 pub struct Mailer {
     transport: AsyncSmtpTransport<Tokio1Executor>,
     from: Mailbox,

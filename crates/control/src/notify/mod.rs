@@ -17,7 +17,7 @@ pub use mail::Mailer;
 
 use crate::{Control, Result};
 
-const LETTER: &str = "letter";
+pub(crate) const LETTER: &str = "letter";
 
 /// Stored, so a released form.
 #[derive(Serialize, Deserialize)]

@@ -10,10 +10,13 @@ use axum::response::Response;
 use drawgate_model::Span;
 
 use super::Services;
+use crate::hub::Progress;
 use crate::{Error, Result};
 
 /// Names the nodes that had not confirmed a saved change when the wait ended.
 pub const UNCONFIRMED_HEADER: &str = "drawgate-unconfirmed";
+/// Names the nodes that have lately gone without a word. They were not waited for, and may be serving without it.
+pub const LOST_NODES_HEADER: &str = "drawgate-lost-nodes";
 pub(super) const WAIT_PARAMETER: &str = "wait";
 const USUAL_WAIT: Duration = Duration::from_secs(30);
 
@@ -26,9 +29,12 @@ pub(super) async fn await_nodes(State(control): Services, request: Request, next
     let is_stranger = ["/api/v1/sessions", "/api/v1/password-resets/complete"].contains(&request.uri().path());
     let mut response = next.run(request).await;
     if changes && response.status().is_success() {
-        let behind = control.confirm_all(wait).await;
+        let Progress { behind, lost } = control.confirm_all(wait).await;
+        if !lost.is_empty() && !is_stranger {
+            response.headers_mut().insert(LOST_NODES_HEADER, listed(&lost).parse().map_err(Error::internal)?);
+        }
         if !behind.is_empty() {
-            let names = if is_stranger { "(hidden)".into() } else { behind.join(", ") };
+            let names = if is_stranger { "(hidden)".into() } else { listed(&behind) };
             response.headers_mut().insert(UNCONFIRMED_HEADER, names.parse().map_err(Error::internal)?);
         }
     }
@@ -37,6 +43,14 @@ pub(super) async fn await_nodes(State(control): Services, request: Request, next
     response.headers_mut().entry(CONTENT_SECURITY_POLICY).or_insert(policy);
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     Ok(response)
+}
+
+/// Short enough for a proxy to pass it on.
+fn listed(names: &[String]) -> String {
+    match names.split_at_checked(20) {
+        Some((first, rest)) if !rest.is_empty() => format!("{}, and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }
 
 /// Nothing that these do changes what a gateway answers.

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use utoipa::{PartialSchema, ToSchema};
 
-use super::UNCONFIRMED_HEADER;
 use super::confirm::WAIT_PARAMETER;
 use super::problem::Problem;
+use super::{LOST_NODES_HEADER, UNCONFIRMED_HEADER};
 
 pub(super) fn complete(routes: &utoipa::openapi::OpenApi) -> Value {
     let mut document = json!(routes);
@@ -23,7 +23,7 @@ pub(super) fn complete(routes: &utoipa::openapi::OpenApi) -> Value {
         json!({"description": "Refused or failed.", "content": {"application/problem+json": problem}});
     let wait = format!(
         "How long to wait for the connected nodes to serve the change; the default is 30s. \
-        The reply's `{UNCONFIRMED_HEADER}` header names those that did not."
+        The reply's `{UNCONFIRMED_HEADER}` header names those that did not, and `{LOST_NODES_HEADER}` those that are not connected."
     );
     components["parameters"]["Wait"] =
         json!({"name": WAIT_PARAMETER, "in": "query", "schema": {"type": "string"}, "description": wait});

@@ -17,6 +17,7 @@ use crate::services::apply::{Applied, Options};
 use crate::services::audit::{AuditFilter, AuditPage, ExportFormat};
 use crate::services::deliveries::Delivery;
 use crate::services::excess::ShownExcess;
+use crate::services::master_key::Resealed;
 use crate::services::system::{LogLevelChange, LogLevelChanged, ShownRole, Status};
 use crate::services::{List, Paging};
 use crate::{Caller, Error, Result, off_thread};
@@ -28,6 +29,7 @@ pub(super) fn routes() -> Routes {
         routes!(list_audit),
         routes!(get_status),
         routes!(set_log_level),
+        routes!(rotate_master_key),
         routes!(list_excess),
         routes!(export_audit),
         routes!(list_roles),
@@ -155,4 +157,10 @@ async fn set_log_level(
     Body(change): Body<LogLevelChange>,
 ) -> Result<Json<LogLevelChanged>> {
     control.set_log_level(&caller, change).await.map(Json)
+}
+
+/// Encrypt every stored secret under the first of the master keys, so that the others can be removed
+#[utoipa::path(post, path = "/master-key/rotate", tag = "System", responses((status = OK, description = "Done.", body = Resealed)))]
+async fn rotate_master_key(State(control): Services, caller: Caller) -> Result<Json<Resealed>> {
+    control.rotate_master_key(&caller).await.map(Json)
 }

@@ -16,7 +16,7 @@ use crate::error::Code;
 use crate::kinds::issuers::{Origin, check_room, describe, map, named};
 use crate::{Caller, Control, Error, Result, kinds};
 
-const MANAGEMENT: &str = "client-management";
+pub(super) const MANAGEMENT: &str = "client-management";
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

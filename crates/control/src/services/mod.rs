@@ -15,6 +15,7 @@ pub mod external_clients;
 pub mod feedback;
 pub mod import;
 pub mod issued_tokens;
+pub mod master_key;
 pub mod password_resets;
 pub mod preview;
 pub mod releases;

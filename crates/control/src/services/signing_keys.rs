@@ -103,7 +103,7 @@ impl Control {
         }
         change.commit().await?;
 
-        if asked < latest_start && self.confirm_all(LEAD).await.is_empty() {
+        if asked < latest_start && self.confirm_all(LEAD).await.behind.is_empty() {
             let mut change = self.database.change(caller.actor()).await?;
             for key in &new {
                 signing_keys::set_start(&mut change, key.id, asked).await?;

@@ -19,6 +19,8 @@ pub struct Status {
     /// The number of the newest change.
     pub change: i64,
     pub nodes: Vec<NodeStatus>,
+    /// Those that went without a word in the last 15 minutes, as they were then. They may still be serving.
+    pub lost: Vec<NodeStatus>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -63,10 +65,15 @@ pub struct ShownRole {
 impl Control {
     pub(crate) async fn status(&self, caller: &Caller) -> Result<Status> {
         caller.require(Role::PUBLISHER, "see the nodes")?;
-        let (all, mut tx, mut nodes) = (self.hub.nodes().await, self.database.read().await?, Vec::new());
-        let head = log::head(&mut tx).await?;
-        for node in all {
-            let mut targets_down = Vec::new();
+        let (roster, mut tx) = (self.hub.roster().await, self.database.read().await?);
+        let (head, [mut nodes, mut lost]) = (log::head(&mut tx).await?, Default::default());
+        let all: Vec<_> = roster
+            .connected()
+            .map(|it| (it.clone(), false))
+            .chain(roster.lost().map(|it| (it.clone(), true)))
+            .collect();
+        for (node, is_lost) in all {
+            let (confirmed, mut targets_down) = (node.serves(), Vec::new());
             for target in node.targets_down {
                 if super::diagnosis::manages(&mut tx, caller, target.api).await? {
                     targets_down.push(target);
@@ -75,16 +82,10 @@ impl Control {
             let role = node.role.word();
             let environment = if let NodeRole::Gateway { environment } = node.role { Some(environment) } else { None };
             let health = node.health.filter(|_| caller.is_admin());
-            nodes.push(NodeStatus {
-                name: node.name,
-                role,
-                environment,
-                confirmed: node.confirmed,
-                targets_down,
-                health,
-            });
+            let shown = NodeStatus { name: node.name, role, environment, confirmed, targets_down, health };
+            Vec::push(if is_lost { &mut lost } else { &mut nodes }, shown);
         }
-        Ok(Status { version: env!("CARGO_PKG_VERSION"), epoch: head.epoch, change: head.last_change, nodes })
+        Ok(Status { version: env!("CARGO_PKG_VERSION"), epoch: head.epoch, change: head.last_change, nodes, lost })
     }
 
     pub(crate) async fn set_log_level(&self, caller: &Caller, change: LogLevelChange) -> Result<LogLevelChanged> {
@@ -93,7 +94,7 @@ impl Control {
         let is_meant = |node: &Node| {
             wanted.as_deref().is_none_or(|wanted| node.name == wanted || node.name.split('/').next() == Some(wanted))
         };
-        let nodes = self.hub.nodes().await;
+        let nodes: Vec<_> = self.hub.roster().await.connected().cloned().collect();
         if let Some(wanted) = wanted.as_ref().filter(|_| !nodes.iter().any(is_meant)) {
             return Err(Error::unknown("node", "node", wanted, nodes.iter().map(|node| &*node.name)));
         }

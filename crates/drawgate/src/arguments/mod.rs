@@ -16,7 +16,9 @@ use serde::de::DeserializeOwned;
 pub use apis::{ApiCommand, ApiName, Import};
 pub use policy::{Flow, PolicyCommand, PolicyTest};
 pub use store::{ApprovalCommand, Audit, StoreCommand, Trial, WebhookCommand};
-pub use tokens::{ExternalClientCommand, HeldTokenCommand, IssuerCommand, SigningKeyCommand, UserCommand};
+pub use tokens::{
+    ExternalClientCommand, HeldTokenCommand, IssuerCommand, MasterKeyCommand, SigningKeyCommand, UserCommand,
+};
 pub use usage::{Breakdown, Explain, Failures, SetLogLevel, Stats};
 
 /// An API gateway, OAuth 2 key manager, publisher and store in one binary.
@@ -96,6 +98,9 @@ pub enum Command {
     /// The keys that sign tokens and assertions
     #[command(subcommand)]
     SigningKey(SigningKeyCommand),
+    /// The key that encrypts stored secrets
+    #[command(subcommand)]
+    MasterKey(MasterKeyCommand),
     /// List the resources of a kind
     List {
         #[arg(value_parser = kind)]
@@ -158,7 +163,7 @@ pub enum Command {
 }
 
 /// Where a server's data and settings are.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Installation {
     /// The data directory
     #[arg(long, default_value = "./drawgate-data", value_name = "DIR")]

@@ -83,3 +83,11 @@ pub enum SigningKeyCommand {
     /// Delete a retired one at once, which ends every token that it signed
     Revoke { id: Id },
 }
+
+#[derive(Subcommand)]
+pub enum MasterKeyCommand {
+    /// Print a new one, and change nothing
+    Generate,
+    /// Encrypt every stored secret under the first of the server's master keys
+    Rotate,
+}

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
-use drawgate_control::UNCONFIRMED_HEADER;
+use drawgate_control::{LOST_NODES_HEADER, UNCONFIRMED_HEADER};
 use drawgate_document::did_you_mean;
 use drawgate_model::manifest::Kind;
 use drawgate_model::{HttpUrl, Span, name_key};
@@ -35,6 +35,7 @@ pub struct Client {
     pub authorization: Option<String>,
     /// The nodes that did not confirm a change.
     pub unconfirmed: RefCell<Option<String>>,
+    pub lost: RefCell<Option<String>>,
     /// For the next request.
     if_match: Cell<Option<String>>,
     ca: Option<PathBuf>,
@@ -63,6 +64,7 @@ impl Client {
             url,
             authorization,
             unconfirmed: RefCell::default(),
+            lost: RefCell::default(),
             if_match: Cell::default(),
             ca: global.ca,
             wait: global.wait,
@@ -129,8 +131,10 @@ impl Client {
         let wait = (!method.is_safe()).then(|| ("wait", self.wait.to_string()));
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).extend_pairs(wait).finish();
         let response = self.exchange(method, &format!("/api/v1{route}?{query}"), body).await?;
-        if let Some(nodes) = response.headers().get(UNCONFIRMED_HEADER) {
-            self.unconfirmed.replace(Some(String::from_utf8_lossy(nodes.as_bytes()).into_owned()));
+        for (header, names) in [(UNCONFIRMED_HEADER, &self.unconfirmed), (LOST_NODES_HEADER, &self.lost)] {
+            if let Some(nodes) = response.headers().get(header) {
+                names.replace(Some(String::from_utf8_lossy(nodes.as_bytes()).into_owned()));
+            }
         }
         let status = response.status();
         if status.is_success() {

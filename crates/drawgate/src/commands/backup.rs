@@ -32,7 +32,7 @@ pub async fn backup(file: &Path, place: &Installation) -> Result<Output> {
     if file.metadata().is_ok_and(|found| !found.is_file() || (found.len() > 0 && open(file).is_err())) {
         return Err(Failure::new(format!("{} exists and is not a backup; name another file", file.display())));
     }
-    let database = DataDirectory::at(&place.data).connect(&Settings::load(place, false)?).await?;
+    let database = DataDirectory::at(&place.data).connect(&Settings::load(place, None)?).await?;
     if !log::is_founded(&database).await? {
         return Err(Failure::new("the database has not been set up, so there is nothing to back up"));
     }
@@ -56,10 +56,10 @@ pub async fn backup(file: &Path, place: &Installation) -> Result<Output> {
 }
 
 pub async fn restore(file: &Path, place: &Installation, force: bool) -> Result<Output> {
-    let (settings, data) = (Settings::load(place, false)?, DataDirectory::at(&place.data));
+    let (settings, data) = (Settings::load(place, None)?, DataDirectory::at(&place.data));
     // Whatever can be refused is refused before anything is touched.
     let (header, held) = (open(file)?.check().place(file.display())?, data.lock_if_present()?);
-    let master = data.present_master_key(&settings)?;
+    let master = data.present_master_key(&settings.master_key)?;
     if let Some((key, source)) = &master {
         drawgate_control::check_key(key, &header.key_check).place(format_args!("{source}, for {}", file.display()))?;
     }

@@ -11,7 +11,7 @@ use crate::serve::data::{DataDirectory, random_password};
 use crate::settings::Settings;
 
 pub async fn reset_password(user: &str, place: &Installation, from_stdin: bool) -> Result<Output> {
-    let settings = Settings::load(place, false)?;
+    let settings = Settings::load(place, None)?;
     let database = DataDirectory::at(&place.data).connect(&settings).await?;
     if !migrate::pending(&database).await?.is_empty() {
         return Err(Failure::new("the database's schema is not up to date; run `drawgate migrate` first"));
@@ -29,7 +29,7 @@ pub async fn reset_password(user: &str, place: &Installation, from_stdin: bool) 
 }
 
 pub async fn migrate(place: &Installation, check: bool) -> Result<Output> {
-    let (data, settings) = (DataDirectory::at(&place.data), Settings::load(place, false)?);
+    let (data, settings) = (DataDirectory::at(&place.data), Settings::load(place, None)?);
     let database = data.connect(&settings).await?;
     let (pending, applied) = if check {
         (migrate::pending(&database).await?.len(), 0)

@@ -16,7 +16,7 @@ mod tokens;
 
 use serde_json::{Value, json};
 
-use crate::arguments::{AdminCommand, Command, Global, PolicyCommand};
+use crate::arguments::{AdminCommand, Command, Global, MasterKeyCommand, PolicyCommand};
 use crate::client::Client;
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -35,6 +35,10 @@ pub async fn run(command: Command, global: Global) -> Result<Output> {
         Command::Schema => drawgate_control::manifest_schema()
             .map(|schema| Output::new(schema.clone(), format!("{schema:#}")))
             .map_err(Into::into),
+        Command::MasterKey(MasterKeyCommand::Generate) => {
+            let key = drawgate_tokens::SealingKey::generate()?;
+            Ok(Output::new(json!({"key": key.expose()}), key.expose()))
+        }
         Command::Settings => {
             let json = settings::SETTINGS
                 .iter()
@@ -43,7 +47,9 @@ pub async fn run(command: Command, global: Global) -> Result<Output> {
         }
         command => {
             let mut client = Client::new(global)?;
-            let output = remote(command, &mut client).await?;
+            let mut output = remote(command, &mut client).await?;
+            let note = |nodes| format!("these nodes are not connected, and may be serving without the change: {nodes}");
+            output.notes.extend(client.lost.take().map(note));
             Ok(Output { unconfirmed: client.unconfirmed.take(), ..output })
         }
     }
@@ -59,6 +65,7 @@ async fn remote(command: Command, client: &mut Client) -> Result<Output> {
         Command::User(command) => tokens::user(client, command).await,
         Command::Issuer(command) => tokens::issuer(client, command).await,
         Command::SigningKey(command) => tokens::signing_keys(client, command).await,
+        Command::MasterKey(_) => tokens::rotate_master_key(client).await,
         Command::Export => apply::export(client).await,
         Command::Api(command) => apis::run(client, command).await,
         Command::App(command) => applications::run(client, command).await,

@@ -75,6 +75,9 @@ pub async fn status(client: &Client) -> Result<Output> {
             let count = node.pointer(pointer).filter(|count| **count != 0);
             text.extend(count.map(|count| format!("\nOn {}, {what}: {count}.", plain(&node["name"]))));
         }
+        if node["health"]["gateway"]["counter_failing"] == true {
+            text += &format!("\n{} cannot reach the counter of quotas.", plain(&node["name"]));
+        }
         for down in node["targets_down"].as_array().into_iter().flatten() {
             text += &format!(
                 "\n{} takes {} to be down: {}.",
@@ -83,6 +86,10 @@ pub async fn status(client: &Client) -> Result<Output> {
                 plain(&down["cause"])
             );
         }
+    }
+    for node in json["lost"].as_array().into_iter().flatten() {
+        text +=
+            &format!("\n{} has gone without a word. If it still runs, it serves what it had.", plain(&node["name"]));
     }
     Ok(Output::new(json, text))
 }

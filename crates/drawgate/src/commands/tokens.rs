@@ -112,3 +112,12 @@ pub async fn signing_keys(client: &Client, command: SigningKeyCommand) -> Result
     ];
     Ok(Output::table(client.list("/signing-keys", &[]).await?, &columns))
 }
+
+pub async fn rotate_master_key(client: &Client) -> Result<Output> {
+    let json = client.post("/master-key/rotate", &serde_json::json!({})).await?;
+    let text = format!(
+        "Secrets encrypted anew: {}. Only the first master key is needed now; keep the others for older backups.",
+        json["resealed"]
+    );
+    Ok(Output::new(json, text))
+}

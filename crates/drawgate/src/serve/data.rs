@@ -35,6 +35,12 @@ impl DataDirectory {
         }
     }
 
+    /// Creates it if it is missing.
+    pub fn claim(&self, held: Option<File>) -> Result<File> {
+        files::create_private_folder(&self.0)?;
+        held.map_or_else(|| self.lock(), Ok)
+    }
+
     pub fn lock_if_present(&self) -> Result<Option<File>> {
         self.0.join("lock").exists().then(|| self.lock()).transpose()
     }
@@ -65,8 +71,7 @@ impl DataDirectory {
     /// Locks the directory and connects to the database, and creates those that are missing.
     pub async fn open(&self, held: Option<File>, settings: &Settings) -> Result<(File, Database)> {
         let server = if settings.database_url.is_some() { Some(self.connect(settings).await?) } else { None };
-        files::create_private_folder(&self.0)?;
-        let lock = held.map_or_else(|| self.lock(), Ok)?;
+        let lock = self.claim(held)?;
         let database = match server {
             Some(database) => database,
             None => {
@@ -129,9 +134,9 @@ impl DataDirectory {
     }
 
     /// The key, and where it came from.
-    pub fn present_master_key(&self, settings: &Settings) -> Result<Option<(SealingKey, String)>> {
+    pub fn present_master_key(&self, set: &Option<Secret>) -> Result<Option<(SealingKey, String)>> {
         let path = self.key_file();
-        let (key, source) = match &settings.master_key {
+        let (key, source) = match set {
             Some(key) => (key.clone(), "database.master_key".into()),
             None if path.exists() => (Secret::new(files::read_value(&path)?), path.display().to_string()),
             None => return Ok(None),
@@ -145,7 +150,7 @@ impl DataDirectory {
             files::write_private(&path, format!("{}\n", SealingKey::generate()?.expose()).as_bytes())?;
         }
         let missing = || Failure::new(format!("{} is missing; restore it, or set database.master_key", path.display()));
-        self.present_master_key(settings)?.ok_or_else(missing)
+        self.present_master_key(&settings.master_key)?.ok_or_else(missing)
     }
 }
 

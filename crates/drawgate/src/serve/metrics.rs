@@ -1,7 +1,7 @@
 //! `/metrics`: what the process and each of its roles tell Prometheus.
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
@@ -21,7 +21,8 @@ use super::tls::FileCertificate;
 pub struct Metrics {
     pub allowed: Vec<IpNet>,
     pub certificate: Arc<FileCertificate>,
-    pub gateway: Option<Monitor>,
+    /// Set once it has started.
+    pub gateway: Arc<OnceLock<Monitor>>,
     pub keys: Option<Arc<KeyManager>>,
     pub control: Option<Arc<Control>>,
 }
@@ -61,11 +62,12 @@ impl Metrics {
         out.counter("drawgate_log_dropped_lines_total", "Lines that the log lacks.").value(health.dropped_log_lines);
         out.gauge("drawgate_certificate_expiry_timestamp_seconds", "When a certificate expires.");
         let own = self.certificate.expires_at().map(|at| ("listener", "tls.certificate".to_owned(), at));
-        let stored = self.gateway.iter().flat_map(Monitor::certificates).map(|(name, at)| ("resource", name, at));
+        let stored =
+            self.gateway.get().into_iter().flat_map(Monitor::certificates).map(|(name, at)| ("resource", name, at));
         for (source, name, at) in own.into_iter().chain(stored) {
             out.sample(&[("source", source), ("name", &name)], at.seconds());
         }
-        self.gateway.iter().for_each(|gateway| gateway.write(&mut out));
+        self.gateway.get().into_iter().for_each(|gateway| gateway.write(&mut out));
         if let Some(keys) = &self.keys {
             out.counter("drawgate_token_requests_total", "Requests to the token endpoint.");
             keys.outcomes().into_iter().for_each(|(outcome, count)| out.sample(&[("outcome", outcome)], count));

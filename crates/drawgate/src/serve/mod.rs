@@ -1,169 +1,121 @@
 //! `drawgate serve`: starts the roles, wires them together, and drains them on a signal.
 
+mod core;
 pub mod data;
 mod demo;
 mod listeners;
 mod metrics;
+mod rotation;
 mod tls;
 mod web;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
-use axum::Router;
-use drawgate_control::{ADMIN, Caller, Control, Urls};
-use drawgate_gateway::{AccessLog, Gateway, Keys, Listener, ListenerKind, LocalKeyManager};
-use drawgate_issuers::Means;
-use drawgate_keys::{KeyManager, Parts};
-use drawgate_model::HttpUrl;
-use drawgate_model::protocol::NodeRole;
-use drawgate_node::Uplink;
-use drawgate_outbound::Dialer;
-use drawgate_tokens::{SealingKey, SignIns};
+use drawgate_control::{ADMIN, Caller};
+use drawgate_gateway::{AccessLog, Gateway, Keys, Listener, ListenerKind, Monitor};
+use drawgate_model::protocol::{Down, Up};
+use drawgate_node::Link;
+use drawgate_node::remote::{Remote, Tether, forget_copy};
+use drawgate_outbound::{Dialer, NetworkRules};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
+use self::core::Core;
 use crate::arguments::{Role, Serve};
 use crate::failure::{Failure, Place, Result};
 use crate::settings::{AccessLogPlace, Settings};
 use crate::{logging, output};
 use data::DataDirectory;
 use listeners::Listeners;
+use rotation::Rotation;
 use tls::FileCertificate;
-use web::{Probes, Sites, Web};
+use web::{Sites, Web};
 
 pub async fn run(arguments: Serve) -> Result<()> {
-    let has = |role| arguments.roles.contains(&role);
-    if !has(Role::Control) || (arguments.demo && !(has(Role::Gateway) && has(Role::Keys))) {
-        return Err(Failure::new(
-            "--roles: this release needs `control` in every process, and --demo needs all three roles",
-        ));
-    }
-    let descriptors = allow_many_connections();
-    let mut settings = Settings::load(&arguments.place, arguments.demo)?;
-    let validation = &settings.gateway.validation;
-    if has(Role::Gateway) && !has(Role::Keys) && validation.asks_about_jwts && validation.remote.is_none() {
-        return Err(Failure::new("validation.mode = remote needs cluster.keys, or the role `keys` in this process"));
-    }
+    let (has, place) = (|role| arguments.roles.contains(&role), &arguments.place);
+    let mut settings = load_settings(&arguments)?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
-    // Each call may need two descriptors, and running out of them would fail calls rather than shed them.
-    settings.gateway.max_connections = settings.gateway.max_connections.min((descriptors / 5).saturating_mul(2));
 
     // Whatever can be refused is refused before anything is created.
-    let data = DataDirectory::at(&arguments.place.data);
+    let (data, is_lone_gateway) = (DataDirectory::at(&place.data), settings.cluster.control.is_some());
+    let folder = Some(&*place.data).filter(|_| !is_lone_gateway || settings.cluster.snapshot);
     let held = data.lock_if_present()?;
     let mut listeners = Listeners::bind(&settings, &arguments.roles)?;
-    let urls = listeners.public_urls(&settings)?;
+    let urls = (!is_lone_gateway).then(|| listeners.public_urls(&settings)).transpose()?;
     let configured_tls = settings.tls.as_ref().map(|paths| FileCertificate::load(paths.clone())).transpose()?;
-    let (_lock, database, master) = data.set_up(held, &settings).await?;
-    let certificate = configured_tls.map_or_else(|| FileCertificate::local(&arguments.place.data), Ok)?;
-    let (master, gateway_key) = (Arc::new(master), Arc::new(SealingKey::parse(&SealingKey::generate()?)?));
+    let (_lock, store) = match (is_lone_gateway, folder) {
+        (false, _) => {
+            data.set_up(held, &settings).await.map(|(lock, database, master)| (Some(lock), Some((database, master))))?
+        }
+        (true, Some(_)) => (Some(data.claim(held)?), None),
+        (true, None) => {
+            forget_copy(&place.data).map(|()| (held, None)).place("cannot delete the copy of the snapshot")?
+        }
+    };
+    let certificate =
+        configured_tls.map_or_else(|| folder.map_or_else(FileCertificate::fleeting, FileCertificate::local), Ok)?;
     if !settings.allow_own_listeners {
         settings.gateway.networks.own_listeners = listeners.addresses();
     }
     let _logging = logging::start(settings.log_level, settings.log_format)?;
 
-    let gateway_url = urls.gateway.as_ref().map(|url: &HttpUrl| url.join(""));
-    let dialer = Arc::new(Dialer::new(settings.gateway.networks.clone(), settings.gateway.dns_servers.clone()));
-    let sign_ins = Arc::new(SignIns::new(database.clock.clone(), settings.passwords_remembered)?);
-    settings.gateway.issuer = urls.control.join("");
-    let config = drawgate_control::Config {
-        max_body: settings.max_body,
-        session_lifetime: settings.keys.session_lifetime,
-        dialer: dialer.clone(),
-        lifetimes: settings.keys.lifetimes,
-        max_revocations: settings.keys.max_revocations,
-        purge_interval: settings.purge_interval,
-        sign_ins: sign_ins.clone(),
-        urls: Urls { control: urls.control.clone(), gateway: urls.gateway, token: urls.keys.join("/oauth2/token") },
-        site: settings.site,
-        retention: settings.retention,
-        networks: settings.gateway.networks.clone(),
-        master_key: master.clone(),
-        gateway_key: gateway_key.clone(),
+    let mut background = JoinSet::new();
+    let core = match urls.as_ref().zip(store) {
+        Some((urls, store)) => Some(Core::start(&settings, &arguments.roles, urls, store, &mut background).await?),
+        None => None,
     };
-    let control = Control::new(config, database.clone());
-    control.index().await?;
-    let (mut background, mut probes) = (JoinSet::new(), Probes::default());
-    background.spawn(control.clone().upkeep());
+    let (secret, files) = (settings.cluster.secret.clone(), settings.cluster.files.clone());
+    let master = core.as_ref().map(|core| (core.master.clone(), core.database.clone()));
+    background.spawn(Rotation { place: place.clone(), files, secret: secret.clone(), master }.follow_files());
     background.spawn(certificate.clone().follow_files());
 
-    let (mut oauth, mut metadata, mut key_manager) = (Router::new(), Router::new(), None);
-    if has(Role::Keys) {
-        let means = Means { dialer, key: gateway_key.clone(), clock: database.clock.clone() };
-        let parts = Parts {
-            issuer: urls.control.join(""),
-            url: urls.keys,
-            database: database.clone(),
-            master,
-            sign_ins,
-            means,
-        };
-        let keys = KeyManager::start(settings.keys, parts, control.hub.attach()).await?;
-        (oauth, metadata, key_manager) = (keys.routes(), keys.metadata_routes(), Some(keys.clone()));
-
-        background.spawn(keys.clone().upkeep());
-        probes.add(move || keys.readiness());
-    }
-    let mut banner = listeners.banner();
-    let gateway = if has(Role::Gateway) {
-        let sockets = listeners.take("gateway").into_iter().map(|(socket, tls)| Listener {
-            socket,
-            kind: ListenerKind { tls, keeps_case: settings.keep_header_case[usize::from(tls)] },
-        });
-        let keys = Keys {
-            certificate: certificate.clone(),
-            vault: gateway_key,
-            key_manager: key_manager.clone().map(for_gateway),
-        };
-        let (observing, workers) = (&mut settings.gateway.observing, settings.gateway.workers);
-        observing
-            .statistics
-            .iter_mut()
-            .for_each(|it| it.file = Some(arguments.place.data.join("unsaved-statistics.json")));
-        let file = |place| if let AccessLogPlace::File(path) = place { Some(path) } else { None };
-        observing.access_log =
-            settings.access_log.map(|it| AccessLog::open(file(it), workers)).transpose().place("log.access")?;
-        Some(Gateway::start(settings.gateway, keys, sockets.collect(), control.hub.attach()).await?)
-    } else {
-        None
-    };
-    if let Some(gateway) = &gateway {
-        probes.add(gateway.readiness());
-    }
-    let name = format!("{}/control", settings.name);
-    Uplink::join(control.hub.attach(), name, NodeRole::Control, drop).await?.begin_duties(None);
-    control.hub.join_peers().await?;
-    if arguments.demo {
-        let url = gateway_url.ok_or_else(|| Failure::new("--demo needs a gateway listener"))?;
-        banner += &demo::start(
-            &control,
-            &Caller::on_this_machine(&database, ADMIN).await?,
-            oauth.clone(),
-            &url,
-            &mut background,
-        )
-        .await?;
-    }
-    #[cfg(feature = "console")]
-    let management = control.routes().merge(drawgate_console::routes());
-    #[cfg(not(feature = "console"))]
-    let management = control.routes();
-    if cfg!(feature = "console") {
-        banner = format!("The console is at {}\n{banner}", urls.control.join("/"));
-    }
+    let (monitor, mut banner) = (Arc::<OnceLock<Monitor>>::default(), listeners.banner());
     let metrics = metrics::Metrics {
-        allowed: settings.metrics_allow,
+        allowed: settings.metrics_allow.clone(),
         certificate: certificate.clone(),
-        gateway: gateway.as_ref().map(Gateway::monitor),
-        keys: key_manager.clone(),
-        control: Some(control.clone()),
+        gateway: monitor.clone(),
+        keys: core.as_ref().and_then(|core| core.keys.clone()),
+        control: core.as_ref().and_then(|core| core.control.clone()),
     };
-    let sites =
-        Sites { control: management, oauth, metadata, probes, metrics: metrics.routes(), keys: key_manager.clone() };
-    let web = Web::start(listeners, &certificate.server_config()?, sites, settings.trusted_proxies.into())?;
+    let mut sites = Sites { metrics: metrics.routes(), ..Sites::default() };
+    let (sockets, drain, proxies) = (listeners.take("gateway"), settings.drain, settings.trusted_proxies.clone());
+    let server_config = certificate.server_config()?;
+    let mut start_web = |sites| Web::start(&mut listeners, &server_config, sites, proxies.as_slice().into());
+    let (web, gateway) = match core.as_ref().zip(urls) {
+        Some((core, urls)) => {
+            let mut gateway = None;
+            if has(Role::Gateway) {
+                let keys = Keys { certificate, vault: core.hub.gateway_key.clone(), key_manager: core.key_manager() };
+                gateway = Some(start_gateway(settings, folder, keys, sockets, core.hub.attach(), &monitor).await?);
+                sites.probes.add(move || monitor.get().map_or(Ok(()), Monitor::readiness));
+            }
+            core.hub.join_peers().await?;
+            core.add_to(&mut sites, secret);
+            if let Some(control) = core.control.as_ref().filter(|_| arguments.demo) {
+                let url = urls.gateway.ok_or_else(|| Failure::new("--demo needs a gateway listener"))?.join("");
+                let admin = Caller::on_this_machine(&core.database, ADMIN).await?;
+                banner += &demo::start(control, &admin, sites.oauth.clone(), &url, &mut background).await?;
+            }
+            if cfg!(feature = "console") && has(Role::Control) {
+                banner = format!("The console is at {}\n{banner}", urls.control.join("/"));
+            }
+            (start_web(sites)?, gateway)
+        }
+        // Its first snapshot may be long in coming, and meanwhile it answers probes and signals.
+        None => {
+            let (Tether { link, vault, trouble }, started) = (tether(&settings, folder)?, monitor.clone());
+            let waiting = move || trouble.now().unwrap_or_else(|| "it waits for its first snapshot".into());
+            sites.probes.add(move || started.get().map_or_else(|| Err(waiting()), Monitor::readiness));
+            let (web, keys) = (start_web(sites)?, Keys { certificate, vault, key_manager: None });
+            tokio::select! {
+                gateway = start_gateway(settings, folder, keys, sockets, link, &monitor) => (web, Some(gateway?)),
+                () = stop_signal() => return Ok(()),
+            }
+        }
+    };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "ready");
     output::print(&banner)?;
 
@@ -175,13 +127,10 @@ pub async fn run(arguments: Serve) -> Result<()> {
         if let Some(gateway) = gateway {
             gateway.drain().await;
         }
-        web.drain(settings.drain).await;
-        if let Some(keys) = key_manager {
-            keys.finish().await;
+        web.drain(drain).await;
+        if let Some(core) = core {
+            core.stop(background).await;
         }
-        background.shutdown().await;
-        control.hub.leave_peers().await;
-        tokio::time::timeout(Duration::from_secs(5), database.close()).await.ok();
     };
     tokio::select! {
         () = drain => tracing::info!("stopped"),
@@ -190,14 +139,56 @@ pub async fn run(arguments: Serve) -> Result<()> {
     Ok(())
 }
 
-/// The work stays on this runtime, so that a gateway's workers never touch the database.
-fn for_gateway(keys: Arc<KeyManager>) -> LocalKeyManager {
-    let runtime = tokio::runtime::Handle::current();
-    Arc::new(move |token| {
-        let keys = keys.clone();
-        let verdict = runtime.spawn(async move { keys.verdict(&token).await });
-        Box::pin(async { verdict.await.ok().flatten() })
-    })
+fn load_settings(arguments: &Serve) -> Result<Settings> {
+    let has = |role| arguments.roles.contains(&role);
+    if arguments.demo && !(has(Role::Gateway) && has(Role::Keys) && has(Role::Control)) {
+        return Err(Failure::new("--roles: --demo needs all three roles"));
+    }
+    let mut settings = Settings::load(&arguments.place, Some(arguments))?;
+    let validation = &settings.gateway.validation;
+    if has(Role::Gateway) && !has(Role::Keys) && validation.asks_about_jwts && validation.remote.is_none() {
+        return Err(Failure::new("validation.mode = remote needs cluster.keys, or the role `keys` in this process"));
+    }
+    // Each call may need two descriptors, and running out of them would fail calls rather than shed them.
+    let descriptors = allow_many_connections();
+    settings.gateway.max_connections = settings.gateway.max_connections.min((descriptors / 5).saturating_mul(2));
+    Ok(settings)
+}
+
+fn tether(settings: &Settings, folder: Option<&Path>) -> Result<Tether> {
+    let cluster = &settings.cluster;
+    let (urls, secret) = cluster
+        .control
+        .clone()
+        .zip(cluster.secret.clone())
+        .ok_or_else(|| Failure::new("there is no control to follow"))?;
+    // The operator chose these, so the rules for backends do not apply.
+    let dialer = Dialer::new(NetworkRules::default(), settings.gateway.dns_servers.clone());
+    let remote = Remote { urls, secret, ca: cluster.ca.clone(), dialer, folder: folder.map(Path::to_owned) };
+    remote.start().map_err(|error| Failure::new(format!("cluster.control: {error}")))
+}
+
+async fn start_gateway(
+    mut settings: Settings,
+    folder: Option<&Path>,
+    keys: Keys,
+    sockets: Vec<(std::net::TcpListener, bool)>,
+    link: Link<Up, Down>,
+    monitor: &OnceLock<Monitor>,
+) -> Result<Gateway> {
+    let kind = |tls: bool| ListenerKind { tls, keeps_case: settings.keep_header_case[usize::from(tls)] };
+    let sockets = sockets.into_iter().map(|(socket, tls)| Listener { socket, kind: kind(tls) }).collect();
+    let (observing, workers) = (&mut settings.gateway.observing, settings.gateway.workers);
+    observing
+        .statistics
+        .iter_mut()
+        .for_each(|it| it.file = folder.map(|folder| folder.join("unsaved-statistics.json")));
+    let file = |place| if let AccessLogPlace::File(path) = place { Some(path) } else { None };
+    observing.access_log =
+        settings.access_log.map(|it| AccessLog::open(file(it), workers)).transpose().place("log.access")?;
+    let gateway = Gateway::start(settings.gateway, keys, sockets, link).await?;
+    monitor.get_or_init(|| gateway.monitor());
+    Ok(gateway)
 }
 
 /// The usual soft limit of 1024 descriptors is too few for a gateway. Gives the new limit.

@@ -19,13 +19,13 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub struct FileCertificate {
     /// The chain's and the key's.
-    paths: [PathBuf; 2],
+    paths: Option<[PathBuf; 2]>,
     current: ArcSwap<CertifiedKey>,
 }
 
 impl FileCertificate {
     pub fn load(paths: [PathBuf; 2]) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { current: ArcSwap::new(read(&paths)?), paths }))
+        Ok(Arc::new(Self { current: ArcSwap::new(read(&paths)?), paths: Some(paths) }))
     }
 
     /// A self-signed certificate for this machine, made at the first start.
@@ -33,32 +33,36 @@ impl FileCertificate {
         let folder = data.join("tls");
         let (certificate, key) = (folder.join("cert.pem"), folder.join("key.pem"));
         if !certificate.exists() {
-            let mut parameters = CertificateParams::new(["localhost", "127.0.0.1", "::1"].map(String::from))?;
-            parameters.distinguished_name.push(DnType::CommonName, "Drawgate on localhost");
-            let pair = KeyPair::generate()?;
+            let [chain, private] = self_signed()?;
             files::create_private_folder(&folder)?;
             // The key first: a certificate on disk means that both are.
-            files::write_private(&key, pair.serialize_pem().as_bytes())?;
-            files::write_private(&certificate, parameters.self_signed(&pair)?.pem().as_bytes())?;
+            files::write_private(&key, private.as_bytes())?;
+            files::write_private(&certificate, chain.as_bytes())?;
         }
         Self::load([certificate, key])
     }
 
+    /// The same, for a process that keeps nothing on its disk.
+    pub fn fleeting() -> Result<Arc<Self>> {
+        let [chain, private] = self_signed()?;
+        Ok(Arc::new(Self { current: ArcSwap::new(certified_key(chain.as_bytes(), private.as_bytes())?), paths: None }))
+    }
+
     /// Runs until dropped. A pair that is broken, or only half replaced, leaves the one before in use.
     pub async fn follow_files(self: Arc<Self>) {
-        let mut seen = None;
+        let (Some(paths), mut seen) = (&self.paths, None) else { return };
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            let contents = Some(self.paths.each_ref().map(|path| files::read(path).ok()));
+            let contents = Some(paths.each_ref().map(|path| files::read(path).ok()));
             if seen == contents {
                 continue;
             }
             seen = contents;
-            match read(&self.paths) {
+            match read(paths) {
                 Ok(renewed) if renewed.cert == self.current.load().cert => {}
                 Ok(renewed) => {
                     self.current.store(renewed);
-                    tracing::info!(file = %self.paths[0].display(), "the TLS certificate was reloaded");
+                    tracing::info!(file = %paths[0].display(), "the TLS certificate was reloaded");
                 }
                 Err(failure) => tracing::error!(
                     error = failure.message,
@@ -95,4 +99,12 @@ fn read([certificate, key]: &[PathBuf; 2]) -> Result<Arc<CertifiedKey>> {
         certificate.display(),
         key.display()
     ))
+}
+
+/// In PEM, with its key.
+fn self_signed() -> Result<[String; 2]> {
+    let mut parameters = CertificateParams::new(["localhost", "127.0.0.1", "::1"].map(String::from))?;
+    parameters.distinguished_name.push(DnType::CommonName, "Drawgate on localhost");
+    let pair = KeyPair::generate()?;
+    Ok([parameters.self_signed(&pair)?.pem(), pair.serialize_pem()])
 }

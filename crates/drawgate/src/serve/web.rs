@@ -1,7 +1,7 @@
 //! The listeners other than the gateway's: the REST API, OAuth 2 and the probes.
 
 use std::convert::Infallible;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -14,12 +14,12 @@ use drawgate_model::ClientAddress;
 use drawgate_outbound::Io;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+
 use hyper_util::service::TowerToHyperService;
 use ipnet::IpNet;
 use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
@@ -57,6 +57,7 @@ impl Probes {
 }
 
 /// What is served.
+#[derive(Default)]
 pub struct Sites {
     pub control: Router,
     pub oauth: Router,
@@ -83,21 +84,22 @@ impl From<Router> for Served {
 
 pub struct Web {
     accepting: JoinSet<()>,
-    connections: Arc<GracefulShutdown>,
+    /// Each connection holds a receiver, and is told through it to finish.
+    connections: watch::Sender<bool>,
     draining: Arc<AtomicBool>,
 }
 
 impl Web {
     /// OAuth 2 and the probes share the control listeners unless they have their own.
     pub fn start(
-        mut listeners: Listeners,
+        listeners: &mut Listeners,
         tls: &Arc<ServerConfig>,
         sites: Sites,
         proxies: Arc<[IpNet]>,
     ) -> Result<Self> {
         let Sites { control, oauth, metadata, mut probes, metrics, keys: key_manager } = sites;
         let (mut control, oauth) = (Served::from(control), Served { routes: oauth, keys: key_manager });
-        let mut web = Self { accepting: JoinSet::new(), connections: Arc::default(), draining: Arc::default() };
+        let mut web = Self { accepting: JoinSet::new(), connections: Default::default(), draining: Arc::default() };
         let draining = web.draining.clone();
         probes.add(move || if draining.load(Ordering::Relaxed) { Err("it is stopping".into()) } else { Ok(()) });
         let (mut served, keys) = (Vec::new(), listeners.take("keys"));
@@ -133,9 +135,8 @@ impl Web {
 
     pub async fn drain(mut self, patience: Duration) {
         self.accepting.shutdown().await;
-        if let Some(connections) = Arc::into_inner(self.connections) {
-            tokio::time::timeout(patience, connections.shutdown()).await.ok();
-        }
+        self.connections.send_replace(true);
+        tokio::time::timeout(patience, self.connections.closed()).await.ok();
     }
 }
 
@@ -144,14 +145,14 @@ pub async fn accept(
     tls: Option<TlsAcceptor>,
     routes: Served,
     proxies: Arc<[IpNet]>,
-    connections: Arc<GracefulShutdown>,
+    connections: watch::Sender<bool>,
 ) {
     let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(seat) = room.clone().acquire_owned().await {
         match socket.accept().await {
             Ok((stream, peer)) => {
                 let conversation =
-                    converse(stream, tls.clone(), routes.clone(), proxies.clone(), connections.watcher());
+                    converse(stream, tls.clone(), routes.clone(), proxies.clone(), connections.subscribe());
                 tokio::spawn(async move {
                     if let Err(failure) = conversation.await {
                         tracing::debug!(%peer, error = failure.message, "a connection ended badly");
@@ -172,7 +173,7 @@ async fn converse(
     tls: Option<TlsAcceptor>,
     Served { routes, keys }: Served,
     proxies: Arc<[IpNet]>,
-    watcher: Watcher,
+    mut stopping: watch::Receiver<bool>,
 ) -> Result<()> {
     stream.set_nodelay(true)?;
     let peer = stream.peer_addr()?.ip();
@@ -191,6 +192,7 @@ async fn converse(
         })
     };
     let (io, is_http2) = tokio::time::timeout(HEAD_TIMEOUT, greeting).await??;
+    let stop = async { stopping.wait_for(|is_stopping| *is_stopping).await.is_ok() };
     let (io, routes) = (TokioIo::new(io), TowerToHyperService::new(routes));
     // Whether a request has come lately. Each one under way holds a copy.
     let activity = Arc::new(AtomicBool::new(false));
@@ -223,12 +225,20 @@ async fn converse(
                 }
             }
         };
-        return tokio::select! {
-            ended = watcher.watch(http.serve_connection(io, service)) => Ok(ended?),
-            () = idle => Ok(()),
-        };
+        let mut connection = pin!(http.serve_connection(io, service));
+        tokio::select! {
+            ended = connection.as_mut() => return Ok(ended?),
+            () = idle => return Ok(()),
+            true = stop => connection.as_mut().graceful_shutdown(),
+        }
+        return Ok(connection.await?);
     }
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).writev(false);
-    Ok(watcher.watch(http.serve_connection(io, service)).await?)
+    let mut connection = pin!(http.serve_connection(io, service).with_upgrades());
+    tokio::select! {
+        ended = connection.as_mut() => return Ok(ended?),
+        true = stop => connection.as_mut().graceful_shutdown(),
+    }
+    Ok(connection.await?)
 }

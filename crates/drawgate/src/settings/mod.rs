@@ -1,6 +1,7 @@
 //! The server's settings, checked and typed.
 
 mod catalog;
+mod cluster;
 mod observing;
 mod site;
 mod sources;
@@ -14,16 +15,17 @@ use std::time::Duration;
 use drawgate_model::health::LogLevel;
 use drawgate_model::{Clock, HttpUrl, Secret, Span};
 use drawgate_outbound::NetworkRules;
-use drawgate_tokens::SealingKey;
+
 use ipnet::IpNet;
 
 pub use catalog::{SETTINGS, reference};
+pub use cluster::{Cluster, Rotating};
 pub use observing::AccessLogPlace;
 use sources::Sources;
 pub use values::read_word;
 use values::{at_least, chosen_listeners, count, dns_servers, listener, networks, node_name, size};
 
-use crate::arguments::Installation;
+use crate::arguments::{Installation, Serve};
 use crate::failure::{Failure, Result};
 use crate::logging;
 
@@ -47,6 +49,7 @@ pub struct Settings {
     pub tls: Option<[PathBuf; 2]>,
     pub database_url: Option<Secret>,
     pub master_key: Option<Secret>,
+    pub cluster: Cluster,
     pub purge_interval: Duration,
     pub keys: drawgate_keys::Config,
     pub site: drawgate_control::Site,
@@ -62,11 +65,17 @@ pub struct Settings {
     pub log_format: logging::Format,
 }
 
+fn gather(place: &Installation) -> Result<Sources> {
+    let environment =
+        std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+    Sources::gather(place.config.as_deref(), environment, &place.set)
+}
+
 impl Settings {
-    pub fn load(place: &Installation, is_demo: bool) -> Result<Self> {
-        let environment =
-            std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
-        let sources = Sources::gather(place.config.as_deref(), environment, &place.set)?;
+    pub fn load(place: &Installation, serve: Option<&Serve>) -> Result<Self> {
+        let sources = gather(place)?;
+        let Rotating { master_key, secret, files } = Rotating::of(&sources)?;
+        let cluster = Cluster::read(&sources, secret, files, serve.map_or(&[], |serve| &serve.roles))?;
         let mut listeners = Vec::new();
         for key in LISTENERS {
             listeners.extend(sources.read(key, listener)?.flatten().map(|address| (key, address)));
@@ -76,7 +85,7 @@ impl Settings {
             .read("server.name", node_name)?
             .unwrap_or_else(|| node_name(&host).unwrap_or_else(|_| "drawgate".into()));
         let drain = sources.require("server.drain", str::parse::<Span>)?.0;
-        let gateway = gateway(&sources, &name, drain)?;
+        let gateway = gateway(&sources, &name, drain, &cluster)?;
         Ok(Self {
             listeners,
             trusted_proxies: sources
@@ -97,11 +106,11 @@ impl Settings {
                 (certificate, key) => certificate.zip(key).map(Into::into),
             },
             database_url: sources.optional::<String>("database.url")?.map(Secret::new),
-            master_key: sources
-                .read("database.master_key", |text| SealingKey::parse(&Secret::new(text)).map(|_| Secret::new(text)))?,
+            master_key,
             purge_interval: sources.require("database.purge_interval", at_least(Span::seconds(1)))?,
-            keys: tokens::keys(&sources, &name)?,
-            site: site::site(&sources, is_demo)?,
+            keys: tokens::keys(&sources, &name, &cluster)?,
+            cluster,
+            site: site::site(&sources, serve.is_some_and(|serve| serve.demo))?,
             passwords_remembered: sources.require("passwords.remember", str::parse::<Span>)?.0,
             retention: observing::retention(&sources)?,
             access_log: observing::access_log(&sources)?,
@@ -116,7 +125,7 @@ impl Settings {
     }
 }
 
-fn gateway(sources: &Sources, name: &str, drain: Duration) -> Result<drawgate_gateway::Config> {
+fn gateway(sources: &Sources, name: &str, drain: Duration, cluster: &Cluster) -> Result<drawgate_gateway::Config> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let timeout = |key| sources.require(key, at_least(Span(Duration::from_millis(1))));
     Ok(drawgate_gateway::Config {
@@ -124,9 +133,8 @@ fn gateway(sources: &Sources, name: &str, drain: Duration) -> Result<drawgate_ga
         environment: sources.require("gateway.environment", str::parse)?,
         workers: sources.read("gateway.workers", count(1..=1024))?.unwrap_or(cores),
         trusted_proxies: sources.read("gateway.trusted_proxies", networks)?.unwrap_or_default(),
-        validation: tokens::validation(sources)?,
-        // Known once the listeners are bound.
-        issuer: String::new(),
+        validation: tokens::validation(sources, cluster)?,
+        max_stale: sources.read("cluster.max_stale", at_least(Span::seconds(1)))?,
         assertion_algorithm: sources.require("tokens.assertion_algorithm", read_word)?,
         networks: NetworkRules {
             allow: sources.read("backends.allow", networks)?.unwrap_or_default(),
@@ -137,7 +145,7 @@ fn gateway(sources: &Sources, name: &str, drain: Duration) -> Result<drawgate_ga
         max_connections: sources.require("gateway.max_connections", count(1..=100_000_000))?,
         max_in_flight: sources.require("gateway.max_in_flight", count(1..=100_000_000))?,
         max_limit_keys: sources.require("gateway.max_limit_keys", count(1000..=1_000_000_000))?,
-        counts_alone: sources.optional::<String>("database.url")?.is_none(),
+        counting: cluster::counting(sources, cluster)?,
         max_head: sources.require("gateway.max_head", size(1 << 10..=1 << 20))?,
         max_buffered_body: sources.require("gateway.max_buffered_body", size(1..=1 << 30))?,
         max_buffered_total: sources.require("gateway.max_buffered_total", size(1..=1 << 40))?,

@@ -20,7 +20,11 @@ struct Given {
 }
 
 #[derive(Default)]
-pub struct Sources(HashMap<&'static str, Given>);
+pub struct Sources {
+    given: HashMap<&'static str, Given>,
+    /// All that were read.
+    pub files: Vec<PathBuf>,
+}
 
 impl Sources {
     /// Later sources override earlier ones.
@@ -29,7 +33,7 @@ impl Sources {
         environment: impl Iterator<Item = (String, String)>,
         flags: &[String],
     ) -> Result<Self> {
-        let mut sources = Self::default();
+        let mut sources = Self { files: file.into_iter().map(Path::to_owned).collect(), ..Self::default() };
         if let Some(path) = file {
             let text = files::read_text(path)?;
             let line = |offset: usize| {
@@ -107,9 +111,10 @@ impl Sources {
             let nearest = did_you_mean(key, SETTINGS.iter().map(|setting| setting.key));
             return Err(Failure::new(format!("{origin}: unknown setting `{}`{nearest}", excerpt(key))));
         };
+        self.files.extend(from_file.then(|| base.join(&text)));
         let text =
             if from_file { files::read_value(&base.join(text)).place(format_args!("{origin}: {key}"))? } else { text };
-        self.0.insert(setting.key, Given { text: text.trim().to_owned(), origin, base: base.to_owned() });
+        self.given.insert(setting.key, Given { text: text.trim().to_owned(), origin, base: base.to_owned() });
         Ok(())
     }
 
@@ -119,7 +124,7 @@ impl Sources {
         key: &str,
         parse: impl FnOnce(&str) -> std::result::Result<T, E>,
     ) -> Result<Option<T>> {
-        let given = self.0.get(key).filter(|given| !given.text.is_empty());
+        let given = self.given.get(key).filter(|given| !given.text.is_empty());
         let (text, origin) = given.map_or((default(key), "the default"), |given| (&given.text, &given.origin));
         (!text.is_empty())
             .then(|| parse(text))
@@ -141,11 +146,11 @@ impl Sources {
     }
 
     pub fn is_given(&self, key: &str) -> bool {
-        self.0.get(key).is_some_and(|given| !given.text.is_empty())
+        self.given.get(key).is_some_and(|given| !given.text.is_empty())
     }
 
     pub fn path(&self, key: &str) -> Option<PathBuf> {
-        self.0.get(key).filter(|given| !given.text.is_empty()).map(|given| given.base.join(&given.text))
+        self.given.get(key).filter(|given| !given.text.is_empty()).map(|given| given.base.join(&given.text))
     }
 }
 

@@ -1,14 +1,13 @@
 //! The settings for issuing and validating tokens.
 
 use drawgate_gateway::{Remote, Validation};
-use drawgate_model::{HttpUrl, Lifetime, Secret, Span, TokenLifetimes};
-use drawgate_node::Badge;
+use drawgate_model::{Lifetime, Span, TokenLifetimes};
 use serde::Deserialize;
 
+use super::cluster::{Cluster, urls};
 use super::sources::Sources;
-use super::values::{Parsed, at_least, count, items, read_word};
-use crate::failure::{Failure, Place, Result};
-use crate::files;
+use super::values::{at_least, count, read_word};
+use crate::failure::{Failure, Result};
 
 #[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -17,7 +16,7 @@ enum Mode {
     Remote,
 }
 
-pub(super) fn keys(sources: &Sources, name: &str) -> Result<drawgate_keys::Config> {
+pub(super) fn keys(sources: &Sources, name: &str, cluster: &Cluster) -> Result<drawgate_keys::Config> {
     let span = |key: &str| sources.require(key, at_least(Span::seconds(1)));
     let lifetime = |field: &str| {
         let usual = span(&format!("tokens.{field}"))?;
@@ -36,11 +35,11 @@ pub(super) fn keys(sources: &Sources, name: &str) -> Result<drawgate_keys::Confi
         local_sign_in: sources.require("control.local_sign_in", read_word)?,
         max_revocations: sources.require("tokens.max_revocations", count(1..=1_000_000))? as i64,
         cache: sources.require("validation.key_manager_cache", count(0..=100_000_000))?,
-        badge: badge(sources)?,
+        secret: cluster.secret.clone(),
     })
 }
 
-pub(super) fn validation(sources: &Sources) -> Result<Validation> {
+pub(super) fn validation(sources: &Sources, cluster: &Cluster) -> Result<Validation> {
     let (transport, min_idle) = (
         sources.require("validation.transport", read_word)?,
         sources.require("validation.min_idle", count(0..=10_000))?,
@@ -49,12 +48,11 @@ pub(super) fn validation(sources: &Sources) -> Result<Validation> {
         true => Ok(None),
         false => count(min_idle..=100_000)(text).map(Some).map_err(|why| format!("{why}, nor `auto`")),
     })?;
-    let urls = sources.read("cluster.keys", |text| items(text).map(str::parse).collect::<Parsed<Vec<HttpUrl>>>())?;
-    let ca = sources.path("cluster.ca").map(|path| files::read_text(&path)).transpose().place("cluster.ca")?;
-    let remote = match urls.filter(|urls| !urls.is_empty()) {
+    let listed = Some(urls(sources, "cluster.keys")?).filter(|urls| !urls.is_empty());
+    let remote = match listed.or_else(|| cluster.control.clone()) {
         Some(urls) => {
-            let badge = badge(sources)?.ok_or_else(|| Failure::new("cluster.keys needs cluster.secret"))?;
-            Some(Remote { urls, badge, ca, transport, min_idle, max_idle })
+            let secret = cluster.secret.clone().ok_or_else(|| Failure::new("cluster.keys needs cluster.secret"))?;
+            Some(Remote { urls, secret, ca: cluster.ca.clone(), transport, min_idle, max_idle })
         }
         None => None,
     };
@@ -64,17 +62,4 @@ pub(super) fn validation(sources: &Sources) -> Result<Validation> {
         timeout: sources.require("validation.timeout", at_least(Span(std::time::Duration::from_millis(10))))?,
         remote,
     })
-}
-
-fn badge(sources: &Sources) -> Result<Option<Badge>> {
-    let secrets = sources.read("cluster.secret", |text| {
-        let secrets: Vec<_> =
-            text.split([',', '\n']).map(str::trim).filter(|it| !it.is_empty()).map(Secret::new).collect();
-        if secrets.iter().all(|secret| secret.expose().len() >= 16) {
-            Ok(secrets)
-        } else {
-            Err("each has at least 16 characters")
-        }
-    })?;
-    Ok(Badge::new(&secrets.unwrap_or_default(), "validation"))
 }

@@ -1,26 +1,15 @@
 //! Several processes on one database.
 
 use drawgate_testbed::{DatabaseServer, Engine};
-use drawgate_tokens::SealingKey;
-use rustix::process::{Pid, Signal, kill_process};
-use serde_json::{Value, json};
+use rustix::process::Signal;
+use serde_json::json;
 
 use crate::support::*;
 
 /// Each with its name and its roles.
 pub fn cluster<const N: usize>(database: &DatabaseServer, members: [(&str, &str); N]) -> [Server; N] {
-    let key = SealingKey::generate().unwrap();
-    members.map(|(name, roles)| {
-        let setup = Setup::new().argument("--roles").argument(roles).set(&format!("server.name={name}"));
-        let setup = setup.set(&format!("database.url={}", database.url)).set("control.url=http://drawgate.example");
-        setup.set(&format!("database.master_key={}", key.expose())).set("gateway.url=http://gateway.example").start()
-    })
-}
-
-fn names(status: &Value) -> Vec<&str> {
-    let mut all: Vec<_> = status["nodes"].as_array().unwrap().iter().map(|node| text(node, "name")).collect();
-    all.sort_unstable();
-    all
+    let installation = Installation::on(database);
+    members.map(|(name, roles)| installation.member(name, roles).start())
 }
 
 fn work_as_one(engine: Engine) {
@@ -81,15 +70,71 @@ fn processes_on_mariadb_work_as_one() {
 fn a_node_that_hangs_is_named_and_one_that_is_killed_is_given_up() {
     let Some(database) = DatabaseServer::start(Engine::Postgres).unwrap() else { return };
     let (backend, [a, b]) = (Backend::echo(), cluster(&database, [("a", "control,gateway"), ("b", "control,gateway")]));
-    let signal = |signal| kill_process(Pid::from_child(&b.process.child), signal).unwrap();
-    signal(Signal::STOP);
+    b.signal(Signal::STOP);
     let ran = a.apply_with("--wait 200ms", &open_api("one", &backend, ""));
-    signal(Signal::CONT);
+    b.signal(Signal::CONT);
     assert!(ran.status == 4 && ran.err.ends_with("confirmed it: b/gateway\n"), "{ran:?}");
     eventually("it catches up", || b.call("GET /one/1").verdict() == "200");
 
     let setup = b.kill();
-    a.apply(&open_api("two", &backend, "")).ok();
+    let ran = a.apply(&open_api("two", &backend, ""));
+    assert!(ran.status == 0 && ran.err.ends_with("may be serving without the change: b/gateway\n"), "{ran:?}");
     assert_eq!(names(&a.json("status")), ["a/control", "a/gateway"]);
     assert_eq!(setup.start().call("GET /two/1").verdict(), "200");
+}
+
+#[test]
+fn keys_nodes_honour_each_other_and_a_code_is_redeemed_once() {
+    let Some(database) = DatabaseServer::start(Engine::chosen().unwrap_or(Engine::Postgres)).unwrap() else { return };
+    let (installation, backend) = (Installation::on(&database), Backend::echo());
+    // The first to start founds the database, whichever its role.
+    let [a, b] =
+        ["a", "b"].map(|name| installation.member(name, "keys").set("tokens.format=opaque").start_without_signing_in());
+    let (desk, secret) = shop_with_users(installation.member("desk", "control"), &backend);
+    let edge =
+        gateway("edge", &[desk.url()]).set(&format!("cluster.keys={},{}", a.url(), b.url())).start_without_signing_in();
+    assert_eq!(names(&desk.json("status")), ["a/keys", "b/keys", "desk/control", "edge/gateway"]);
+    assert_eq!(
+        [a.anonymous("GET /status").send().status(), desk.control("GET /oauth2/jwks").send().status()],
+        [404; 2]
+    );
+
+    let tokens = a.password_grant(&secret, "ada", "").json();
+    let renewed = b.refresh(&secret, &tokens).json();
+    assert_eq!([&tokens, &renewed].map(|it| edge.verdict(text(it, "access_token"))), ["200"; 2]);
+    let form = format!("token={}", text(&renewed, "access_token"));
+    assert_eq!(a.oauth("introspect", &secret, &form).json()["active"], true);
+    assert_eq!(a.oauth("revoke", &secret, &form).verdict(), "200");
+    assert_eq!(b.oauth("introspect", &secret, &form).json()["active"], false);
+    assert_eq!(edge.verdict(text(&renewed, "access_token")), REFUSED);
+
+    let mut browser = Browser::new(&a);
+    let asking = authorization(text(&secret, "client_id"), "");
+    browser.open(&asking);
+    browser.sign_in("ada");
+    browser.submit("decision=allow");
+    for _ in 0..5 {
+        let code = query(browser.open(&asking))["code"].take();
+        let form = format!("grant_type=authorization_code&code={}&code_verifier={VERIFIER}", code.as_str().unwrap());
+        let mut statuses = std::thread::scope(|scope| {
+            let (secret, form) = (&secret, &form);
+            [&a, &b, &a, &b]
+                .map(|node| scope.spawn(move || node.oauth("token", secret, form).status()))
+                .map(|it| it.join().unwrap())
+        });
+        statuses.sort_unstable();
+        assert_eq!(statuses, [200, 400, 400, 400]);
+    }
+}
+
+#[test]
+fn a_webhook_is_called_once_however_many_control_nodes_there_are() {
+    let Some(database) = DatabaseServer::start(Engine::chosen().unwrap_or(Engine::Postgres)).unwrap() else { return };
+    let (hook, nodes) = (Backend::echo(), cluster(&database, ["a", "b", "c"].map(|name| (name, "control"))));
+    nodes[0].apply(&format!("{{kind: Webhook, name: hook, url: '{}', events: [api.deployed]}}", hook.url)).ok();
+    (0..12).for_each(|number| drop(nodes[number % 3].apply(&open_api(&format!("a{number}"), &hook, "")).ok()));
+    eventually("all are sent", || {
+        run_sql(&database.url, "SELECT COUNT(*) FROM outbox WHERE due_at IS NOT NULL") == Some(0)
+    });
+    assert_eq!(hook.calls(), 12);
 }

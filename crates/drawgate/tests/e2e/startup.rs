@@ -89,7 +89,7 @@ fn a_bad_setting_is_named_with_its_place_and_nothing_is_created() {
             Setup::new().set(&format!("control.https={address}")),
             ["control.https", &format!("{address} is already in use")],
         ),
-        (Setup::new().argument("--roles").argument("gateway"), ["--roles", "needs `control`"]),
+        (Setup::new().argument("--roles").argument("gateway"), ["--roles", "needs cluster.control"]),
     ] {
         setup.refused().fails_with(&parts);
         assert!(!setup.path("drawgate-data").exists(), "{parts:?}");

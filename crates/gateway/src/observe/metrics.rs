@@ -21,6 +21,8 @@ impl Shared {
             apis: self.snapshot.load().apis.len(),
             connections: self.tickets.iter().map(|tickets| Arc::strong_count(tickets) - 1).sum(),
             in_flight: self.in_flight.load(Relaxed),
+            counter: if self.config.counting.redis.is_some() { "redis" } else { "database" }.into(),
+            counter_failing: self.lending.is_failing(),
             spooled_calls: spool.as_ref().map_or(0, |spool| spool.calls()),
             lost_calls: spool.as_ref().map_or(0, |spool| spool.lost_calls),
             dropped_access_lines: self.config.observing.access_log.as_ref().map_or(0, |log| log.dropped.load(Relaxed)),
@@ -30,6 +32,17 @@ impl Shared {
 }
 
 impl Monitor {
+    /// Says why requests would not be answered correctly, if that is so.
+    pub fn readiness(&self) -> Result<(), String> {
+        let (shared, config) = (&self.0, &self.0.config);
+        match shared.snapshot.load().mirror.held.environment {
+            None => Err(format!("the environment `{}` does not exist", config.environment)),
+            _ if shared.is_stale(config.clock.now()) => {
+                Err("it has been without control for longer than `cluster.max_stale`".into())
+            }
+            _ => Ok(()),
+        }
+    }
     /// The name of each `Certificate`, and when it expires.
     pub fn certificates(&self) -> Vec<(String, Timestamp)> {
         self.0.snapshot.load().vault.expiries().collect()
@@ -44,6 +57,10 @@ impl Monitor {
         out.gauge("drawgate_connections_limit", "Past this, connections are refused.")
             .value(self.0.config.max_connections);
         out.gauge("drawgate_requests_in_flight", "Calls under way.").value(health.in_flight);
+        out.gauge("drawgate_snapshot_age_seconds", "How long ago control last vouched for what the gateway serves.")
+            .value(self.0.config.clock.now().since(self.0.uplink.vouched_at()).as_secs_f64());
+        out.gauge("drawgate_counter_failing", "1 if the counter of quotas failed when it was last asked.")
+            .value(u8::from(health.counter_failing));
         out.gauge("drawgate_statistics_spooled_requests", "Calls whose statistics wait to be stored.")
             .value(health.spooled_calls);
         out.counter("drawgate_statistics_lost_requests_total", "Calls whose statistics found no room.")

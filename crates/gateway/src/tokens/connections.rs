@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use drawgate_node::Verdict;
 use http::header::{AUTHORIZATION, HOST};
-use http::{Method, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper::client::conn::{http1, http2};
@@ -51,10 +51,12 @@ impl Connections {
         patience: Duration,
         token: Bytes,
     ) -> Result<Verdict, Error> {
+        let mut authorization = HeaderValue::from_str(remote.secret.first().validation.header())?;
+        authorization.set_sensitive(true);
         let request = || {
             let mut request = Request::new(Full::new(token.clone()));
             (*request.method_mut(), *request.uri_mut()) = (Method::POST, manager.uri.clone());
-            request.headers_mut().insert(AUTHORIZATION, manager.authorization.clone());
+            request.headers_mut().insert(AUTHORIZATION, authorization.clone());
             request.headers_mut().extend((remote.transport == Transport::Http1).then(|| (HOST, manager.host.clone())));
             request
         };

@@ -30,14 +30,14 @@ pub(super) struct KeyManager {
     pub destination: Destination,
     pub uri: Uri,
     pub host: HeaderValue,
-    pub authorization: HeaderValue,
+
     failed_at: AtomicI64,
 }
 
 impl KeyManagers {
     pub(crate) fn new(config: &Config, local: Option<LocalKeyManager>) -> Result<Self, CompileError> {
         let mut listed = Vec::new();
-        if let Some(Remote { urls, badge, ca, transport, .. }) = &config.validation.remote {
+        if let Some(Remote { urls, ca, transport, .. }) = &config.validation.remote {
             // The operator chose these, so the rules for backends do not apply.
             let (dialer, is_http2) =
                 (Dialer::new(NetworkRules::default(), config.dns_servers.clone()), *transport == Transport::Http2);
@@ -48,14 +48,12 @@ impl KeyManagers {
                         (Arc::new(tls), url.host.as_str())
                     },
                 );
-                let (whole, mut authorization) = (url.join(VALIDATION_PATH), HeaderValue::from_str(badge.header())?);
-                authorization.set_sensitive(true);
+                let whole = url.join(VALIDATION_PATH);
                 listed.push(KeyManager {
                     url: url.clone(),
                     destination: dialer.destination(url, tls)?,
                     uri: whole[if is_http2 { 0 } else { url.origin().len() }..].parse()?,
                     host: url.authority.parse()?,
-                    authorization,
                     failed_at: AtomicI64::new(0),
                 });
             }

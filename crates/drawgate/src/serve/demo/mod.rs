@@ -43,7 +43,7 @@ pub async fn start(
         None,
         samples(&manifests)?.fallback(echo).into(),
         Arc::default(),
-        Arc::default(),
+        Default::default(),
     ));
     let token = publish(control, admin, oauth, manifests).await.place("--demo")?;
     let insecure = if gateway.starts_with("https") { " -k" } else { "" };

@@ -1,7 +1,9 @@
 mod backend;
 mod browser;
+mod cluster;
 mod mail;
 mod oauth;
+mod relay;
 mod server;
 mod sql;
 mod wire;
@@ -11,8 +13,10 @@ use std::time::Duration;
 
 pub use backend::{Backend, self_signed};
 pub use browser::{Browser, VERIFIER, authorization, query};
+pub use cluster::{CLUSTER_SECRET, Installation, gateway, names};
 pub use mail::Mailbox;
 pub use oauth::{Issuer, Key, REFUSED, USER_GRANTS, now, part, shop_with_users, text};
+pub use relay::Relay;
 pub use server::{PASSWORD, Ran, Server, Setup};
 pub use sql::run_sql;
 pub use wire::{Connection, Message, Request};

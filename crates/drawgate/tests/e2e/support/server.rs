@@ -19,6 +19,7 @@ pub struct Setup {
     folder: TempDir,
     pub arguments: Vec<String>,
     pub variables: Vec<(String, String)>,
+    database: Option<(String, std::sync::Arc<drawgate_testbed::DatabaseServer>)>,
 }
 
 pub struct Server {
@@ -63,12 +64,43 @@ impl Ran {
     }
 }
 
+fn free_address() -> String {
+    format!("127.0.0.1:{}", drawgate_testbed::free_port().unwrap())
+}
+
 impl Setup {
+    /// On SQLite, or on the database that `TEST_DATABASE` names.
     pub fn new() -> Self {
+        let Some(database) = super::sql::chosen_database() else { return Self::embedded() };
+        let (setup, address) = (Self { database: Some(database), ..Self::embedded() }, free_address());
+        setup
+            .variable("DRAWGATE_CONTROL__HTTP", &address)
+            .variable("DRAWGATE_CONTROL__URL", &format!("http://{address}"))
+    }
+
+    /// For a test that is about SQLite, or brings its own database.
+    pub fn embedded() -> Self {
         let ports = ["GATEWAY__HTTP", "GATEWAY__HTTPS", "CONTROL__HTTP", "CONTROL__HTTPS"]
             .map(|key| (format!("DRAWGATE_{key}"), "127.0.0.1:0".into()));
-        let setup = Self { folder: tempfile::tempdir().unwrap(), arguments: Vec::new(), variables: ports.into() };
+        let setup = Self {
+            folder: tempfile::tempdir().unwrap(),
+            arguments: Vec::new(),
+            variables: ports.into(),
+            database: None,
+        };
         setup.variable("DRAWGATE_ADMIN_PASSWORD", PASSWORD)
+    }
+
+    /// Its plain listeners come back where they were.
+    pub fn on_lasting_ports(self) -> Self {
+        self.variable("DRAWGATE_GATEWAY__HTTP", &free_address()).variable("DRAWGATE_CONTROL__HTTP", &free_address())
+    }
+
+    /// One of those.
+    pub fn port(&self, listener: &str) -> u16 {
+        let variable = format!("DRAWGATE_{}__HTTP", listener.to_uppercase());
+        let (_, address) = self.variables.iter().rfind(|(name, _)| *name == variable).unwrap();
+        address.rsplit(':').next().unwrap().parse().unwrap()
     }
 
     pub fn set(self, setting: &str) -> Self {
@@ -100,6 +132,7 @@ impl Setup {
         let binaries = Path::new(env!("CARGO_BIN_EXE_drawgate")).parent().unwrap().display();
         command.env_clear().env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap()));
         command.current_dir(self.folder.path()).env("HOME", self.folder.path());
+        command.envs(self.database.iter().map(|(url, _)| ("DRAWGATE_DATABASE__URL", url)));
         command
     }
 
@@ -125,13 +158,18 @@ impl Setup {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// [`super::run_sql`] on the embedded database.
+    /// [`super::run_sql`] on its database.
     pub fn sql(&self, statements: &str) -> Option<i64> {
-        super::run_sql(self.path("drawgate-data/drawgate.db").to_str().unwrap(), statements)
+        let file = self.path("drawgate-data/drawgate.db");
+        super::run_sql(self.database.as_ref().map_or(file.to_str().unwrap(), |(url, _)| url), statements)
     }
 
     pub fn start_without_signing_in(self) -> Server {
-        let mut process = self.spawn();
+        let process = self.spawn();
+        self.await_start(process)
+    }
+
+    pub fn await_start(self, mut process: Process) -> Server {
         let ended = |out: &String| out.contains("Drawgate is ready.") || process.child.try_wait().unwrap().is_some();
         let mut ended = ended;
         let banner =
@@ -170,6 +208,10 @@ impl Server {
     pub fn kill(mut self) -> Setup {
         self.process.kill();
         self.setup
+    }
+
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.process.child), signal).unwrap();
     }
 
     pub fn log(&self) -> String {

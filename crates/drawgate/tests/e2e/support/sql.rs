@@ -1,6 +1,25 @@
 //! Reaches into a database behind the server's back.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use drawgate_testbed::{DatabaseServer, Engine};
 use sqlx::{AssertSqlSafe, Connection, Row};
+
+/// The URL of an empty database on the server that `TEST_DATABASE` asks for. That lasts while any test has a use for it.
+pub fn chosen_database() -> Option<(String, Arc<DatabaseServer>)> {
+    static SERVER: Mutex<Weak<DatabaseServer>> = Mutex::new(Weak::new());
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    let (engine, mut running) = (Engine::chosen()?, SERVER.lock().unwrap());
+    let server = running.upgrade().unwrap_or_else(|| Arc::new(DatabaseServer::start(engine).unwrap().unwrap()));
+    *running = Arc::downgrade(&server);
+    let name = format!("test{}", COUNT.fetch_add(1, Ordering::Relaxed));
+    // On a thread of its own, since the test may be in a runtime.
+    std::thread::scope(|scope| {
+        scope.spawn(|| run_sql(&server.url, &format!("CREATE DATABASE {name}"))).join().unwrap()
+    });
+    Some((format!("{}/{name}", server.url.rsplit_once('/').unwrap().0), server))
+}
 
 /// Runs statements, and gives the first value of the first row if there is one.
 pub fn run_sql(url: &str, statements: &str) -> Option<i64> {

@@ -1,0 +1,136 @@
+//! The nodes of a cluster, as each process tells of its own.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use drawgate_model::health::NodeHealth;
+use drawgate_model::protocol::{Hello, NodeRole, TargetDown};
+use drawgate_model::{Id, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::errands::Way;
+
+/// How long a node that is gone is still spoken of.
+pub(super) const REMEMBERED: Duration = drawgate_storage::cluster::KEPT;
+/// What a node has confirmed while changes wait for its first word.
+const NOTHING: i64 = -1;
+
+/// Other processes read it from the database, also those of the next release and the last.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Node {
+    pub(super) id: Id,
+    pub name: String,
+    pub role: NodeRole,
+    /// Nothing while no change waits for it.
+    pub(super) confirmed: Option<i64>,
+    pub targets_down: Vec<TargetDown>,
+    pub health: Option<NodeHealth>,
+    /// Of what several processes say of one node, the word on its latest link holds.
+    #[serde(default)]
+    pub(super) attempt: u64,
+    #[serde(default)]
+    pub(super) presence: Presence,
+    /// For a node that has the master key: something sealed under the one that it seals with.
+    #[serde(default)]
+    pub key_sample: Option<String>,
+    #[serde(skip)]
+    pub(super) way: Way,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Presence {
+    #[default]
+    Connected,
+    /// Its link has just broken. It is still waited for, since it is likely on its way to another control node.
+    Moving,
+    /// It may be serving what it had.
+    Lost(Timestamp),
+    /// It has stopped serving.
+    Left(Timestamp),
+}
+
+impl Node {
+    /// One in another process is waited for from the start, since it may be serving already.
+    pub(super) fn new(hello: &Hello, is_remote: bool, way: Way) -> Self {
+        Self {
+            id: hello.id,
+            name: hello.name.clone(),
+            role: hello.role.clone(),
+            confirmed: is_remote.then_some(NOTHING),
+            targets_down: Vec::new(),
+            health: None,
+            attempt: hello.attempt,
+            presence: Presence::Connected,
+            key_sample: None,
+            way,
+        }
+    }
+
+    /// The newest change that it is known to serve.
+    pub fn serves(&self) -> Option<i64> {
+        self.confirmed.filter(|change| *change != NOTHING)
+    }
+
+    /// What it has confirmed, if changes wait for it.
+    pub(super) fn awaited(&self) -> Option<i64> {
+        let is_there = matches!(self.presence, Presence::Connected | Presence::Moving);
+        self.confirmed.filter(|_| is_there && self.role != NodeRole::Control)
+    }
+
+    pub(super) fn is_forgotten(&self, now: Timestamp) -> bool {
+        matches!(self.presence, Presence::Lost(at) | Presence::Left(at) if now.since(at) > REMEMBERED)
+    }
+}
+
+/// Each node once.
+pub struct Roster(Vec<Node>);
+
+impl Roster {
+    pub(super) fn of(said: impl IntoIterator<Item = Node>, now: Timestamp) -> Self {
+        let mut latest = BTreeMap::<Id, Node>::new();
+        for node in said {
+            if latest.get(&node.id).is_none_or(|known| known.attempt < node.attempt) {
+                latest.insert(node.id, node);
+            }
+        }
+        Self(latest.into_values().filter(|node| !node.is_forgotten(now)).collect())
+    }
+
+    pub fn connected(&self) -> impl Iterator<Item = &Node> {
+        self.0.iter().filter(|node| node.presence == Presence::Connected)
+    }
+
+    /// Those that went without a word, and have not been started again under the same name.
+    pub fn lost(&self) -> impl Iterator<Item = &Node> {
+        let is_gone = |node: &Node| matches!(node.presence, Presence::Moving | Presence::Lost(_));
+        let has_heir = move |node: &Node| self.0.iter().any(|heir| heir.name == node.name && heir.id > node.id);
+        self.0.iter().filter(move |node| is_gone(node) && node.role != NodeRole::Control && !has_heir(node))
+    }
+
+    pub(super) fn moving(&self) -> impl Iterator<Item = &Node> {
+        self.0.iter().filter(|node| node.presence == Presence::Moving)
+    }
+
+    /// How many are expected to serve in this role.
+    pub(super) fn count(&self, role: &NodeRole) -> usize {
+        self.0.iter().filter(|node| node.role.is(role) && node.awaited().is_some()).count()
+    }
+
+    pub(super) fn progress(&self, change: i64) -> Progress {
+        let lacks = |confirmed: Option<i64>| confirmed.is_some_and(|confirmed| confirmed < change);
+        let name = |node: &Node| node.name.clone();
+        Progress {
+            behind: self.0.iter().filter(|node| lacks(node.awaited())).map(name).collect(),
+            lost: self.lost().filter(|node| node.awaited().is_none() && lacks(node.confirmed)).map(name).collect(),
+        }
+    }
+}
+
+/// The names of the nodes that have not confirmed a change.
+pub struct Progress {
+    /// These are waited for.
+    pub behind: Vec<String>,
+    /// These are not.
+    pub lost: Vec<String>,
+}

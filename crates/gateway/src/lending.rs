@@ -1,0 +1,86 @@
+//! The way to the shared counter, which is Redis or else control's database.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use drawgate_limits::Lender;
+use drawgate_model::protocol::{Answer, Counter, Lease, LeaseRequest, Question};
+use drawgate_model::{Id, Period};
+
+use crate::config::Unreachable;
+use crate::shared::Shared;
+
+const PROBE_EVERY: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub(crate) struct Lending {
+    /// Once the counter has let a request wait in vain, no call waits for it until a probe is answered. Anonymous
+    /// callers have their own, since a flood of them may fill their own queue.
+    is_hanging: [AtomicBool; 2],
+    is_failing: AtomicBool,
+}
+
+impl Lending {
+    pub(crate) fn is_failing(&self) -> bool {
+        self.is_failing.load(Relaxed)
+    }
+}
+
+impl Shared {
+    async fn ask_counter(&self, requests: Vec<LeaseRequest>, is_anonymous: bool) -> Option<Vec<Lease>> {
+        let (config, patience) = (&self.config.counting, self.config.counting.timeout);
+        let ask = async {
+            match &config.redis {
+                Some(redis) => redis.lease(requests).await,
+                None => match self.uplink.ask(Question::Leases(requests), patience * 2).await {
+                    Ok(Answer::Leases(leases)) => Ok(leases),
+                    Ok(other) => Err(format!("control answered {other:?}")),
+                    Err(error) => Err(error.to_string()),
+                },
+            }
+        };
+        let answer = tokio::time::timeout(patience, ask).await;
+        self.lending.is_hanging[usize::from(is_anonymous)].store(answer.is_err(), Relaxed);
+        let answer = answer.unwrap_or_else(|_| Err("it took too long".into()));
+        match (self.lending.is_failing.swap(answer.is_err(), Relaxed), &answer) {
+            (false, Err(cause)) => tracing::warn!(cause, "the counter of quotas cannot be reached"),
+            (true, Ok(_)) => tracing::info!("the counter of quotas answers again"),
+            _ => {}
+        }
+        answer.ok()
+    }
+
+    /// Runs until dropped. Redis is tried at the start, so that a wrong URL shows before the first call does.
+    pub(crate) async fn probe_counter(&self) {
+        let mut is_due = self.config.counting.redis.is_some();
+        loop {
+            for is_anonymous in [false, true] {
+                let is_hanging = self.lending.is_hanging[usize::from(is_anonymous)].load(Relaxed);
+                if is_hanging || (!is_anonymous && (std::mem::take(&mut is_due) || self.lending.is_failing())) {
+                    // It takes something, because a database that is full or locked can still be read.
+                    let counter = Counter { name: "probe".into(), per: Period::Seconds(1) };
+                    let (limit, wanted, spent, holder, handed_back) =
+                        (1 << 32, 1, 0, Id::default(), Default::default());
+                    let probe = LeaseRequest { counter, limit, wanted, spent, is_anonymous, holder, handed_back };
+                    self.ask_counter(vec![probe], is_anonymous).await;
+                }
+            }
+            tokio::time::sleep(PROBE_EVERY).await;
+        }
+    }
+}
+
+impl Lender for Shared {
+    async fn lease(&self, requests: Vec<LeaseRequest>) -> Option<Vec<Lease>> {
+        let is_anonymous = requests.iter().all(|request| request.is_anonymous);
+        match self.lending.is_hanging[usize::from(is_anonymous)].load(Relaxed) {
+            true => None,
+            false => self.ask_counter(requests, is_anonymous).await,
+        }
+    }
+
+    fn sharers(&self) -> Option<u64> {
+        (self.config.counting.unreachable == Unreachable::Share).then(|| self.uplink.peers())
+    }
+}

@@ -1,0 +1,177 @@
+//! The file that holds a gateway's copy: a snapshot, and then each update, as they came off the wire.
+//!
+//! The first line is the format and the file's id. Each other line is one frame, sealed for that id, its line number
+//! and the environment, so that lines cannot be moved, mixed or served elsewhere.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use drawgate_model::Id;
+use drawgate_model::protocol::{Down, Update};
+
+use super::Error;
+use crate::secret::Derived;
+use crate::{open_private, wire};
+
+const FORMAT: &str = "drawgate-snapshot 1";
+/// A file is written anew once its updates outweigh its snapshot by this much.
+const SLACK: u64 = 1 << 20;
+
+pub(super) struct Journal {
+    file: File,
+    pub secret: Arc<Derived>,
+    /// What the lines are sealed for, but their numbers.
+    place: String,
+    lines: u64,
+    length: u64,
+    snapshot_length: u64,
+}
+
+impl Journal {
+    /// Takes the place of what is at `path` once it is whole.
+    pub(super) fn create(
+        path: &Path,
+        environment: &str,
+        secret: Arc<Derived>,
+        frames: impl Iterator<Item = Result<impl AsRef<[u8]>, Error>>,
+    ) -> Result<Self, Error> {
+        let (draft, head) = (path.with_extension("new"), format!("{FORMAT} {}", Id::generate()));
+        let write = || {
+            let mut file = open_private(&draft)?;
+            file.set_len(0)?;
+            writeln!(file, "{head}")?;
+            let (place, length) = (format!("{head} {environment}"), file.stream_position()?);
+            let mut journal = Self { file, secret, place, lines: 0, length, snapshot_length: 0 };
+            for frame in frames {
+                journal.append(frame?.as_ref())?;
+            }
+            journal.sync()?;
+            std::fs::rename(&draft, path)?;
+            File::open(path.with_file_name("."))?.sync_all()?;
+            Ok(Self { snapshot_length: journal.length, ..journal })
+        };
+        write().inspect_err(|_| drop(std::fs::remove_file(&draft)))
+    }
+
+    pub(super) fn append(&mut self, frame: &[u8]) -> Result<(), Error> {
+        let line = self.secret.disk.seal(&format!("{} {}", self.place, self.lines), frame)? + "\n";
+        self.file.write_all(line.as_bytes())?;
+        (self.lines, self.length) = (self.lines + 1, self.length + line.len() as u64);
+        Ok(())
+    }
+
+    pub(super) fn sync(&self) -> Result<(), Error> {
+        Ok(self.file.sync_data()?)
+    }
+
+    pub(super) fn is_bloated(&self) -> bool {
+        self.length > self.snapshot_length * 2 + SLACK
+    }
+
+    /// Gives all that the file holds as one snapshot. An update that a crash cut short was never confirmed, and is
+    /// dropped. Any other damage may hide one that was, and so spoils the whole.
+    pub(super) fn open(path: &Path, environment: &str, secrets: &[Arc<Derived>]) -> Result<(Self, Update), Error> {
+        let (mut source, mut line) = (BufReader::with_capacity(1 << 16, File::open(path)?), Vec::new());
+        let mut length = source.read_until(b'\n', &mut line)? as u64;
+        let head = std::str::from_utf8(&line).ok().filter(|head| head.starts_with(&format!("{FORMAT} ")));
+        let place =
+            format!("{} {environment}", head.ok_or("it is not in a format that this release knows")?.trim_end());
+        let (mut reader, mut entries, mut whole) = (wire::Reader::default(), BTreeMap::new(), None);
+        let (mut candidates, mut snapshot_length) = (secrets, None);
+        for number in 0.. {
+            line.clear();
+            length += source.read_until(b'\n', &mut line)? as u64;
+            let Some(sealed) = line.strip_suffix(b"\n") else { break };
+            let (sealed, place) = (String::from_utf8_lossy(sealed), format!("{place} {number}"));
+            let opened = candidates.iter().find_map(|secret| Some((secret, secret.open_line(&place, &sealed)?)));
+            let (secret, frame) = opened.ok_or_else(|| match number {
+                0 => "it is of another `cluster.secret` or environment, or is damaged".to_owned(),
+                _ => format!("line {} is damaged", number + 2),
+            })?;
+            candidates = std::slice::from_ref(secret);
+            if let Some(Down::Update(mut update)) = reader.read(&frame).map_err(|_| "a later release wrote it")? {
+                update.removed.drain(..).for_each(|key| drop(entries.remove(&key)));
+                entries.extend(std::mem::take(&mut update.put).into_iter().map(|entry| (entry.key(), entry)));
+                whole = Some((update, number + 1, length, *snapshot_length.get_or_insert(length)));
+            }
+        }
+        let (update, lines, length, snapshot_length) = whole.ok_or("it is cut short")?;
+        let mut file = open_private(path)?;
+        file.set_len(length)?;
+        file.seek(SeekFrom::End(0))?;
+        let journal = Self { file, secret: candidates[0].clone(), place, lines, length, snapshot_length };
+        Ok((journal, Update { complete: true, put: entries.into_values().collect(), ..update }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use drawgate_model::protocol::{Cursor, Held};
+    use drawgate_model::snapshot::{Entry, Revocation};
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::ClusterSecret;
+
+    fn secret(text: &str) -> Arc<Derived> {
+        ClusterSecret::parse(&text.repeat(16)).unwrap().first()
+    }
+
+    /// Each step puts one of a few entries, or removes it. Gives the file's length and its contents after each.
+    fn write(path: &Path, steps: &[(usize, bool)]) -> Vec<(u64, Vec<String>)> {
+        let (ids, mut held) = ([(); 4].map(|()| Id::generate()), BTreeMap::new());
+        let mut journal: Option<Journal> = None;
+        let step = |(change, (index, stays)): (usize, &(usize, bool))| {
+            let (id, token_id) = (ids[*index], change.to_string());
+            let entry = Entry::Revocation(Revocation { id, issuer: String::new(), token_id: token_id.clone() });
+            let _ = if *stays { held.insert(id, token_id) } else { held.remove(&id) };
+            let (removed, put) = if *stays { (vec![], vec![entry]) } else { (vec![entry.key()], vec![]) };
+            let at = Held { cursor: Cursor { change: change as i64, ..Cursor::default() }, environment: None };
+            let frames = wire::frames(Down::Update(Update { held: at, put, removed, ..Update::default() }));
+            match &mut journal {
+                Some(journal) => frames.for_each(|frame| journal.append(frame.unwrap().as_bytes()).unwrap()),
+                None => journal = Journal::create(path, "prod", secret("a"), frames.map(|it| Ok(it?))).ok(),
+            }
+            (path.metadata().unwrap().len(), held.values().cloned().collect())
+        };
+        steps.iter().enumerate().map(step).collect()
+    }
+
+    fn read(path: &Path) -> Option<(i64, Vec<String>)> {
+        let (_, update) = Journal::open(path, "prod", &[secret("b"), secret("a")]).ok()?;
+        let name = |entry| if let Entry::Revocation(it) = entry { it.token_id } else { unreachable!() };
+        Some((update.held.cursor.change, update.put.into_iter().map(name).collect()))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(8), cases: 64, failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_crash_at_any_byte_leaves_the_last_whole_update(steps in prop::collection::vec((0..4_usize, any::<bool>()), 1..8), cut: prop::sample::Index) {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("snapshot");
+            let states = write(&path, &steps);
+            let length = cut.index(states.last().unwrap().0 as usize + 1) as u64;
+            open_private(&path).unwrap().set_len(length).unwrap();
+            let last = states.iter().rposition(|(end, _)| *end <= length);
+            prop_assert_eq!(read(&path), last.map(|index| (index as i64, states[index].1.clone())));
+            prop_assert_eq!(path.metadata().unwrap().len(), last.map_or(length, |index| states[index].0));
+        }
+
+        #[test]
+        fn damage_to_a_whole_line_spoils_the_copy(steps in prop::collection::vec((0..4_usize, any::<bool>()), 1..8), at: prop::sample::Index) {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("snapshot");
+            write(&path, &steps);
+            prop_assert!(Journal::open(&path, "test", &[secret("a")]).is_err());
+            let mut bytes = std::fs::read(&path).unwrap();
+            let index = at.index(bytes.len() - 1);
+            bytes[index] ^= 0x10;
+            std::fs::write(&path, bytes).unwrap();
+            prop_assert_eq!(read(&path), None);
+        }
+    }
+}

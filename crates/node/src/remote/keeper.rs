@@ -1,0 +1,191 @@
+//! The thread that writes a gateway's copy, so that a slow disk delays confirmations and not changes.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use drawgate_model::protocol::{Down, Standing, Update};
+use drawgate_model::{Clock, Timestamp};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+use tokio_tungstenite::tungstenite::Utf8Bytes;
+
+use super::Error;
+use super::journal::Journal;
+use super::outbox::Outbox;
+use crate::secret::Derived;
+use crate::wire;
+
+const COPY: &str = "snapshot";
+/// When control last vouched for the copy, and how many gateways there were.
+const CONTACT: &str = "snapshot.contact";
+const NOTE_EVERY: Duration = Duration::from_secs(1);
+/// A new copy takes a whole snapshot, so a disk that stays full is tried ever less often.
+const FIRST_RETRY: Duration = Duration::from_secs(2);
+const LAST_RETRY: Duration = Duration::from_secs(600);
+
+type Loaded = (Update, Arc<Derived>, Standing);
+
+enum Job {
+    Load(Vec<Arc<Derived>>, oneshot::Sender<Loaded>),
+    /// An update's number, its frames, and for a snapshot the secret.
+    Keep(u64, Vec<Utf8Bytes>, Option<Arc<Derived>>),
+    Note(Timestamp, Standing),
+}
+
+pub(super) struct Keeper {
+    jobs: mpsc::Sender<Job>,
+    retry_at: Arc<Mutex<Option<Instant>>>,
+}
+
+impl Keeper {
+    pub(super) fn start(folder: PathBuf, environment: String, outbox: Arc<Outbox>) -> Self {
+        let ((jobs, mut queue), retry_at) = (mpsc::channel(1024), Arc::<Mutex<_>>::default());
+        let mut disk = Disk {
+            folder,
+            environment,
+            journal: None,
+            retry_at: retry_at.clone(),
+            pause: FIRST_RETRY,
+            noted: Timestamp::default(),
+        };
+        tokio::task::spawn_blocking(move || {
+            let (mut batch, mut owed) = (Vec::new(), None);
+            while queue.blocking_recv_many(&mut batch, 64) > 0 {
+                batch.drain(..).for_each(|job| owed = disk.work(job).or(owed));
+                owed.take_if(|_| disk.settle()).into_iter().for_each(|update| outbox.kept(update));
+                disk.compact();
+            }
+        });
+        Self { jobs, retry_at }
+    }
+
+    pub(super) async fn load(&self, secrets: Vec<Arc<Derived>>) -> Option<Loaded> {
+        let (asker, answer) = oneshot::channel();
+        self.jobs.send(Job::Load(secrets, asker)).await.ok()?;
+        answer.await.ok()
+    }
+
+    pub(super) async fn keep(&self, number: u64, frames: Vec<Utf8Bytes>, snapshot: Option<Arc<Derived>>) {
+        self.retry_at.lock().take_if(|_| snapshot.is_some());
+        self.jobs.send(Job::Keep(number, frames, snapshot)).await.ok();
+    }
+
+    pub(super) fn note(&self, standing: Standing) {
+        self.jobs.try_send(Job::Note(Clock::system().now(), standing)).ok();
+    }
+
+    /// Whether the copy has been lost, and it is time to try again.
+    pub(super) fn wants_snapshot(&self) -> bool {
+        self.retry_at.lock().is_some_and(|at| at <= Instant::now())
+    }
+}
+
+pub(super) fn forget(folder: &Path) -> io::Result<()> {
+    let mut present = [COPY, CONTACT]
+        .into_iter()
+        .map(|name| folder.join(name))
+        .filter(|path| !matches!(path.try_exists(), Ok(false)));
+    present.try_for_each(|path| std::fs::remove_file(path).and_then(|()| std::fs::File::open(folder)?.sync_all()))
+}
+
+struct Disk {
+    folder: PathBuf,
+    environment: String,
+    journal: Option<Journal>,
+    retry_at: Arc<Mutex<Option<Instant>>>,
+    pause: Duration,
+    noted: Timestamp,
+}
+
+impl Disk {
+    fn path(&self) -> PathBuf {
+        self.folder.join(COPY)
+    }
+
+    /// Gives the number of the update, if the job was one.
+    fn work(&mut self, job: Job) -> Option<u64> {
+        match job {
+            Job::Load(secrets, asker) => {
+                self.load(&secrets).into_iter().zip([asker]).for_each(|(it, asker)| drop(asker.send(it)))
+            }
+            Job::Note(at, standing) => self.note(at, standing),
+            Job::Keep(number, frames, snapshot) => {
+                match (snapshot, &mut self.journal) {
+                    (Some(secret), _) => {
+                        let made = Journal::create(&self.path(), &self.environment, secret, frames.into_iter().map(Ok));
+                        self.take_up(made);
+                    }
+                    (None, Some(journal)) => {
+                        let written = frames.iter().try_for_each(|frame| journal.append(frame.as_bytes()));
+                        written.unwrap_or_else(|error| self.fail(error));
+                    }
+                    (None, None) => {}
+                }
+                return Some(number);
+            }
+        }
+        None
+    }
+
+    fn take_up(&mut self, made: Result<Journal, Error>) {
+        match made {
+            Ok(journal) => (self.journal, self.pause, self.noted) = (Some(journal), FIRST_RETRY, Timestamp::default()),
+            Err(error) => self.fail(error),
+        }
+    }
+
+    fn fail(&mut self, error: Error) {
+        tracing::error!(file = %self.path().display(), %error, "cannot keep a copy; the next start needs a control node");
+        *self.retry_at.lock() = Some(Instant::now() + self.pause);
+        (self.journal, self.pause) = (None, LAST_RETRY.min(self.pause * 2));
+    }
+
+    /// Says whether a start can no longer find an older state: the copy is either up to date or gone.
+    fn settle(&mut self) -> bool {
+        if let Some(Err(error)) = self.journal.as_ref().map(Journal::sync) {
+            self.fail(error);
+        }
+        self.journal.is_some() || forget(&self.folder).is_ok()
+    }
+
+    fn compact(&mut self) {
+        let Some(Journal { secret, .. }) = self.journal.take_if(|journal| journal.is_bloated()) else { return };
+        let (path, environment) = (self.path(), &self.environment);
+        let made = Journal::open(&path, environment, &[secret]).and_then(|(Journal { secret, .. }, update)| {
+            Journal::create(&path, environment, secret, wire::frames(Down::Update(update)).map(|frame| Ok(frame?)))
+        });
+        self.take_up(made);
+    }
+
+    fn load(&mut self, secrets: &[Arc<Derived>]) -> Option<Loaded> {
+        let path = Some(self.path()).filter(|path| path.exists())?;
+        let unused = |error: &Error| tracing::warn!(file = %path.display(), %error, "the copy on disk cannot be used");
+        let (journal, update) = Journal::open(&path, &self.environment, secrets).inspect_err(unused).ok()?;
+        let note = std::fs::read_to_string(self.folder.join(CONTACT)).ok();
+        let note = note.and_then(|sealed| serde_json::from_slice(&journal.secret.open_line(CONTACT, &sealed)?).ok());
+        let (at, standing): (Timestamp, Standing) = note.unwrap_or_default();
+        let secret = self.journal.insert(journal).secret.clone();
+        Some((update, secret, Standing { age: Clock::system().now().since(at), ..standing }))
+    }
+
+    /// Not flushed: without it the copy only counts as very old.
+    fn note(&mut self, at: Timestamp, standing: Standing) {
+        let Some(journal) =
+            self.journal.as_ref().filter(|_| at.0.abs_diff(self.noted.0) >= NOTE_EVERY.as_millis() as u64)
+        else {
+            return;
+        };
+        let write = || {
+            let (sealed, draft) = (
+                journal.secret.disk.seal(CONTACT, &serde_json::to_vec(&(at, standing))?)?,
+                self.folder.join("snapshot.contact.new"),
+            );
+            std::fs::write(&draft, sealed)?;
+            Ok::<_, Error>(std::fs::rename(draft, self.folder.join(CONTACT))?)
+        };
+        write().ok();
+        self.noted = at;
+    }
+}

@@ -1,0 +1,255 @@
+//! Ties a gateway to control nodes in other processes. The gateway sees one link that never closes, while this finds
+//! a control node, resumes from another when that one fails, and keeps a copy of the snapshot on disk.
+
+mod dial;
+mod journal;
+mod keeper;
+mod outbox;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use drawgate_model::HttpUrl;
+use drawgate_model::protocol::{Down, Held, Hello, NodeRole, Standing, Up};
+use drawgate_outbound::Dialer;
+use drawgate_tokens::SealingKey;
+use futures_util::stream::SplitStream;
+use futures_util::{SinkExt, StreamExt};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_tungstenite::tungstenite::Message;
+
+use crate::secret::Derived;
+use crate::{ClusterSecret, Link, link, wire};
+use dial::{ControlNode, Socket};
+use keeper::Keeper;
+use outbox::Outbox;
+
+type Error = Box<dyn std::error::Error + Send + Sync>;
+
+/// Control pings every second.
+const SILENCE: Duration = Duration::from_secs(4);
+/// For a control node that answers but gets nothing from its database. A snapshot may take long to read.
+const STALL: Duration = Duration::from_secs(15);
+const FIRST_STALL: Duration = Duration::from_secs(120);
+const RETRY: Duration = Duration::from_millis(200);
+
+pub struct Remote {
+    pub urls: Vec<HttpUrl>,
+    pub secret: ClusterSecret,
+    /// In PEM, the authorities to trust in the place of the system's.
+    pub ca: Option<String>,
+    pub dialer: Dialer,
+    /// Where the copy is kept.
+    pub folder: Option<PathBuf>,
+}
+
+pub struct Tether {
+    pub link: Link<Up, Down>,
+    /// Opens the secrets that come down the link.
+    pub vault: Arc<SealingKey>,
+    pub trouble: Trouble,
+}
+
+/// Why no control node is being followed, while that is so.
+#[derive(Clone, Default)]
+pub struct Trouble(Arc<Mutex<Option<String>>>);
+
+impl Trouble {
+    pub fn now(&self) -> Option<String> {
+        self.0.lock().clone()
+    }
+}
+
+impl Remote {
+    pub fn start(self) -> Result<Tether, Error> {
+        let Self { urls, secret, ca, dialer, folder } = self;
+        let controls = urls.into_iter().map(|url| ControlNode::new(url, &dialer, ca.as_deref()));
+        let (controls, trouble) = (controls.collect::<Result<Vec<_>, _>>()?, Trouble::default());
+        let (vault, (link, Link { send, mut receive })) =
+            (Arc::new(SealingKey::parse(&SealingKey::generate()?)?), link());
+        let tether = Tether { link, vault: vault.clone(), trouble: trouble.clone() };
+        tokio::spawn(async move {
+            let Some(Up::Hello(hello)) = receive.recv().await else { return };
+            let NodeRole::Gateway { environment } = &hello.role else { return };
+            let outbox = Arc::new(Outbox::new(send.clone(), folder.is_some()));
+            let keeper = folder.map(|folder| Keeper::start(folder, environment.key(), outbox.clone()));
+            let (held, wrapping, saved, is_following) = Default::default();
+            let follower = Follower {
+                hello,
+                secret,
+                vault,
+                trouble,
+                node: send,
+                outbox: outbox.clone(),
+                keeper,
+                held,
+                wrapping,
+                saved,
+                is_following,
+            };
+            // Apart, so that a gateway that waits to be heard never keeps itself from hearing.
+            let following = tokio::spawn(follower.run(controls));
+            while let Some(message) = receive.recv().await {
+                outbox.add(message);
+            }
+            following.abort();
+        });
+        Ok(tether)
+    }
+}
+
+/// Deletes the copy in a folder, which would be out of date by the time that it is next read.
+pub fn forget_copy(folder: &std::path::Path) -> std::io::Result<()> {
+    keeper::forget(folder)
+}
+
+struct Follower {
+    hello: Hello,
+    secret: ClusterSecret,
+    vault: Arc<SealingKey>,
+    trouble: Trouble,
+    node: mpsc::Sender<Down>,
+    outbox: Arc<Outbox>,
+    keeper: Option<Keeper>,
+    held: Option<Held>,
+    /// The secret that what is held came under.
+    wrapping: Option<Arc<Derived>>,
+    /// Of the copy, until the gateway has been told to serve.
+    saved: Option<Standing>,
+    /// Whether the present link has brought the gateway up to date.
+    is_following: bool,
+}
+
+impl Follower {
+    async fn run(mut self, controls: Vec<ControlNode>) -> Result<(), Error> {
+        self.load_copy().await?;
+        let (mut causes, mut failures) = (vec![String::new(); controls.len()], 0);
+        for index in (0..controls.len()).cycle().skip((self.hello.id.bits() % controls.len() as u128) as usize) {
+            let control = &controls[index];
+            let outcome = self.follow(control).await;
+            failures = if std::mem::take(&mut self.is_following) { 0 } else { failures + 1 };
+            let Err(cause) = outcome.map_err(|error| format!("{}: {error}", control.url)) else { continue };
+            if failures == 0 {
+                causes.fill(String::new());
+            }
+            if std::mem::replace(&mut causes[index], cause.clone()) != cause {
+                tracing::warn!(cause, "no link to a control node");
+            }
+            let known: Vec<_> = causes.iter().filter(|cause| !cause.is_empty()).cloned().collect();
+            *self.trouble.0.lock() = Some(known.join("; "));
+            // Twice for one URL, since a load balancer may have another node behind it.
+            if failures >= controls.len().max(2) {
+                self.outbox.give_up();
+                if let Some(standing) = self.saved.take() {
+                    tracing::warn!(age = ?standing.age, "serving the copy on disk until a control node answers");
+                    self.node.send(Down::Current(standing)).await?;
+                }
+                sleep(RETRY / controls.len() as u32).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// The gateway compiles it, and serves only once control has been tried: the copy may lack a revocation.
+    async fn load_copy(&mut self) -> Result<(), Error> {
+        let Some(keeper) = &self.keeper else { return Ok(()) };
+        let Some((update, secret, standing)) = keeper.load(self.secret.all()).await else { return Ok(()) };
+        self.vault.include(&secret.vault);
+        (self.held, self.wrapping, self.saved) = (Some(update.held), Some(secret), Some(standing));
+        let number = self.outbox.expect(update.held.cursor);
+        self.outbox.kept(number);
+        Ok(self.node.send(Down::Update(update)).await?)
+    }
+
+    fn needs_snapshot(&self, secret: &Derived) -> bool {
+        self.wrapping.as_ref().is_none_or(|it| !it.is(secret))
+            || self.keeper.as_ref().is_some_and(Keeper::wants_snapshot)
+    }
+
+    /// Ends with no error if the gateway needs a new snapshot.
+    async fn follow(&mut self, control: &ControlNode) -> Result<(), Error> {
+        let secret = self.secret.first();
+        let (mut sink, stream) = control.dial(&secret).await?.split();
+        self.hello.attempt += 1;
+        self.hello.resume = self.held.filter(|_| !self.needs_snapshot(&secret));
+        sink.send(Message::text(serde_json::to_string(&Up::Hello(self.hello.clone()))?)).await?;
+        let outbox = self.outbox.clone();
+        outbox.begin();
+        let write = async {
+            loop {
+                for text in outbox.take().await {
+                    sink.feed(Message::Text(text)).await.ok()?;
+                }
+                sink.flush().await.ok()?;
+            }
+        };
+        // Only reading ends a link, so that no update is dropped half-way to the gateway.
+        tokio::select! {
+            Some(()) = write => Ok(()),
+            outcome = self.read(stream, secret, &control.url) => outcome,
+        }
+    }
+
+    async fn read(
+        &mut self,
+        mut stream: SplitStream<Socket>,
+        secret: Arc<Derived>,
+        url: &HttpUrl,
+    ) -> Result<(), Error> {
+        let (mut reader, mut frames, mut due) = (wire::Reader::default(), Vec::new(), Instant::now() + FIRST_STALL);
+        loop {
+            let began = Instant::now();
+            // After a pause of this process, what waits in the socket would pass for news.
+            let message = timeout(SILENCE, stream.next()).await.ok().filter(|_| began.elapsed() < SILENCE);
+            let frame = match message.ok_or("it has fallen silent")?.transpose()? {
+                None | Some(Message::Close(_)) => return Err("it closed the link".into()),
+                Some(Message::Text(frame)) => frame,
+                Some(_) if Instant::now() > due => return Err("it gets nothing from its database".into()),
+                Some(_) => continue,
+            };
+            let unreadable = |error: serde_json::Error| {
+                // The error's own words might quote a secret.
+                format!("a message cannot be read (column {}); is it of a later release?", error.column())
+            };
+            match reader.read(frame.as_bytes()).map_err(unreadable)? {
+                None => frames.extend(self.keeper.as_ref().map(|_| frame)),
+                Some(Down::Update(update)) => {
+                    if self.wrapping.replace(secret.clone()).is_none_or(|before| !before.is(&secret)) {
+                        self.vault.include(&secret.vault);
+                    }
+                    let (number, is_complete) = (self.outbox.expect(update.held.cursor), update.complete);
+                    self.held = Some(update.held);
+                    self.node.send(Down::Update(update)).await?;
+                    if let Some(keeper) = &self.keeper {
+                        frames.push(frame);
+                        keeper.keep(number, std::mem::take(&mut frames), is_complete.then(|| secret.clone())).await;
+                    }
+                }
+                Some(Down::Current(standing)) => {
+                    if !std::mem::replace(&mut self.is_following, true) {
+                        tracing::info!(%url, "following a control node");
+                        (*self.trouble.0.lock(), self.saved) = (None, None);
+                        self.outbox.resume();
+                    }
+                    self.node.send(Down::Current(standing)).await?;
+                    self.keeper.iter().for_each(|keeper| keeper.note(standing));
+                    due = Instant::now() + STALL;
+                    if self.needs_snapshot(&self.secret.first()) {
+                        return Ok(());
+                    }
+                }
+                Some(Down::Answer(number, answer)) => {
+                    self.outbox.answered(number);
+                    self.node.send(Down::Answer(number, answer)).await?;
+                }
+                Some(Down::Errand(number, errand)) => {
+                    self.node.send(Down::Errand(self.outbox.errand(number), errand)).await?
+                }
+                Some(Down::Refused(why)) => return Err(why.into()),
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The protocol on a WebSocket: each message is JSON in one text frame. Other releases speak it too.
+
+use std::time::Duration;
+
+use drawgate_model::protocol::{Down, Update};
+use drawgate_model::snapshot::Entry;
+use serde::{Deserialize, Serialize};
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+
+pub const PATH: &str = "/cluster/v1/link";
+/// Control's answer to `Sec-WebSocket-Key`, under the cluster secret.
+pub const PROOF_HEADER: &str = "drawgate-proof";
+pub const PING_EVERY: Duration = Duration::from_secs(1);
+
+/// One entry can hold a whole OpenAPI description.
+const LARGEST_MESSAGE: usize = 256 << 20;
+const PART: usize = 256 << 10;
+
+/// What control sends. A gateway sends plain [`drawgate_model::protocol::Up`].
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Frame {
+    /// Entries that belong to the next update.
+    Part(Vec<Entry>),
+    Down(Down),
+}
+
+pub fn config() -> WebSocketConfig {
+    let config = WebSocketConfig::default().read_buffer_size(32 << 10);
+    config.max_message_size(Some(LARGEST_MESSAGE)).max_frame_size(Some(LARGEST_MESSAGE))
+}
+
+/// A large update goes in parts, so that neither end holds it as one text.
+pub fn frames(mut message: Down) -> impl Iterator<Item = serde_json::Result<String>> {
+    let entries = if let Down::Update(update) = &mut message { std::mem::take(&mut update.put) } else { Vec::new() };
+    let (mut entries, mut last) = (entries.into_iter().peekable(), Some(Frame::Down(message)));
+    std::iter::from_fn(move || match entries.peek() {
+        Some(_) => Some(part(&mut entries)),
+        None => last.take().map(|frame| serde_json::to_string(&frame)),
+    })
+}
+
+fn part(entries: &mut impl Iterator<Item = Entry>) -> serde_json::Result<String> {
+    let mut text = String::from(r#"{"part":["#);
+    for (index, entry) in entries.enumerate() {
+        text.extend([if index == 0 { "" } else { "," }, &serde_json::to_string(&entry)?]);
+        if text.len() >= PART {
+            break;
+        }
+    }
+    Ok(text + "]}")
+}
+
+/// Puts updates together again.
+#[derive(Default)]
+pub struct Reader(Vec<Entry>);
+
+impl Reader {
+    /// Nothing for a part.
+    pub fn read(&mut self, frame: &[u8]) -> serde_json::Result<Option<Down>> {
+        Ok(match serde_json::from_slice(frame)? {
+            Frame::Part(mut entries) => {
+                self.0.append(&mut entries);
+                None
+            }
+            Frame::Down(Down::Update(mut update)) => {
+                self.0.append(&mut update.put);
+                Some(Down::Update(Update { put: std::mem::take(&mut self.0), ..update }))
+            }
+            Frame::Down(message) => Some(message),
+        })
+    }
+}
