@@ -1,4 +1,4 @@
-// The nodes that are connected: what each serves, and how it is doing.
+// The nodes that are connected or lately lost: what each serves, and how it is doing.
 import { useState } from 'react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
@@ -25,6 +25,7 @@ type Node = Reply<'/status'>['nodes'][number];
 
 const REFRESH_MS = 3000;
 const ROLES: Record<string, string> = { gateway: 'Gateway', keys: 'Key manager', control: 'Control plane' };
+const COUNTERS: Record<string, string> = { database: 'The database', redis: 'Redis' };
 
 const TARGETS: Column<Node['targets_down'][number]>[] = [
   { header: 'Target that is down', cell: ({ api, url }) => <Link to={`/publisher/apis/${api}/backends`}><code>{url}</code></Link> },
@@ -36,6 +37,19 @@ function trouble(count: number, tone: Tone): ReactNode {
   return count > 0 ? <Badge tone={tone}><Icon name="alert" size={12} />{countText(count)}</Badge> : 0;
 }
 
+function roleText({ role, environment }: Node): string {
+  return `${ROLES[role] ?? role}${environment ? ` in the environment ${environment}` : ''}`;
+}
+
+function changeText({ confirmed }: Node, newest: number): string | undefined {
+  return confirmed == null ? undefined : `${confirmed} of ${Math.max(newest, confirmed)}`;
+}
+
+/** They come in the order in which they connected, which changes. */
+function byName(nodes: Node[] = []): Node[] {
+  return [...nodes].sort((one, other) => one.name.localeCompare(other.name, undefined, { numeric: true }));
+}
+
 function Standing({ node: { role, confirmed }, newest }: { node: Node; newest: number }): ReactNode {
   if (confirmed == null) return role !== 'control' && <Badge tone="warning">Not serving yet</Badge>;
   const behind = newest - confirmed;
@@ -43,10 +57,10 @@ function Standing({ node: { role, confirmed }, newest }: { node: Node; newest: n
 }
 
 function NodeCard({ node, newest, onLogLevel }: { node: Node; newest: number; onLogLevel: () => void }): ReactNode {
-  const { name, role, environment, confirmed, targets_down, health } = node;
+  const { name, targets_down, health } = node;
   const gateway = health?.gateway;
   const facts = {
-    'Serves change': confirmed != null && `${confirmed} of ${Math.max(newest, confirmed)}`,
+    'Serves change': changeText(node, newest),
     ...(health && {
       Version: health.version,
       Started: <Time at={health.started_at} format="exact" />,
@@ -58,6 +72,7 @@ function NodeCard({ node, newest, onLogLevel }: { node: Node; newest: number; on
       APIs: countText(gateway.apis),
       Connections: countText(gateway.connections),
       'Calls in flight': countText(gateway.in_flight),
+      'Quotas counted in': gateway.counter && (COUNTERS[gateway.counter] ?? gateway.counter),
       'Targets down': trouble(targets_down.length, 'danger'),
       'Calls in the spool': trouble(gateway.spooled_calls, 'warning'),
       'Calls lost to statistics': trouble(gateway.lost_calls, 'danger'),
@@ -68,9 +83,14 @@ function NodeCard({ node, newest, onLogLevel }: { node: Node; newest: number; on
   return (
     <Card
       title={name}
-      description={`${ROLES[role] ?? role}${environment ? ` in the environment ${environment}` : ''}`}
+      description={roleText(node)}
       actions={<><Standing node={node} newest={newest} /><Button small onClick={onLogLevel}>Log level</Button></>}
     >
+      {gateway?.counter_failing && (
+        <Notice tone="warning" title="It cannot reach the counter of quotas">
+          Meanwhile it spends only its own share of each quota, or refuses those calls with 503, as its setting <code>counters.unreachable</code> says.
+        </Notice>
+      )}
       <Facts facts={facts} />
       {!health && <p className="muted">It has not reported on its health yet.</p>}
       {targets_down.length > 0 && <InBatches items={targets_down} size={10}>{(rows) => <Table label="Targets that are down" rows={rows} columns={TARGETS} />}</InBatches>}
@@ -78,16 +98,30 @@ function NodeCard({ node, newest, onLogLevel }: { node: Node; newest: number; on
   );
 }
 
+function LostNodes({ nodes, newest }: { nodes: Node[]; newest: number }): ReactNode {
+  const columns: Column<Node>[] = [
+    { header: 'Node', cell: ({ name }) => <div className="admin-name">{name}</div> },
+    { header: 'Role', cell: roleText },
+    { header: 'Last served change', cell: (node) => changeText(node, newest) ?? 'Not known' },
+  ];
+  return (
+    <Card title="Lost nodes" actions={<Badge tone="warning"><Icon name="alert" size={12} />{countText(nodes.length)} not connected</Badge>}>
+      <Notice tone="warning">These went without a word in the last 15 minutes. They may still be serving what they had, and accepting keys that were revoked since.</Notice>
+      <InBatches items={nodes} size={10}>{(rows) => <Table label="Lost nodes" rows={rows} columns={columns} />}</InBatches>
+    </Card>
+  );
+}
+
 export function Nodes(): ReactNode {
   const query = useRead(['admin', 'status'], () => rest.GET('/status'), { refetchInterval: REFRESH_MS });
   const [changing, setChanging] = useState<LogLevelChange>();
-  // They come in the order in which they connected, which changes.
-  const nodes = [...(query.data?.nodes ?? [])].sort((one, other) => one.name.localeCompare(other.name, undefined, { numeric: true }));
+  const nodes = byName(query.data?.nodes);
+  const lost = byName(query.data?.lost);
   return (
     <>
       <PageHeader
         title="Nodes"
-        description="Those that are connected now, as of a few seconds ago. Counts are since each one started."
+        description="Those that are connected, and any that were lately lost, as of a few seconds ago. Counts are since each one started."
         actions={<Button icon="terminal" onClick={() => setChanging({ level: 'info' })}>Change log level</Button>}
       />
       <Loaded query={query}>
@@ -95,6 +129,7 @@ export function Nodes(): ReactNode {
           <div className="stack admin-nodes">
             <Outdated query={query} />
             {!nodes.some(({ role }) => role === 'gateway') && <Notice tone="warning" title="No gateway is connected">Those that are running keep serving what they last had.</Notice>}
+            {lost.length > 0 && <LostNodes nodes={lost} newest={change} />}
             {nodes.map((node, index) => (
               <NodeCard key={`${node.name} ${index}`} node={node} newest={change} onLogLevel={() => setChanging({ node: node.name, level: node.health?.log_level ?? 'info' })} />
             ))}

@@ -1,6 +1,7 @@
 // The typed client of the REST API. Every failure is thrown as a Problem.
 import createClient from 'openapi-fetch';
 import type { components, paths } from './schema';
+import { noteConfirmation } from './unconfirmed';
 
 type Routes = { [P in keyof paths as P extends `/api/v1${infer Route}` ? Route : never]: paths[P] };
 type Json<T> = T extends { content: { 'application/json': infer Content } } ? Content : never;
@@ -52,8 +53,8 @@ export const REST_ROOT = '/api/v1';
 export const rest = createClient<Routes>({ baseUrl: REST_ROOT, headers: { 'Drawgate-Console': '1' } });
 
 rest.use({
-  async onResponse({ request, response }) {
-    if (response.ok) return;
+  async onResponse({ schemaPath, request, response }) {
+    if (response.ok) return noteConfirmation(schemaPath, request, response);
     const document = (await response.json().catch(() => null)) as Partial<Schemas['Problem']> | null;
     const { status } = response;
     // Our JSON is all on one line, which is no line of the user's.

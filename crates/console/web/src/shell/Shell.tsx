@@ -5,6 +5,7 @@ import { Outlet, ScrollRestoration } from 'react-router';
 import { data, rest } from '../rest/client';
 import type { Call } from '../rest/client';
 import { cache, forgetReads, SITE_KEY, useRead } from '../rest/queries';
+import { forgetUnconfirmed } from '../rest/unconfirmed';
 import { Loaded, Spinner } from '../ui/Loaded';
 import { Toasts } from '../ui/Toasts';
 import { applyBrand } from './brand';
@@ -12,6 +13,7 @@ import { Header } from './Header';
 import { SignInEnded } from './SignInEnded';
 import { SiteContext } from './site';
 import type { Site } from './site';
+import { UnconfirmedWarning } from './UnconfirmedWarning';
 import { anyUnsaved } from './unsaved';
 
 /** `ended` says that `me` is no longer signed in, and stays only for the sake of their unsaved edits. */
@@ -19,7 +21,10 @@ async function readSite(): Call<Site & { ended?: boolean }> {
   const site = await data(rest.GET('/site'));
   const before = cache.getQueryData<Site>(SITE_KEY)?.me;
   if (before && !site.me && anyUnsaved()) return { data: { ...site, me: before, ended: true } };
-  if (before?.id !== site.me?.id) forgetReads();
+  if (before?.id !== site.me?.id) {
+    forgetReads();
+    forgetUnconfirmed();
+  }
   return { data: site };
 }
 
@@ -42,7 +47,10 @@ export function Shell(): ReactNode {
             </Suspense>
           </main>
           {site.ended && <SignInEnded key={query.dataUpdatedAt} />}
-          <Toasts />
+          <div className="messages">
+            <Toasts />
+            <UnconfirmedWarning />
+          </div>
           <ScrollRestoration />
         </SiteContext>
       )}

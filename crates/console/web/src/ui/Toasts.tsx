@@ -35,7 +35,7 @@ export function toast(text: string, tone: Toast['tone'] = 'success'): void {
 export function Toasts(): ReactNode {
   const shown = useSyncExternalStore(subscribe, () => current);
   return (
-    <div className="toasts" role="status" aria-label="Messages">
+    <div role="status" aria-label="Messages">
       {shown && (
         <div key={shown.id} className={`toast tone-${shown.tone}`}>
           <Icon name={shown.tone === 'success' ? 'check' : 'alert'} size={18} />

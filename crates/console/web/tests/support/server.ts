@@ -17,6 +17,8 @@ const LISTENERS = ['gateway.http', 'gateway.https', 'control.http', 'control.htt
 export interface Setup {
   settings?: Record<string, string>;
   demo?: boolean;
+  /** As `--roles` takes them. The default is all. */
+  roles?: string;
   /** A data folder that outlives the server. */
   data?: string;
   /** By name, written to the server's working folder before it starts. */
@@ -32,11 +34,12 @@ export class Server {
   private folder = '';
   private child?: ChildProcess;
 
-  async start({ settings = {}, demo, data, files = {} }: Setup): Promise<void> {
+  async start({ settings = {}, demo, roles, data, files = {} }: Setup): Promise<void> {
     this.folder = await mkdtemp(join(tmpdir(), 'drawgate-console-'));
     for (const [name, content] of Object.entries(files)) await writeFile(join(this.folder, name), content);
     const all = { ...Object.fromEntries(LISTENERS.map((name) => [name, '127.0.0.1:0'])), ...settings };
     const flags = Object.entries(all).flatMap(([name, value]) => ['--set', `${name}=${value}`]);
+    if (roles) flags.push('--roles', roles);
     const env = { HOME: this.folder, DRAWGATE_ADMIN_PASSWORD: PASSWORD, DRAWGATE_CONSOLE_FOLDER: process.env.DRAWGATE_CONSOLE_FOLDER };
     const child = spawn(BINARY, ['serve', ...flags, ...(demo ? ['--demo'] : []), ...(data ? ['--data', data] : [])], { cwd: this.folder, env, stdio: ['ignore', 'pipe', 'pipe'] });
     this.child = child;
@@ -49,6 +52,11 @@ export class Server {
     const address = (listener: string) => `http://127.0.0.1:${new RegExp(`^\\s*${listener}\\s.*:(\\d+)`, 'm').exec(banner)?.[1]}`;
     this.url = address('control.http');
     this.gateway = address('gateway.http');
+  }
+
+  /** Leaves its connections open, and answers on none. */
+  freeze(): void {
+    this.child?.kill('SIGSTOP');
   }
 
   async stop(): Promise<void> {

@@ -1,0 +1,43 @@
+// Remembers which nodes the user's latest change had not reached when it was saved.
+import { useSyncExternalStore } from 'react';
+
+/** Each is a list of names as the server words it, such as `a, b, and 3 more`. */
+export interface Unconfirmed {
+  /** Connected, but had not confirmed it when the wait ended. */
+  behind: string | null;
+  /** Not connected, and may be serving without it. */
+  lost: string | null;
+}
+
+const SIGNING_IN = /^\/(sessions|signups|password-resets)(\/|$)/;
+/** These save nothing that a node serves, so their replies neither raise a warning nor end one. */
+const NOT_FOR_NODES = /^\/store\/|\/(try|explain|preview|log-level|test-tokens)$/;
+
+const listeners = new Set<() => void>();
+let current: Unconfirmed | undefined;
+
+function set(next?: Unconfirmed): void {
+  current = next;
+  for (const listener of listeners) listener();
+}
+
+function subscribe(listener: () => void): () => void {
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}
+
+/** Takes note of a call that succeeded. Nodes take changes in order, so the word on the latest holds for all before it. */
+export function noteConfirmation(route: string, { method }: Request, { headers }: Response): void {
+  if (method === 'GET' || SIGNING_IN.test(route) || NOT_FOR_NODES.test(route)) return;
+  const behind = headers.get('Drawgate-Unconfirmed');
+  const lost = headers.get('Drawgate-Lost-Nodes');
+  set(behind || lost ? { behind, lost } : undefined);
+}
+
+export function forgetUnconfirmed(): void {
+  set();
+}
+
+export function useUnconfirmed(): Unconfirmed | undefined {
+  return useSyncExternalStore(subscribe, () => current);
+}
