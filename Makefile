@@ -16,6 +16,7 @@ lint:
 	cd crates/drawgate/tests/peers && npx --no-install eslint .
 	npm run typecheck --prefix $(console)
 	npm run lint --prefix $(console)
+	scripts/lint-deploy
 
 bench:
 	cargo build --release --locked -p drawgate -p drawgate-bench

@@ -113,7 +113,25 @@ tests:
       - {series: 'drawgate_token_requests_total{job="drawgate",instance="a",outcome="issued"}', values: 0+30x15}
       - {series: 'drawgate_token_requests_total{job="drawgate",instance="a",outcome="failed"}', values: 0+30x15}
       - {series: 'drawgate_token_requests_total{job="drawgate",instance="a",outcome="refused"}', values: 0+900x15}
+      - {series: 'drawgate_snapshot_age_seconds{job="drawgate",instance="a"}', values: 0+60x15}
+      - {series: 'drawgate_snapshot_age_seconds{job="drawgate",instance="b"}', values: 0.4x14 40}
+      - {series: 'drawgate_counter_failing{job="drawgate",instance="a"}', values: 1x15}
+      - {series: 'drawgate_counter_failing{job="drawgate",instance="b"}', values: 0x14 1}
     alert_rule_test:
+      - alertname: DrawgateOutOfTouch
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: drawgate, instance: a}
+            exp_annotations:
+              summary: "a gets no changes or revocations"
+              description: "Look at its log, the control nodes and the database."
+      - alertname: DrawgateCounterFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: drawgate, instance: a}
+            exp_annotations:
+              summary: "a cannot reach the counter of quotas"
+              description: "It spends a share of each quota, or refuses calls, as counters.unreachable says."
       - alertname: DrawgateStatisticsBackingUp
         eval_time: 15m
         exp_alerts:

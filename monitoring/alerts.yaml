@@ -81,6 +81,22 @@ groups:
           summary: "{{ $labels.instance }} holds {{ $value | humanizePercentage }} of the connections that it may"
           description: "Raise gateway.max_connections, or add a gateway."
 
+      - alert: DrawgateOutOfTouch
+        expr: drawgate_snapshot_age_seconds > 30
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} gets no changes or revocations"
+          description: "Look at its log, the control nodes and the database."
+
+      - alert: DrawgateCounterFailing
+        expr: drawgate_counter_failing == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the counter of quotas"
+          description: "It spends a share of each quota, or refuses calls, as counters.unreachable says."
+
       - alert: DrawgateStatisticsBackingUp
         expr: drawgate_statistics_spooled_requests > 0
         for: 10m

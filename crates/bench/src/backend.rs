@@ -22,6 +22,7 @@ pub struct Backend {
 }
 
 /// One port of the backend.
+#[derive(Clone)]
 pub struct Port {
     pub number: u16,
     calls: Arc<AtomicU64>,

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use drawgate_testbed::Process;
+use drawgate_testbed::{Process, RedisServer};
 use tempfile::TempDir;
 
 use crate::backend::Backend;
@@ -82,6 +82,14 @@ pub fn limits(options: &Options) -> Result<()> {
     let (plan, message) = (format!("{QUOTA}, burst: {{requests: 1000000, per: 1s}}"), load::message(options.size));
     println!("A quota and a burst rate, against a plan with no limit: {} B", options.size);
     race(options, [(&plan, "{}", &[]), ("limits: []", "{}", &[])], &message, &message)
+}
+
+/// The window is short enough for a lone server to count it in memory.
+pub fn leases(options: &Options) -> Result<()> {
+    let (redis, message) = (RedisServer::start("")?.ok_or("Redis is not installed")?, load::message(options.size));
+    let (plan, url) = (QUOTA.replace("1h", "1m"), format!("counters.url=redis://127.0.0.1:{}", redis.port));
+    println!("A quota leased from Redis, against one that is counted in memory: {} B", options.size);
+    race(options, [(&plan, "{}", &[&url, "counters.unreachable=refuse"]), (&plan, "{}", &[])], &message, &message)
 }
 
 /// They are saved more often than usual, so that a round's cost includes a save.

@@ -45,6 +45,15 @@ impl Gateway {
         Self { settings: settings.iter().flat_map(|setting| ["--set", setting]).map(String::from).collect(), ..self }
     }
 
+    pub fn with_roles(mut self, roles: &str) -> Self {
+        self.settings.extend(["--roles", roles].map(String::from));
+        self
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn binary(&self) -> &Path {
         &self.binary
     }

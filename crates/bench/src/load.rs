@@ -8,6 +8,7 @@ use std::time::Duration;
 use drawgate_testbed::{Process, find_program};
 
 use crate::Result;
+use crate::gateway::PATH;
 use crate::machine::Core;
 
 /// A message of exactly `size` bytes.
@@ -18,12 +19,17 @@ pub fn message(size: u32) -> String {
 
 /// A script that posts the message with each token in turn.
 pub fn script(folder: &Path, message: &str, tokens: &[String]) -> Result<PathBuf> {
-    let tokens: String = tokens.iter().map(|token| format!("'{token}',\n")).collect();
+    script_for(folder, message, &tokens.iter().map(|token| (PATH.to_owned(), token.clone())).collect::<Vec<_>>())
+}
+
+/// The same, with a path for each token.
+pub fn script_for(folder: &Path, message: &str, calls: &[(String, String)]) -> Result<PathBuf> {
+    let calls: String = calls.iter().map(|(path, token)| format!("{{'{path}', '{token}'}},\n")).collect();
     let script = format!(
-        "local tokens, requests, turn = {{{tokens}}}, {{}}, 0
+        "local calls, requests, turn = {{{calls}}}, {{}}, 0
 function init()
-  for index, token in ipairs(tokens) do
-    requests[index] = wrk.format('POST', nil, {{Authorization = 'Bearer ' .. token, ['Content-Type'] = 'application/json'}}, '{message}')
+  for index, call in ipairs(calls) do
+    requests[index] = wrk.format('POST', call[1], {{Authorization = 'Bearer ' .. call[2], ['Content-Type'] = 'application/json'}}, '{message}')
   end
 end
 function request()

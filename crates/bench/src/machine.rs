@@ -43,7 +43,16 @@ pub fn threads_and_descriptors(process: u32) -> Result<[usize; 2]> {
 
 /// Resident memory in MiB.
 pub fn resident(process: u32) -> Result<f64> {
+    mebibytes(process, "VmRSS:")
+}
+
+/// The most that it has been.
+pub fn peak_resident(process: u32) -> Result<f64> {
+    mebibytes(process, "VmHWM:")
+}
+
+fn mebibytes(process: u32, field: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).ok_or("no VmRSS")?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).ok_or("no memory is reported")?;
     Ok(line.trim().trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }

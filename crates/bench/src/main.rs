@@ -11,7 +11,9 @@ mod machine;
 mod nginx;
 mod propagation;
 mod redeploys;
+mod scale;
 mod signing;
+mod site;
 mod statistics;
 mod streams;
 mod tokens;
@@ -41,6 +43,9 @@ struct Options {
     connections: u32,
     #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     tokens: u32,
+    /// For `scale`, which has ten applications for each
+    #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(10..=100_000))]
+    apis: u32,
     /// Leave TLS out
     #[arg(long)]
     http: bool,
@@ -76,8 +81,12 @@ enum Study {
     Churn,
     /// Statistics over 90 days of 100 busy APIs
     Dashboard,
-    /// How soon three processes on one database serve a change
+    /// How soon three gateways, on two control nodes, serve a change
     Propagation,
+    /// A quota on Redis, against one in memory
+    Leases,
+    /// A gateway with very many APIs and applications, against one with one of each
+    Scale,
 }
 
 fn main() -> ExitCode {
@@ -97,6 +106,8 @@ fn main() -> ExitCode {
         Study::Churn => statistics::churn(&options),
         Study::Dashboard => statistics::dashboard(&options),
         Study::Propagation => propagation::run(&options),
+        Study::Leases => features::leases(&options),
+        Study::Scale => scale::run(&options),
         Study::Streams => streams::run(&options),
         Study::Redeploys => redeploys::run(&options),
     });

@@ -1,17 +1,16 @@
-//! How long a change or a revocation takes to be served by every process of a cluster.
+//! How long a change or a revocation takes to be served by every gateway of a cluster.
 
-use std::process::Command;
 use std::time::Instant;
 
-use drawgate_testbed::{DatabaseServer, Engine};
-use drawgate_tokens::SealingKey;
+use drawgate_testbed::Engine;
 use serde_json::json;
 
 use crate::backend::Backend;
-use crate::gateway::{Gateway, PATH, call};
+use crate::gateway::{PATH, call};
+use crate::site::Site;
 use crate::{Options, Result};
 
-const PROCESSES: usize = 3;
+const GATEWAYS: usize = 3;
 const TIMES: usize = 500;
 
 /// From sending the request until it is acknowledged, which is after the last node has confirmed.
@@ -27,37 +26,28 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn on(options: &Options, engine: Engine) -> Result<()> {
-    let (database, backend) =
-        (DatabaseServer::start(engine)?.ok_or("the database is not installed")?, Backend::start()?);
-    let (url, key) = (format!("database.url={}", database.url), SealingKey::generate()?);
-    let settings = [&*url, &format!("database.master_key={}", key.expose()), "control.url=http://drawgate.example"];
-    let start = |_| {
-        let folder = tempfile::tempdir()?;
-        let gateway = Gateway::new(&options.drawgate, folder.path())?.with(&settings);
-        Ok((gateway.start(Command::new(gateway.binary()))?, gateway, folder))
-    };
-    let (all, port) = ((0..PROCESSES).map(start).collect::<Result<Vec<_>>>()?, backend.open_port()?);
-    let first = &all[0].1;
+    let (site, backend) = (Site::start(options, engine, 2)?, Backend::start()?);
+    let all = (0..GATEWAYS).map(|index| site.add_gateway(options, index % 2, None)).collect::<Result<Vec<_>>>()?;
+    let (first, port) = (site.desk(), backend.open_port()?);
     first.publish(port.number)?;
     let acknowledged = |line: &str, headers: &str, body: &str, (probe, shown, expected): (&str, &str, u16)| {
         let (began, (status, reply)) = (Instant::now(), call(first.control, line, headers, body)?);
         let milliseconds = began.elapsed().as_secs_f64() * 1000.0;
-        let served = all.iter().map(|(_, gateway, _)| Ok(call(gateway.http, probe, shown, "")?.0));
-        match status == 200 && served.collect::<Result<Vec<_>>>()? == [expected; PROCESSES] {
+        let served = all.iter().map(|member| Ok(call(member.gateway.http, probe, shown, "")?.0));
+        match status == 200 && served.collect::<Result<Vec<_>>>()? == [expected; GATEWAYS] {
             true => Ok(milliseconds),
             false => Err(format!("{line} does not hold everywhere: {reply}").into()),
         }
     };
 
-    println!("{PROCESSES} processes on {engine:?}, {TIMES} times each");
-    let headers = first.sign_in("admin")? + "Content-Type: application/json\r\n";
+    println!("{GATEWAYS} gateways and two control nodes on {engine:?}, {TIMES} times each");
     timed("a new API", |number| {
         let api = json!({
             "kind": "Api", "name": format!("a{number}"), "version": "1", "context": format!("/a{number}"),
             "state": "published", "auth": ["none"], "backend": {"url": format!("http://127.0.0.1:{}", port.number)},
         });
         let probe = format!("GET /a{number}/1");
-        acknowledged("POST /api/v1/apply", &headers, &json!({"manifests": [api]}).to_string(), (&probe, "", 200))
+        acknowledged("POST /api/v1/apply", &site.admin, &json!({"manifests": [api]}).to_string(), (&probe, "", 200))
     })?;
     let (tokens, client) = (first.tokens(TIMES)?, first.client("load")?);
     timed("a revocation", |number| {

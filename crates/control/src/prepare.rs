@@ -129,13 +129,15 @@ impl Control {
     /// The given value, or else the stored one: sealed, and in the clear.
     fn seal_at(&self, place: &str, sealed: Option<String>, given: Option<Secret>) -> Result<Option<(String, Vec<u8>)>> {
         let master = &self.config.master_key;
-        let stored = sealed.map(|sealed| master.open(place, &sealed).map(|plain| (sealed, plain))).transpose()?;
-        Ok(match given.map(|given| given.expose().as_bytes().to_vec()) {
-            Some(given) if stored.as_ref().is_none_or(|(_, plain)| *plain != given) => {
-                Some((master.seal(place, &given)?, given))
-            }
-            _ => stored,
-        })
+        let plain = match (given, &sealed) {
+            (Some(given), _) => given.expose().as_bytes().to_vec(),
+            (None, Some(sealed)) => master.open(place, sealed)?,
+            (None, None) => return Ok(None),
+        };
+        // One under an older key is not kept: it might be written back after a rotation has replaced it.
+        let kept =
+            sealed.filter(|it| master.has_sealed(place, it) && master.open(place, it).is_ok_and(|it| it == plain));
+        Ok(Some((kept.map_or_else(|| master.seal(place, &plain), Ok)?, plain)))
     }
 
     /// The team that the manifest names, or that the API has already.

@@ -4,8 +4,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use drawgate_limits::Lender;
-use drawgate_model::protocol::{Answer, Counter, Lease, LeaseRequest, Question};
+use drawgate_limits::{Lender, Level};
+use drawgate_model::protocol::{Answer, Counter, Lease, LeaseRequest, Question, Standing};
 use drawgate_model::{Id, Period};
 
 use crate::config::Unreachable;
@@ -80,7 +80,17 @@ impl Lender for Shared {
         }
     }
 
-    fn sharers(&self) -> Option<u64> {
-        (self.config.counting.unreachable == Unreachable::Share).then(|| self.uplink.peers())
+    /// One by one to Redis, where some shards may count theirs while others fail.
+    async fn report(&self, requests: Vec<LeaseRequest>) -> Vec<bool> {
+        let size = if self.config.counting.redis.is_some() { 1 } else { requests.len().max(1) };
+        let each = requests.chunks(size).map(async |some| vec![self.lease(some.to_vec()).await.is_some(); some.len()]);
+        futures_util::future::join_all(each).await.concat()
+    }
+
+    /// The limits of plans and applications span environments.
+    fn sharers(&self, level: Level) -> Option<u64> {
+        let Standing { gateways, peers, .. } = self.uplink.standing();
+        let sharers = if matches!(level, Level::Plan | Level::Application) { gateways } else { peers };
+        (self.config.counting.unreachable == Unreachable::Share).then_some(sharers.max(1))
     }
 }

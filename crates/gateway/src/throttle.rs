@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use drawgate_expr::{Context, View};
-use drawgate_limits::{Bill, Charge, Counters, Lender, Party, Renewal, Rules, Suspect};
+use drawgate_limits::{Bill, Charge, Counters, Lender, Level, Party, Renewal, Rules, Suspect};
 use drawgate_model::Id;
 use drawgate_model::protocol::{Lease, LeaseRequest};
 use drawgate_node::{Holder, Subject};
@@ -27,8 +27,8 @@ impl Lender for Detached<'_> {
         self.0.lease(requests).await
     }
 
-    fn sharers(&self) -> Option<u64> {
-        self.0.sharers()
+    fn sharers(&self, level: Level) -> Option<u64> {
+        self.0.sharers(level)
     }
 
     async fn carry_out(&self, renewal: Renewal, _: &Counters) -> Option<()> {

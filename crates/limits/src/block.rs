@@ -15,6 +15,12 @@ const BRISK: Duration = Duration::from_secs(1);
 pub(crate) const IDLE: Duration = Duration::from_secs(2);
 /// How long a spent quota is believed before asking again. Other nodes may have handed some back.
 const RECHECK: Duration = Duration::from_millis(500);
+/// No node keeps more than its pace would use in this time. Closer than this to a window's end, there is little time
+/// to hand back, so blocks are also asked for by pace.
+const HORIZON: Duration = Duration::from_secs(10);
+
+/// So that a counter that comes and goes does not give a new share each time.
+const SHARE_RECALLED: Duration = Duration::from_secs(600);
 
 pub(crate) struct Block {
     counter: Counter,
@@ -33,7 +39,9 @@ struct State {
     elsewhere: u64,
     /// Bytes that passed beyond the block, and that the ledger has not been told of.
     owed: u64,
-    size: u64,
+    /// What has passed since `paced`, which was the last renewal or the last look at the pace.
+    taken: u64,
+    paced: Timestamp,
     /// By the ledger's clock. Every other time is by ours.
     window_start: Timestamp,
     ends: Timestamp,
@@ -50,21 +58,34 @@ struct State {
     borrows_until: Timestamp,
 }
 
+impl State {
+    /// So little that it may be stranded.
+    fn trifle(&self) -> u64 {
+        self.limit / 1000
+    }
+
+    /// What would pass in `span` at the recent pace.
+    fn need(&self, span: Duration, now: Timestamp) -> u64 {
+        (u128::from(self.taken) * span.as_millis() / now.since(self.paced).as_millis().max(1)) as u64
+    }
+}
+
 impl Block {
     pub(crate) fn new(counter: Counter, pool: Pool) -> Box<Self> {
         Box::new(Self { counter, pool, renewal: Arc::default(), state: State::default() })
     }
 
-    fn hand_back(&mut self) {
+    fn hand_back(&mut self, kept: u64) {
         let it = &mut self.state;
-        (it.handed_back, it.elsewhere, it.left) = (it.handed_back + it.left, it.elsewhere + it.left, 0);
+        let spare = it.left.saturating_sub(kept);
+        (it.handed_back, it.elsewhere, it.left) = (it.handed_back + spare, it.elsewhere + spare, it.left - spare);
     }
 
     /// Nothing if the ledger must be asked first.
     pub(crate) fn read(&mut self, rule: &Rule, as_of: u64, now: Timestamp) -> Option<Reading> {
         (self.state.as_of, self.state.used) = (self.state.as_of.max(as_of), now);
         if self.state.limit != rule.amount && self.state.as_of == as_of {
-            self.hand_back();
+            self.hand_back(0);
             (self.state.limit, self.state.spent_until) = (rule.amount, Timestamp::default());
             self.state.borrows_until = Timestamp::default();
         }
@@ -95,7 +116,7 @@ impl Block {
         let it = &mut self.state;
         let covered = if now < it.ends { it.left.min(amount) } else { 0 };
         (it.left, it.owed, it.used) = (it.left - covered, it.owed + amount - covered, it.used.max(now));
-        it.share = it.share.saturating_sub(amount - covered);
+        (it.share, it.taken) = (it.share.saturating_sub(amount - covered), it.taken.saturating_add(amount));
     }
 
     /// For when the ledger cannot be reached. A window has one share, however often this is called.
@@ -134,13 +155,15 @@ impl Block {
         self.end_share(now);
         let (least, most) = match (rule.measure, self.pool) {
             (Measure::Bytes(_), _) => (64 << 10, 1 << 30),
-            (_, Pool::Fixed) => (8, 1 << 16),
+            (_, Pool::Fixed) => (self.state.trifle().clamp(8, 1 << 16), 1 << 16),
             // Most keys are seen once, and then there is nothing to hand back.
             _ => (1, 1 << 16),
         };
-        let it = &mut self.state;
-        it.size = if now.since(it.renewed) < BRISK { it.size * 2 } else { it.size / 2 }.clamp(least, most);
-        Some(self.request(self.state.size, holder))
+        let it = &self.state;
+        let size = if now.since(it.renewed) < BRISK { it.taken.saturating_mul(2) } else { it.taken / 2 };
+        let time_left = if now < it.ends { it.ends } else { self.counter.per.window(now).end }.since(now);
+        let in_time = if time_left < HORIZON { it.need(time_left / 4, now).max(it.trifle()).max(1) } else { most };
+        Some(self.request(size.clamp(least, most).min(in_time), holder))
     }
 
     pub(crate) fn renewed(&mut self, request: &LeaseRequest, lease: Lease, asked: Timestamp, now: Timestamp) {
@@ -154,11 +177,12 @@ impl Block {
         }
         // Counted from the question, so that a block never outlives its window.
         (it.ends, it.renewed, it.used) = (asked + lease.ends_in, now, now);
-        (it.left, it.elsewhere) = (it.left + lease.granted, lease.remaining);
+        (it.left, it.elsewhere, it.taken, it.paced) = (it.left + lease.granted, lease.remaining, 0, now);
         if it.limit != request.limit {
-            self.hand_back();
+            self.hand_back(0);
         } else {
-            it.spent_until = if lease.granted == 0 { now + RECHECK } else { Timestamp::default() };
+            let recheck = (lease.ends_in / 4).clamp(RECHECK / 10, RECHECK);
+            it.spent_until = if lease.granted == 0 { now + recheck } else { Timestamp::default() };
         }
     }
 
@@ -167,11 +191,17 @@ impl Block {
         self.state.owed += request.spent;
     }
 
-    /// What the ledger should be told, after handing the block back if it is idle or `ending`.
+    /// What the ledger should be told, after handing back what will not be used soon, or with `ending` all.
     pub(crate) fn news(&mut self, ending: bool, holder: Id, now: Timestamp) -> Option<LeaseRequest> {
         self.end_share(now);
-        if ending || now.since(self.state.used) >= IDLE {
-            self.hand_back();
+        let (time_left, it) = (self.state.ends.since(now), &mut self.state);
+        let idle = IDLE.min(time_left / 4);
+        if ending || now.since(it.used) >= idle {
+            self.hand_back(0);
+        } else if now.since(it.paced) >= idle {
+            let kept = it.need(HORIZON.min(time_left / 2), now).max(it.trifle());
+            (it.taken, it.paced) = (0, now);
+            self.hand_back(kept);
         }
         let it = &self.state;
         (it.owed > 0 || (now < it.ends && it.handed_back > it.acknowledged)).then(|| self.request(0, holder))
@@ -186,6 +216,7 @@ impl Block {
 
     /// Of one that has no news. Its count is safe in the ledger.
     pub(crate) fn can_be_forgotten(&self, now: Timestamp) -> bool {
-        now.since(self.state.used) >= IDLE && Arc::strong_count(&self.renewal) == 1
+        let recalls_share = now < self.state.share_ends && now.since(self.state.used) < SHARE_RECALLED;
+        !recalls_share && now.since(self.state.used) >= IDLE && Arc::strong_count(&self.renewal) == 1
     }
 }

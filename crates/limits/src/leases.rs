@@ -4,15 +4,21 @@ use drawgate_model::Timestamp;
 use drawgate_model::protocol::{Lease, LeaseRequest};
 
 use crate::bill::Place;
-use crate::{Bill, Counters};
+use crate::{Bill, Counters, Level};
 
 /// The way to the shared ledgers.
 pub trait Lender {
     /// One lease for each request, or nothing if the ledgers cannot be reached.
     fn lease(&self, requests: Vec<LeaseRequest>) -> impl Future<Output = Option<Vec<Lease>>>;
 
+    /// Says which of the requests the ledgers are known to have counted.
+    fn report(&self, requests: Vec<LeaseRequest>) -> impl Future<Output = Vec<bool>> {
+        let count = requests.len();
+        async move { vec![self.lease(requests).await.is_some(); count] }
+    }
+
     /// Among how many nodes a quota is shared out while the ledgers cannot be reached. With none, calls are refused.
-    fn sharers(&self) -> Option<u64> {
+    fn sharers(&self, _: Level) -> Option<u64> {
         None
     }
 
@@ -28,6 +34,7 @@ pub trait Lender {
 /// A request for a block. If it is dropped half-way, what the ledger granted is lost for the window.
 pub struct Renewal {
     place: Place,
+    level: Level,
     request: LeaseRequest,
     asked: Timestamp,
     _turn: tokio::sync::OwnedMutexGuard<()>,
@@ -42,7 +49,7 @@ impl Renewal {
             Some(lease) => block.renewed(&self.request, lease, self.asked, counters.clock.now()),
             None => {
                 block.unanswered(&self.request);
-                block.borrow(lender.sharers()?, counters.clock.now());
+                block.borrow(lender.sharers(self.level)?, counters.clock.now());
             }
         }
         Some(())
@@ -61,7 +68,7 @@ impl Counters {
         else {
             return Some(());
         };
-        lender.carry_out(Renewal { place: charge.place, request, asked, _turn }, self).await
+        lender.carry_out(Renewal { place: charge.place, level: charge.rule.level, request, asked, _turn }, self).await
     }
 
     /// Hands back the blocks that are idle, or at the end all of them, and forgets what is no longer needed.
@@ -84,11 +91,12 @@ impl Counters {
         for batch in
             news.chunk_by(|one, other| one.2.is_anonymous == other.2.is_anonymous).flat_map(|alike| alike.chunks(64))
         {
-            is_reachable = is_reachable
-                && lender.lease(batch.iter().map(|(.., request)| request.clone()).collect()).await.is_some();
-            for (shard, key, request) in batch {
+            let requests = batch.iter().map(|(.., request)| request.clone()).collect();
+            let counted = if is_reachable { lender.report(requests).await } else { vec![false; batch.len()] };
+            is_reachable = counted.contains(&true);
+            for ((shard, key, request), is_counted) in batch.iter().zip(counted) {
                 if let Some(block) = self.shards[*shard].lock().blocks.get_mut(key) {
-                    if is_reachable { block.reported(request) } else { block.unanswered(request) }
+                    if is_counted { block.reported(request) } else { block.unanswered(request) }
                 }
             }
         }

@@ -241,3 +241,92 @@ proptest! {
         prop_assert!(passed <= 150, "{passed}");
     }
 }
+
+/// The ledgers of `.0`, out of reach for `.1` nodes.
+struct Outage<'s>(&'s Shared, u64);
+
+impl Lender for Outage<'_> {
+    async fn lease(&self, _: Vec<LeaseRequest>) -> Option<Vec<Lease>> {
+        None
+    }
+
+    fn sharers(&self, _: Level) -> Option<u64> {
+        Some(self.1)
+    }
+}
+
+impl Outage<'_> {
+    fn passed(&self, node: &Counters, rules: &Rules, calls: u64) -> u64 {
+        let passes = |_: &u64| {
+            let (api, address) = (Id::default(), std::net::Ipv4Addr::UNSPECIFIED.into());
+            let mut bill = Bill::new(Party { api, application: Some(api), user: None, guest: None, address }, 0);
+            bill.add(rules, None).unwrap();
+            block_on(node.admit(&mut bill, self.0.clock.now(), self)).is_ok()
+        };
+        (0..calls).filter(passes).count() as u64
+    }
+}
+
+#[test]
+fn a_share_is_of_what_was_last_known_to_be_left_and_is_charged_to_its_own_window() {
+    let (shared, rules) = (Shared::new(), quota(100, "1m"));
+    let (outage, [spent, fresh]) = (Outage(&shared, 4), [shared.node(), shared.node()]);
+    assert_eq!(shared.passed(&spent, &rules, 200), 100);
+    shared.after(1000);
+    assert_eq!([&spent, &fresh].map(|node| outage.passed(node, &rules, 200)), [0, 25]);
+    (0..3).for_each(|_| block_on(fresh.tidy(false, shared.after(3000))));
+    assert_eq!(outage.passed(&fresh, &rules, 200), 0);
+    shared.after(60_000);
+    assert_eq!(outage.passed(&spent, &rules, 10), 10);
+    [&spent, &fresh].into_iter().for_each(|node| block_on(node.tidy(false, &shared)));
+    assert_eq!(shared.passed(&fresh, &rules, 200), 90);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Default::default() })]
+
+    /// One node wants more than all of the quota. The others are slow, and in a long window start with a rush.
+    #[test]
+    fn ninety_nine_percent_pass_however_demand_is_spread(
+        limit in 100..3000_u64,
+        (per, length) in prop::sample::select(vec![("1s", 1000_u64), ("5s", 5000), ("1m", 60_000)]),
+        others in prop::collection::vec((0..10_u64, 0..20_u64), 1..5),
+    ) {
+        let (shared, rules) = (Shared::new(), quota(limit, per));
+        let rates: Vec<_> = others.iter().map(|(percent, _)| limit * percent / 100).chain([limit * 6 / 5]).collect();
+        let (nodes, step) = (rates.iter().map(|_| shared.node()).collect::<Vec<_>>(), length / 200);
+        for _window in 0..2 {
+            let rush = |(node, (_, percent)): (_, &(_, u64))| shared.passed(node, &rules, limit * percent / 100);
+            let mut total: u64 = nodes.iter().zip(&others).filter(|_| length > 5000).map(rush).sum();
+            for turn in 0..200 {
+                for (node, rate) in nodes.iter().zip(&rates) {
+                    total += shared.passed(node, &rules, rate * (turn + 1) / 200 - rate * turn / 200);
+                    if turn * step % 500 < step {
+                        block_on(node.tidy(false, &shared));
+                    }
+                }
+                shared.after(step);
+            }
+            prop_assert!(total <= limit && total * 100 >= limit * 99, "{total} of {limit}");
+        }
+    }
+
+    #[test]
+    fn an_outage_lets_no_node_pass_more_than_its_block_and_one_share(
+        limit in 1..200_u64,
+        [before, during] in prop::array::uniform2(prop::collection::vec((0..3_usize, 0..80_u64, 0..3000_u64), 0..12)),
+    ) {
+        let (shared, rules) = (Shared::new(), quota(limit, "1d"));
+        let (outage, nodes, mut total) = (Outage(&shared, 3), [(); 3].map(|()| shared.node()), 0);
+        for (node, calls, pause) in before {
+            total += shared.after(pause).passed(&nodes[node], &rules, calls);
+            block_on(nodes[node].tidy(false, &shared));
+        }
+        for (node, calls, pause) in during {
+            total += outage.passed(&nodes[node], &rules, calls);
+            shared.after(pause);
+            nodes.iter().for_each(|node| block_on(node.tidy(false, &outage)));
+        }
+        prop_assert!(total <= limit + 3 * limit.div_ceil(3));
+    }
+}

@@ -24,6 +24,11 @@ impl Id {
     pub fn bits(self) -> u128 {
         self.0.as_u128()
     }
+
+    /// When it was generated, by the clock of whoever did.
+    pub fn made_at(self) -> crate::Timestamp {
+        crate::Timestamp((self.bits() >> 80) as i64)
+    }
 }
 
 impl FromStr for Id {

@@ -78,6 +78,8 @@ pub struct Held {
     pub cursor: Cursor,
     /// The environment that a gateway's name for it stood for at the cursor, if any.
     pub environment: Option<Id>,
+    /// Control could not open a secret, so only a new snapshot makes the node whole.
+    pub lacks_secrets: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -162,7 +164,8 @@ pub enum Down {
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Standing {
-    /// How many nodes serve in this one's role and environment.
+    /// How many gateways may be serving, and how many of them in this one's environment.
+    pub gateways: u64,
     pub peers: u64,
     /// How long ago that was so. More than zero only for a copy on disk.
     pub age: Duration,

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use drawgate_model::protocol::{self, Answer, Down, Errand, Finding, Hello, NodeRole, Question, Undone, Up, Update};
+use drawgate_model::protocol::{
+    self, Answer, Down, Errand, Finding, Hello, NodeRole, Question, Standing, Undone, Up, Update,
+};
 use drawgate_model::{Clock, Id, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
@@ -40,7 +42,7 @@ pub struct Uplink {
     questions: AtomicU64,
     agent: OnceLock<Weak<dyn Agent>>,
     vouched_at: AtomicI64,
-    peers: AtomicU64,
+    standing: Mutex<Standing>,
 }
 
 impl Uplink {
@@ -53,8 +55,8 @@ impl Uplink {
         mut apply: impl FnMut(Update) + Send + 'static,
     ) -> Result<Arc<Self>, Unreachable> {
         let Link { send, mut receive } = link;
-        let (waiting, questions, agent, vouched_at, peers) = Default::default();
-        let uplink = Arc::new(Self { send, waiting, questions, agent, vouched_at, peers });
+        let (waiting, questions, agent, vouched_at, standing) = Default::default();
+        let uplink = Arc::new(Self { send, waiting, questions, agent, vouched_at, standing });
         let (version, id) = (protocol::VERSION, Id::generate());
         uplink.tell(Up::Hello(Hello { version, id, attempt: 0, name, role, resume: None })).await?;
         let (ready, first) = oneshot::channel();
@@ -70,7 +72,7 @@ impl Uplink {
                     }
                     Down::Current(standing) => {
                         follower.vouched_at.store((Clock::system().now() - standing.age).0, Ordering::Relaxed);
-                        follower.peers.store(standing.peers, Ordering::Relaxed);
+                        *follower.standing.lock() = standing;
                         Ok(())
                     }
                     Down::Answer(number, answer) => {
@@ -94,9 +96,9 @@ impl Uplink {
         Timestamp(self.vouched_at.load(Ordering::Relaxed))
     }
 
-    /// How many nodes served in its role then, itself among them.
-    pub fn peers(&self) -> u64 {
-        self.peers.load(Ordering::Relaxed).max(1)
+    /// What control said then.
+    pub fn standing(&self) -> Standing {
+        *self.standing.lock()
     }
 
     /// From now on the node runs control's errands, and reports its health. With no agent it only does the latter.

@@ -29,7 +29,7 @@ pub async fn update(database: &Database, role: &NodeRole, held: Option<Held>) ->
         NodeRole::Gateway { environment } => catalog::find::<Environment>(&mut tx, environment).await?,
         NodeRole::Keys | NodeRole::Control => None,
     };
-    let now_held = Held { cursor: head.cursor(), environment };
+    let now_held = Held { cursor: head.cursor(), environment, lacks_secrets: false };
     let touched = match held {
         Some(held) if held == now_held => return Ok(None),
         _ if *role == NodeRole::Control => Some(BTreeSet::new()),

@@ -193,7 +193,7 @@ async fn nodes_get_changes_or_else_a_snapshot(database: &Database) {
         (epoch, newest + 1, true),
         (Id::generate(), newest, true),
     ] {
-        let held = Held { cursor: Cursor { epoch, change }, environment: None };
+        let held = Held { cursor: Cursor { epoch, change }, environment: None, lacks_secrets: false };
         assert_eq!(update(Some(held)).await.unwrap().complete, complete, "{change} of {newest}");
     }
 }

@@ -16,6 +16,14 @@ const UNREADABLE: CryptoError = CryptoError("read the key: expected 32 bytes in 
 /// One key, or several while it is being replaced: the first seals, and all open.
 pub struct SealingKey(RwLock<Vec<Arc<RandomizedNonceKey>>>);
 
+pub struct Edition(Arc<RandomizedNonceKey>);
+
+impl PartialEq for Edition {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl SealingKey {
     /// A new key, in the form that [`SealingKey::parse`] reads.
     pub fn generate() -> Result<Secret, CryptoError> {
@@ -44,6 +52,11 @@ impl SealingKey {
         let agree =
             |(one, other): (&Arc<_>, &Arc<_>)| seal(one, "", &[]).is_ok_and(|it| open(other, "", &it).is_some());
         own.len() == theirs.len() && own.iter().zip(&theirs).all(agree)
+    }
+
+    /// Changes when its keys are replaced.
+    pub fn edition(&self) -> Edition {
+        Edition(self.0.read()[0].clone())
     }
 
     /// From now on it also opens what `other` does.

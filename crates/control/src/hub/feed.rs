@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use drawgate_model::protocol::{Down, Hello, Standing, Update};
+use drawgate_model::protocol::{Down, Hello, NodeRole, Update};
 use drawgate_model::snapshot::{Entry, Purpose, vault_place};
 use drawgate_storage::snapshot;
-use drawgate_tokens::SealingKey;
+use drawgate_tokens::{CryptoError, SealingKey};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
@@ -25,10 +25,14 @@ impl Hub {
         is_remote: bool,
         send: &mpsc::Sender<Down>,
     ) -> Option<()> {
-        let (mut held, mut committed) = (hello.resume, self.database.committed());
-        let (mut is_first, mut is_failing) = (true, false);
+        let (mut held, mut committed) = (hello.resume.filter(|it| !it.lacks_secrets), self.database.committed());
+        let (mut is_first, mut is_failing, mut lacks_secrets) = (true, false, false);
+        let mut edition = self.master_key.edition();
         loop {
             committed.mark_unchanged();
+            // New master keys may open what the old did not. A key manager opens its own secrets.
+            let has_new_keys = std::mem::replace(&mut edition, self.master_key.edition()) != edition;
+            held.take_if(|_| has_new_keys && (lacks_secrets || hello.role == NodeRole::Keys));
             let update = match timeout(PATIENCE, snapshot::update(&self.database, &hello.role, held)).await {
                 Ok(update) => update.map_err(|error| error.to_string()),
                 Err(_) => Err("the database does not answer".into()),
@@ -39,12 +43,13 @@ impl Hub {
                     // One that lacks nothing still gets an update to confirm.
                     let empty = || held.filter(|_| is_first).map(|held| Update { held, ..Update::default() });
                     if let Some(mut update) = update.or_else(empty) {
-                        update.put.iter_mut().for_each(|entry| self.wrap(entry, key));
+                        let unopened = update.put.iter_mut().filter_map(|entry| self.wrap(entry, key).err()).count();
+                        lacks_secrets = unopened > 0 || (lacks_secrets && !update.complete);
                         (held, is_first) = (Some(update.held), false);
+                        update.held.lacks_secrets = lacks_secrets;
                         send.send(Down::Update(Update { issuer: self.issuer.clone(), ..update })).await.ok()?;
                     }
-                    let peers = self.roster_last_seen().count(&hello.role) as u64;
-                    send.send(Down::Current(Standing { peers, age: Duration::ZERO })).await.ok()?;
+                    send.send(Down::Current(self.roster_last_seen().standing(&hello.role))).await.ok()?;
                 }
                 Err(_) if self.database.is_closed() => return None,
                 Err(error) if is_first || is_remote => {
@@ -59,18 +64,18 @@ impl Hub {
         }
     }
 
-    fn wrap(&self, entry: &mut Entry, key: &SealingKey) {
+    /// An entry whose secret does not open goes without it, so that it holds up no revocation.
+    fn wrap(&self, entry: &mut Entry, key: &SealingKey) -> Result<(), CryptoError> {
         let (place, secret) = match entry {
             Entry::Vault(entry) => (vault_place(entry.kind, &entry.name), &mut entry.sealed),
             Entry::Issuer(it) => {
                 (drawgate_issuers::secret_place(&it.manifest.name, "introspection"), &mut it.sealed.introspection)
             }
             Entry::SigningKey(key) if key.purpose == Purpose::Assertions => (key.place(), &mut key.private),
-            _ => return,
+            _ => return Ok(()),
         };
         let wrapped = secret.take().map(|sealed| key.seal(&place, &self.master_key.open(&place, &sealed)?));
-        *secret = wrapped.and_then(|wrapped| {
-            wrapped.inspect_err(|error| tracing::error!(place, %error, "a secret cannot be used")).ok()
-        });
+        *secret = wrapped.transpose().inspect_err(|error| tracing::error!(place, %error, "a secret cannot be used"))?;
+        Ok(())
     }
 }

@@ -141,8 +141,9 @@ impl Hub {
         let pass =
             |from, to| self.note(&hello, |node| node.presence = if node.presence == from { to } else { node.presence });
         pass(Presence::Connected, Presence::Moving);
+        let ended = self.database.clock.now();
         tokio::time::sleep(MOVE).await;
-        pass(Presence::Moving, Presence::Lost(self.database.clock.now()));
+        pass(Presence::Moving, Presence::Lost(ended));
     }
 
     async fn listen(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use drawgate_model::health::NodeHealth;
-use drawgate_model::protocol::{Hello, NodeRole, TargetDown};
+use drawgate_model::protocol::{Hello, NodeRole, Standing, TargetDown};
 use drawgate_model::{Id, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -44,7 +44,7 @@ pub(super) enum Presence {
     Connected,
     /// Its link has just broken. It is still waited for, since it is likely on its way to another control node.
     Moving,
-    /// It may be serving what it had.
+    /// It may be serving what it had when it was last heard.
     Lost(Timestamp),
     /// It has stopped serving.
     Left(Timestamp),
@@ -103,18 +103,28 @@ impl Roster {
 
     /// Those that went without a word, and have not been started again under the same name.
     pub fn lost(&self) -> impl Iterator<Item = &Node> {
-        let is_gone = |node: &Node| matches!(node.presence, Presence::Moving | Presence::Lost(_));
-        let has_heir = move |node: &Node| self.0.iter().any(|heir| heir.name == node.name && heir.id > node.id);
-        self.0.iter().filter(move |node| is_gone(node) && node.role != NodeRole::Control && !has_heir(node))
+        let is_heir =
+            |heir: &Node, node: &Node, at| heir.name == node.name && heir.role.is(&node.role) && heir.id.made_at() > at;
+        self.0.iter().filter(move |node| match node.presence {
+            Presence::Moving => true,
+            Presence::Lost(at) => {
+                node.role != NodeRole::Control
+                    && !self.0.iter().any(|heir| heir.id != node.id && is_heir(heir, node, at))
+            }
+            _ => false,
+        })
     }
 
     pub(super) fn moving(&self) -> impl Iterator<Item = &Node> {
         self.0.iter().filter(|node| node.presence == Presence::Moving)
     }
 
-    /// How many are expected to serve in this role.
-    pub(super) fn count(&self, role: &NodeRole) -> usize {
-        self.0.iter().filter(|node| node.role.is(role) && node.awaited().is_some()).count()
+    /// Those that are lost count, since they take a share of a quota just when they are out of touch.
+    pub(super) fn standing(&self, role: &NodeRole) -> Standing {
+        let gateways =
+            || self.connected().chain(self.lost()).filter(|node| matches!(node.role, NodeRole::Gateway { .. }));
+        let peers = gateways().filter(|node| node.role.is(role)).count() as u64;
+        Standing { gateways: gateways().count() as u64, peers, age: Duration::ZERO }
     }
 
     pub(super) fn progress(&self, change: i64) -> Progress {

@@ -26,7 +26,7 @@ pub(super) async fn await_nodes(State(control): Services, request: Request, next
         query.filter(|(name, _)| name == WAIT_PARAMETER).last().map(|(_, value)| value.parse::<Span>()).transpose();
     let wait = wait.map_err(|why| Error::invalid(WAIT_PARAMETER, why))?.map_or(USUAL_WAIT, |wait| wait.0);
     let changes = !request.method().is_safe() && !tells_no_node(request.uri().path());
-    let is_stranger = ["/api/v1/sessions", "/api/v1/password-resets/complete"].contains(&request.uri().path());
+    let is_stranger = request.uri().path() == "/api/v1/password-resets/complete";
     let mut response = next.run(request).await;
     if changes && response.status().is_success() {
         let Progress { behind, lost } = control.confirm_all(wait).await;
@@ -55,6 +55,6 @@ fn listed(names: &[String]) -> String {
 
 /// Nothing that these do changes what a gateway answers.
 fn tells_no_node(path: &str) -> bool {
-    ["/store/", "/signups"].iter().any(|part| path.contains(part))
+    ["/store/", "/signups", "/sessions"].iter().any(|part| path.contains(part))
         || ["/try", "/explain", "/log-level", "/preview", "/password-resets"].iter().any(|end| path.ends_with(end))
 }

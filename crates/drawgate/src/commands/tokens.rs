@@ -116,7 +116,7 @@ pub async fn signing_keys(client: &Client, command: SigningKeyCommand) -> Result
 pub async fn rotate_master_key(client: &Client) -> Result<Output> {
     let json = client.post("/master-key/rotate", &serde_json::json!({})).await?;
     let text = format!(
-        "Secrets encrypted anew: {}. Only the first master key is needed now; keep the others for older backups.",
+        "Secrets encrypted anew: {}. The database now needs only the first master key. Older backups, and links that were sent by email, need the others.",
         json["resealed"]
     );
     Ok(Output::new(json, text))

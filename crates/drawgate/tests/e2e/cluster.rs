@@ -131,7 +131,12 @@ fn keys_nodes_honour_each_other_and_a_code_is_redeemed_once() {
 fn a_webhook_is_called_once_however_many_control_nodes_there_are() {
     let Some(database) = DatabaseServer::start(Engine::chosen().unwrap_or(Engine::Postgres)).unwrap() else { return };
     let (hook, nodes) = (Backend::echo(), cluster(&database, ["a", "b", "c"].map(|name| (name, "control"))));
-    nodes[0].apply(&format!("{{kind: Webhook, name: hook, url: '{}', events: [api.deployed]}}", hook.url)).ok();
+    nodes[0]
+        .apply(&format!(
+            "{{kind: Webhook, name: hook, url: '{}', secret: what-signs-the-calls, events: [api.deployed]}}",
+            hook.url
+        ))
+        .ok();
     (0..12).for_each(|number| drop(nodes[number % 3].apply(&open_api(&format!("a{number}"), &hook, "")).ok()));
     eventually("all are sent", || {
         run_sql(&database.url, "SELECT COUNT(*) FROM outbox WHERE due_at IS NOT NULL") == Some(0)

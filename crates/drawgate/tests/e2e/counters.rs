@@ -71,6 +71,26 @@ fn a_quota_holds_across_gateways_on_the_database_and_they_share_it_out_when_cont
 }
 
 #[test]
+fn a_plans_quota_is_shared_out_among_all_environments_and_lost_gateways_count() {
+    let (desk, backend) = (desk().start(), Backend::echo());
+    let both = metered(&backend, 30).replace("plans:", "environments: {default: {}, staging: {}}, plans:");
+    desk.apply(&format!("{{kind: Environment, name: staging}}\n---\n{both}")).ok();
+    let relay = Relay::to(desk.port("control.http"));
+    // All have one name, as they do by default on one host.
+    let start = |(url, environment)| {
+        gateway("edge", &[url]).set(&format!("gateway.environment={environment}")).start_without_signing_in()
+    };
+    let edges = [(relay.url.clone(), "default"), (desk.url(), "default"), (desk.url(), "staging")].map(start);
+    let token = desk.token("shop");
+    relay.cut(true);
+    for name in ["Later", "Last"] {
+        assert_has(&desk.apply(&format!("{{kind: Plan, name: {name}}}")).err, &["without the change: edge/gateway"]);
+    }
+    desk.kill();
+    assert_eq!(edges.each_ref().map(|edge| passed(edge, &token, 40)), [10; 3]);
+}
+
+#[test]
 fn a_quota_holds_on_redis_with_tls_and_a_password_and_needs_no_control() {
     let (files, secure, (certificate, key)) = (Setup::embedded(), free_port().unwrap(), self_signed("localhost"));
     files.write("cert", certificate);

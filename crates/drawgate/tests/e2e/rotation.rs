@@ -29,7 +29,9 @@ fn one_server_changes_its_master_key_without_a_restart() {
     let (backend, hook, issuer, file) = (Backend::echo(), Backend::echo(), Issuer::start(), "drawgate-data/master.key");
     let (server, secret) = shop_with_users(Setup::new(), &backend);
     publish(&server, &backend);
-    server.apply(&format!("{{kind: Application, name: shop, {USER_GRANTS}}}")).ok();
+    server
+        .apply(&format!("{{kind: Application, name: shop, {USER_GRANTS}, subscriptions: [{{api: echo, version: 1}}]}}"))
+        .ok();
     let manifests = secrets(&hook, &issuer);
     server.apply_with("--source git", &manifests).ok();
     let (tokens, old) = (server.password_grant(&secret, "ada", "").json(), server.setup.read(file));
@@ -76,6 +78,40 @@ fn the_master_key_is_rotated_only_once_every_process_seals_with_the_new_one() {
         let (desk, keys) = (desk.stop().start(), keys.stop().start_without_signing_in());
         assert!(logs_in(&desk, &keys.token_for(&secret, ""), &backend));
     }
+}
+
+#[test]
+fn a_secret_that_a_control_node_could_not_open_arrives_once_it_has_the_key() {
+    let Some(database) = DatabaseServer::start(Engine::Postgres).unwrap() else { return };
+    let (installation, backend) = (Installation::on(&database), Backend::echo());
+    let late = installation.member("late", "control,keys").set("database.master_key_file=key");
+    late.write("key", &installation.master_key);
+    let late = late.start();
+    let both = format!("{},{}", late.run("master-key generate").ok().trim(), installation.master_key);
+    let early = installation.member("early", "control").set(&format!("database.master_key={both}")).start();
+    let [running, stopped] = ["running", "stopped"].map(|name| gateway(name, &[late.url()]).start_without_signing_in());
+    publish(&early, &backend);
+    let (token, stopped) = (late.token("shop"), stopped.stop());
+    assert!(!logs_in(&running, &token, &backend) && late.log().contains("a secret cannot be used"));
+    rewrite(&late, "key", &both, RELOADED);
+    eventually("it arrives", || logs_in(&running, &token, &backend));
+    assert!(logs_in(&stopped.start_without_signing_in(), &token, &backend));
+}
+
+#[test]
+fn an_apply_never_writes_back_a_seal_of_the_old_key() {
+    let (server, file, manifest) =
+        (Server::start(), "drawgate-data/master.key", "{kind: Secret, name: word, value: hidden}");
+    server.apply(manifest).ok();
+    let new = server.run("master-key generate").ok();
+    rewrite(&server, file, &format!("{}\n{}", new.trim(), server.setup.read(file)), RELOADED);
+    server.apply(manifest).ok();
+    // The check, the key of refresh tokens and three signing keys.
+    assert_eq!(server.json("master-key rotate")["resealed"], 5);
+    server.setup.sql("UPDATE vault SET sealed = 'damaged'");
+    server.run("master-key rotate").fails_with(&["no master key opens `Secret/word`", "nothing was changed"]);
+    server.apply(manifest).ok();
+    assert_eq!(server.json("master-key rotate")["resealed"], 0);
 }
 
 #[test]

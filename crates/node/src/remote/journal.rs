@@ -129,7 +129,7 @@ mod tests {
             let entry = Entry::Revocation(Revocation { id, issuer: String::new(), token_id: token_id.clone() });
             let _ = if *stays { held.insert(id, token_id) } else { held.remove(&id) };
             let (removed, put) = if *stays { (vec![], vec![entry]) } else { (vec![entry.key()], vec![]) };
-            let at = Held { cursor: Cursor { change: change as i64, ..Cursor::default() }, environment: None };
+            let at = Held { cursor: Cursor { change: change as i64, ..Cursor::default() }, ..Held::default() };
             let frames = wire::frames(Down::Update(Update { held: at, put, removed, ..Update::default() }));
             match &mut journal {
                 Some(journal) => frames.for_each(|frame| journal.append(frame.unwrap().as_bytes()).unwrap()),
