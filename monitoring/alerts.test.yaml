@@ -115,8 +115,8 @@ tests:
       - {series: 'drawgate_token_requests_total{job="drawgate",instance="a",outcome="refused"}', values: 0+900x15}
       - {series: 'drawgate_snapshot_age_seconds{job="drawgate",instance="a"}', values: 0+60x15}
       - {series: 'drawgate_snapshot_age_seconds{job="drawgate",instance="b"}', values: 0.4x14 40}
-      - {series: 'drawgate_counter_failing{job="drawgate",instance="a"}', values: 1x15}
-      - {series: 'drawgate_counter_failing{job="drawgate",instance="b"}', values: 0x14 1}
+      - {series: 'drawgate_leases_failing{job="drawgate",instance="a"}', values: 1x15}
+      - {series: 'drawgate_leases_failing{job="drawgate",instance="b"}', values: 0x14 1}
     alert_rule_test:
       - alertname: DrawgateOutOfTouch
         eval_time: 15m

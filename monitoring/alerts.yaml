@@ -90,7 +90,7 @@ groups:
           description: "Look at its log, the control nodes and the database."
 
       - alert: DrawgateCounterFailing
-        expr: drawgate_counter_failing == 1
+        expr: drawgate_leases_failing == 1
         for: 2m
         labels: {severity: warning}
         annotations:

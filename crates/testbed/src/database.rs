@@ -79,6 +79,8 @@ impl DatabaseServer {
                     "--no-defaults".into(),
                     format!("--datadir={}/data", home.display()),
                     "--innodb-log-file-size=16M".into(),
+                    // One that starts deletes the temporary tables that it finds.
+                    format!("--tmpdir={}", home.display()),
                 ];
                 set_up.args(&options).arg("--auth-root-authentication-method=normal");
                 serve.args(&options).args(["--bind-address=127.0.0.1", "--socket=socket", &format!("--port={port}")]);
@@ -86,7 +88,9 @@ impl DatabaseServer {
             }
             Engine::MySql => {
                 fs::write(home.join("first.sql"), "CREATE DATABASE IF NOT EXISTS test;")?;
-                let options = ["--no-defaults".into(), format!("--datadir={}/data", home.display())];
+                let [data, temporary] =
+                    [format!("--datadir={}/data", home.display()), format!("--tmpdir={}", home.display())];
+                let options = ["--no-defaults".into(), data, temporary];
                 set_up.args(&options).arg("--initialize-insecure");
                 serve.args(&options).args(["--bind-address=127.0.0.1", "--socket=socket", "--mysqlx=off"]);
                 serve.args([format!("--port={port}"), format!("--init-file={}/first.sql", home.display())]);

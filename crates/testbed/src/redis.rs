@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 use std::process::Command;
 use std::time::Duration;
 
@@ -35,7 +35,9 @@ impl RedisServer {
     }
 
     fn await_start(&self) -> io::Result<()> {
-        let answer = wait_for(Duration::from_secs(20), || self.ask("PING").ok().filter(|it| !it.contains("LOADING")));
+        let answer = wait_for(Duration::from_secs(20), || {
+            self.ask("PING").ok().filter(|it| !it.is_empty() && !it.contains("LOADING"))
+        });
         answer.map(drop).ok_or_else(|| io::Error::other("Redis did not start"))
     }
 
@@ -50,9 +52,8 @@ impl RedisServer {
     pub fn ask(&self, commands: &str) -> io::Result<String> {
         let mut stream = TcpStream::connect(("127.0.0.1", self.port))?;
         stream.set_read_timeout(Some(Duration::from_secs(10)))?;
-        write!(stream, "{commands}\r\nTHE-END\r\n")?;
-        let lines = BufReader::new(stream).lines();
-        let replies = lines.take_while(|line| !line.as_ref().is_ok_and(|line| line.contains("THE-END")));
-        Ok(replies.collect::<io::Result<Vec<_>>>()?.join("\n"))
+        stream.write_all(format!("{commands}\r\n").as_bytes())?;
+        stream.shutdown(Shutdown::Write)?;
+        Ok(BufReader::new(stream).lines().collect::<io::Result<Vec<_>>>()?.join("\n"))
     }
 }

@@ -129,7 +129,7 @@ fn a_service_account_works_with_expiring_tokens() {
 
 #[test]
 fn a_password_is_recovered_from_the_database_while_serving() {
-    let mut server = Server::start();
+    let mut server = Setup::embedded().start();
     server.run("admin reset-password nobody").fails_with(&["there is no user `nobody`"]);
     server.run("admin reset-password admin --data elsewhere").fails_with(&["there is no database in elsewhere"]);
     let password = server.json("admin reset-password admin")["password"].as_str().unwrap().to_owned();

@@ -145,7 +145,7 @@ fn a_backends_secret_is_sent_to_it_and_shown_to_nobody() {
         let basic = open_api("basic", &backend, &format!("auth: {{basic: {{username: gw, password: {password}}}}}"));
         basic + &open_api("header", &backend, "auth: {header: {name: X-Key, value: {secret: shared}}}")
     };
-    let server = Server::start();
+    let server = Setup::embedded().start();
     server.apply(&manifests("0070.10")).fails_with(&["backend.auth.header.value", "Secret `shared`"]);
     let applied = server.apply(&(manifests("0070.10") + "---\n{kind: Secret, name: shared, value: first-value}")).ok();
     let sent = |api: &str, header: &str| {

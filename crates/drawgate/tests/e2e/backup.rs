@@ -22,14 +22,14 @@ fn unpacked(setup: &Setup, name: &str) -> String {
 
 /// An empty place with the other's master key and its `backup.gz`.
 fn heir(of: &Setup, key: &str) -> Setup {
-    let setup = Setup::new().set(&format!("database.master_key={key}")).set("control.url=http://drawgate.example");
+    let setup = Setup::embedded().set(&format!("database.master_key={key}")).set("control.url=http://drawgate.example");
     setup.write("backup.gz", std::fs::read(of.path("backup.gz")).unwrap());
     setup
 }
 
 #[test]
 fn everything_moves_from_sqlite_to_postgresql_to_mariadb_and_back() {
-    let (backend, first) = (Backend::echo(), Setup::new().set("control.url=http://drawgate.example").start());
+    let (backend, first) = (Backend::echo(), Setup::embedded().set("control.url=http://drawgate.example").start());
     let signed = open_api("signed", &backend, "auth: {header: {name: X-Key, value: sealed}}");
     let odd = json!({"kind": "Team", "name": "\u{1f680}", "description": format!("a\\b 'c' \"d\" ? {}", "\u{e9}".repeat(500))});
     first.apply(&format!("{}{signed}---\n{odd}", metered(&backend, 40))).ok();
@@ -64,7 +64,7 @@ fn everything_moves_from_sqlite_to_postgresql_to_mariadb_and_back() {
 
 #[test]
 fn a_backup_has_every_column_of_every_table() {
-    let setup = Server::start().stop();
+    let setup = Setup::embedded().start().stop();
     local(&setup, "backup b").ok();
     let lines = unpacked(&setup, "b");
     let headings = lines
@@ -78,7 +78,7 @@ fn a_backup_has_every_column_of_every_table() {
 fn a_backup_taken_during_changes_is_of_one_moment() {
     let database = DatabaseServer::start(Engine::Postgres).unwrap();
     for url in database.iter().map(|database| Some(&database.url)).chain([None]) {
-        let setup = url.into_iter().fold(Setup::new(), |setup, url| setup.set(&format!("database.url={url}")));
+        let setup = url.into_iter().fold(Setup::embedded(), |setup, url| setup.set(&format!("database.url={url}")));
         let (server, is_done) = (setup.set("control.url=http://drawgate.example").start(), AtomicBool::new(false));
         let backups = std::thread::scope(|threads| {
             threads.spawn(|| {
@@ -112,7 +112,7 @@ fn a_backup_taken_during_changes_is_of_one_moment() {
 #[test]
 fn going_back_in_time_revives_no_token_and_needs_force() {
     let backend = Backend::echo();
-    let server = Server::with(&metered(&backend, 40));
+    let server = Setup::embedded().serving(&metered(&backend, 40));
     let (secret, session) = (server.secret("shop"), server.sign_in("admin"));
     let token = server.token_for(&secret, "");
     local(&server.setup, "backup b").ok();
@@ -133,7 +133,7 @@ fn going_back_in_time_revives_no_token_and_needs_force() {
 
 #[test]
 fn what_cannot_be_restored_is_refused_and_nothing_is_touched() {
-    let source = Server::with("{kind: Scope, name: kept}").stop();
+    let source = Setup::embedded().serving("{kind: Scope, name: kept}").stop();
     local(&source, "backup backup.gz").ok();
     local(&source, "backup drawgate-data/master.key").fails_with(&["not a backup"]);
     let (packed, text) = (std::fs::read(source.path("backup.gz")).unwrap(), unpacked(&source, "backup.gz"));
@@ -161,7 +161,7 @@ fn what_cannot_be_restored_is_refused_and_nothing_is_touched() {
     assert!(!setup.path("drawgate-data").exists() && !stranger.path("drawgate-data").exists());
 
     // Unpacked and saved on Windows it is as good, and the key may come later.
-    let plain = Setup::new();
+    let plain = Setup::embedded();
     std::fs::File::create(plain.path("b"))
         .unwrap()
         .write_all((text.replace('\n', "\r\n") + "\r\n").as_bytes())

@@ -9,12 +9,39 @@ use crate::support::*;
 
 #[test]
 fn sqlite() {
-    journey(Setup::new(), None);
+    journey(Setup::embedded(), None);
 }
 
 #[test]
 fn postgresql() {
     on(Engine::Postgres);
+}
+
+/// Each run is killed a little later than the one before, until one gets through.
+#[test]
+fn a_migration_that_is_killed_is_finished_by_the_next() {
+    let servers =
+        [Engine::Postgres, Engine::chosen().unwrap_or(Engine::MariaDb)].map(|it| DatabaseServer::start(it).unwrap());
+    for url in [None].into_iter().chain(servers.iter().flatten().map(|server| Some(&server.url))) {
+        let setup = url.into_iter().fold(Setup::embedded(), |setup, url| setup.variable("DRAWGATE_DATABASE__URL", url));
+        setup.write("drawgate-data/drawgate.db", "");
+        let finishes = |milliseconds: &u64| {
+            let mut command = setup.program("drawgate");
+            command.arg("migrate").envs(setup.variables.clone()).stdout(std::process::Stdio::null());
+            let mut process = drawgate_testbed::Process::spawn(&mut command).unwrap();
+            let status = process.wait(std::time::Duration::from_millis(*milliseconds));
+            process.kill();
+            status.inspect(|status| assert!(status.success())).is_some()
+        };
+        let last = std::iter::successors(Some(1), |last| Some(last * 6 / 5 + 3)).take(60).find(finishes);
+        assert!(last > Some(1));
+        // MySQL cannot roll a statement back, so each must bear being run again.
+        url.filter(|url| url.starts_with("mysql"))
+            .inspect(|url| assert_eq!(run_sql(url, "DELETE FROM schema_migrations"), None));
+        let backend = Backend::echo();
+        let server = setup.set("control.url=http://drawgate.example").serving(&metered(&backend, 5));
+        assert_eq!(passed(&server, &server.token("shop"), 9), 5);
+    }
 }
 
 #[test]
@@ -24,7 +51,8 @@ fn mariadb() {
 
 fn on(engine: Engine) {
     let Some(database) = DatabaseServer::start(engine).unwrap() else { return };
-    let setup = Setup::new().variable("DRAWGATE_DATABASE__URL", &database.url).set("control.url=http://127.0.0.1:9763");
+    let setup =
+        Setup::embedded().variable("DRAWGATE_DATABASE__URL", &database.url).set("control.url=http://127.0.0.1:9763");
     let migrate = |flags: &[&str]| {
         Ran::of(setup.program("drawgate").arg("migrate").args(flags).env("DRAWGATE_DATABASE__URL", &database.url), b"")
             .status

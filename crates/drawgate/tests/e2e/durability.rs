@@ -11,7 +11,8 @@ use crate::support::*;
 fn every_acknowledged_change_is_there_and_whole_after_a_kill() {
     let (mut server, mut acknowledged) = (Server::start(), Vec::new());
     for round in 0..8 {
-        let apply = server.rest("POST /apply");
+        // On a shared database, the process that was killed would be waited for.
+        let apply = server.rest("POST /apply?wait=1ms");
         let writers = [0, 1, 2].map(|writer| {
             let apply = apply.clone();
             std::thread::spawn(move || {
@@ -83,7 +84,7 @@ fn a_change_that_a_node_cannot_take_is_reported_as_unconfirmed() {
 
 #[test]
 fn a_database_of_a_later_release_opens_only_if_that_release_allows_it() {
-    let server = Server::start();
+    let server = Setup::embedded().start();
     assert_has(&server.run("migrate --check").ok(), &["up to date"]);
     let setup = server.stop();
     setup.sql("INSERT INTO schema_migrations VALUES (900, 1, 'only adds', 0)");
@@ -98,7 +99,7 @@ fn a_database_of_a_later_release_opens_only_if_that_release_allows_it() {
 fn a_clean_stop_waits_until_the_last_reports_are_stored() {
     let backend = Backend::echo();
     let limits = "auth: [api-key], limits: [{name: fair, requests: 1, per: 12mo, soft: true}]";
-    let mut server = Server::with(&(api("echo", &backend, limits) + &application("shop", &["echo"])));
+    let mut server = Setup::embedded().serving(&(api("echo", &backend, limits) + &application("shop", &["echo"])));
     let (secret, call) = (server.secret("shop"), server.call("GET /echo/1").header("ApiKey", &server.key("shop")));
     assert_eq!([call.verdict(), call.verdict()], ["200"; 2]);
 

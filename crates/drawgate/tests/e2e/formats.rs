@@ -10,7 +10,7 @@ use crate::support::*;
 
 /// Starts on a database that holds the rows, and checks that it exports what the earlier release did.
 fn open(format: i64, rows: &str, export: &str, server_url: Option<&str>) -> Server {
-    let (key, setup) = (SealingKey::generate().unwrap(), Setup::new());
+    let (key, setup) = (SealingKey::generate().unwrap(), Setup::embedded());
     // A fixture's signing key has no private half, so new tokens need another algorithm.
     let setup = setup.set(&format!("database.master_key={}", key.expose())).set("tokens.algorithm=EdDSA");
     let file = setup.path("drawgate-data/drawgate.db");
@@ -39,7 +39,7 @@ fn open(format: i64, rows: &str, export: &str, server_url: Option<&str>) -> Serv
     assert_eq!(run_sql(setup.path("restored/drawgate.db").to_str().unwrap(), "SELECT COUNT(*) FROM apis"), Some(1));
 
     let server = setup.start();
-    if server_url.is_none() {
+    if server_url.is_none() && format < migrate::MIGRATIONS.len() as i64 {
         let copy = server.setup.path(&format!("drawgate-data/drawgate.schema-{format}.db"));
         assert_eq!(run_sql(copy.to_str().unwrap(), "SELECT MAX(version) FROM schema_migrations, apis"), Some(format));
     }
@@ -89,6 +89,36 @@ fn format_4_opens_on_every_database() {
         assert_has(&server.run("store comments echo 1").ok(), &["Useful"]);
         eventually("new calls are counted", || server.json("stats --app ada/shop")["totals"]["calls"] == 3);
     });
+}
+
+/// Nor was format 5.
+#[test]
+fn format_6_opens_on_every_database() {
+    on_every_database(|server_url| {
+        let server = open(6, include_str!("../formats/6.sql"), include_str!("../formats/6.yaml"), server_url);
+        let then = "stats --since 2026-12-25T00:00:00Z --until 2026-12-26T00:00:00Z --step day";
+        assert_eq!(server.json(then)["totals"]["calls"], 4);
+        credentials_and_policies_hold(&server, include_str!("../formats/6.json"));
+    });
+}
+
+/// Its lines are frames of the link, so this also holds the protocol to what has been released.
+#[test]
+fn a_gateways_copy_of_format_1_is_served() {
+    let setup = gateway("edge", &["http://127.0.0.1:1".into()]);
+    setup.write("drawgate-data/snapshot", include_str!("../formats/snapshot-1"));
+    let (edge, held): (_, Value) =
+        (setup.start_without_signing_in(), serde_json::from_str(include_str!("../formats/6.json")).unwrap());
+    assert_eq!(
+        ["token", "revoked_token"].map(|name| edge.verdict(text(&held, name))),
+        ["502 backend-unreachable", REFUSED]
+    );
+    let call = |key| edge.call("GET /echo/1").header("ApiKey", text(&held, key));
+    assert_eq!(
+        [call("api_key").header("X-Tea", "green").send().status(), call("denied_key").send().status()],
+        [418, 403]
+    );
+    assert_eq!(edge.call("GET /later/1").send().status(), 401);
 }
 
 fn credentials_and_policies_hold(server: &Server, held: &str) {

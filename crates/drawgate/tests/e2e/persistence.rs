@@ -8,7 +8,7 @@ use crate::support::*;
 #[test]
 fn by_default_the_client_credentials_and_password_grants_write_nothing() {
     let backend = Backend::echo();
-    let (server, secret) = shop_with_users(Setup::new(), &backend);
+    let (server, secret) = shop_with_users(Setup::embedded(), &backend);
     server.token_for(&secret, "");
     eventually("the secret's use is noted", || !server.json("app secret list shop")[0]["last_used_at"].is_null());
     let files = || {

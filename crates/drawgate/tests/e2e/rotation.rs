@@ -110,7 +110,7 @@ fn an_apply_never_writes_back_a_seal_of_the_old_key() {
     assert_eq!(server.json("master-key rotate")["resealed"], 5);
     server.setup.sql("UPDATE vault SET sealed = 'damaged'");
     server.run("master-key rotate").fails_with(&["no master key opens `Secret/word`", "nothing was changed"]);
-    server.apply(manifest).ok();
+    server.apply_with("--force", manifest).ok();
     assert_eq!(server.json("master-key rotate")["resealed"], 0);
 }
 

@@ -58,7 +58,8 @@ fn guesses_sent_together_are_slowed_and_right_passwords_sent_together_are_not() 
 #[test]
 fn no_secret_is_in_a_log_an_error_an_export_or_the_database() {
     let (backend, issuer) = (Backend::echo(), Issuer::start());
-    let (server, secret) = shop_with_users(Setup::new().set("log.level=debug").set("tokens.format=opaque"), &backend);
+    let (server, secret) =
+        shop_with_users(Setup::embedded().set("log.level=debug").set("tokens.format=opaque"), &backend);
     let hidden =
         "introspection: {client_id: c, client_secret: issuer-secret-1}, registration: {token: issuer-secret-2}";
     let mut seen = server.apply(&issuer.manifest("idp", hidden)).ok();

@@ -11,7 +11,7 @@ use crate::support::*;
 
 #[test]
 fn the_first_start_prints_a_password_once_and_keeps_its_files_private() {
-    let server = Setup::new().variable("DRAWGATE_ADMIN_PASSWORD", "").start_without_signing_in();
+    let server = Setup::embedded().variable("DRAWGATE_ADMIN_PASSWORD", "").start_without_signing_in();
     let password = server.banner.lines().find_map(|line| line.strip_prefix("Admin password: ")).unwrap().to_owned();
     assert_eq!(server.anonymous("GET /me").basic("admin", &password).send().json()["roles"][0], "admin");
     for (name, mode) in
@@ -60,36 +60,39 @@ fn a_bad_setting_is_named_with_its_place_and_nothing_is_created() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
     let from_file = |text: &str| {
-        let setup = Setup::new().argument("--config").argument("d.toml");
+        let setup = Setup::embedded().argument("--config").argument("d.toml");
         setup.write("d.toml", text);
         setup
     };
     for (setup, parts) in [
-        (Setup::new().set("gateway.htp=off"), ["--set: unknown setting `gateway.htp`", "did you mean `gateway.http`?"]),
         (
-            Setup::new().variable("DRAWGATE_GATEWAY__WORKERS", "0"),
+            Setup::embedded().set("gateway.htp=off"),
+            ["--set: unknown setting `gateway.htp`", "did you mean `gateway.http`?"],
+        ),
+        (
+            Setup::embedded().variable("DRAWGATE_GATEWAY__WORKERS", "0"),
             ["DRAWGATE_GATEWAY__WORKERS: gateway.workers", "from 1 to 1024"],
         ),
         (
-            Setup::new().variable("DRAWGATE_DATABASE__URL_FILE", "gone"),
+            Setup::embedded().variable("DRAWGATE_DATABASE__URL_FILE", "gone"),
             ["DRAWGATE_DATABASE__URL_FILE", "cannot read gone"],
         ),
-        (Setup::new().variable("DRAWGATE_ADMIN_PASSWORD", "short"), ["DRAWGATE_ADMIN_PASSWORD", "8 to 1024"]),
+        (Setup::embedded().variable("DRAWGATE_ADMIN_PASSWORD", "short"), ["DRAWGATE_ADMIN_PASSWORD", "8 to 1024"]),
         (from_file("[tokens]\n\nlifetime = 'soon'"), ["d.toml:3: tokens.lifetime", "`soon` is not a length of time"]),
         (from_file("\n[tokens"), ["d.toml:2", "not valid TOML"]),
-        (Setup::new().set("gateway.errors=plain"), ["gateway.errors", "supports only `problem`"]),
-        (Setup::new().set("database.master_key=abc"), ["database.master_key", "32 bytes in base64"]),
-        (Setup::new().set("database.url=postgres://127.0.0.1:1/x"), ["control.url must be set", "database.url"]),
+        (Setup::embedded().set("gateway.errors=plain"), ["gateway.errors", "supports only `problem`"]),
+        (Setup::embedded().set("database.master_key=abc"), ["database.master_key", "32 bytes in base64"]),
+        (Setup::embedded().set("database.url=postgres://127.0.0.1:1/x"), ["control.url must be set", "database.url"]),
         (
-            Setup::new().set("database.url=oracle://x").set("control.url=http://127.0.0.1:1"),
+            Setup::embedded().set("database.url=oracle://x").set("control.url=http://127.0.0.1:1"),
             ["database.url", "postgres://"],
         ),
-        (Setup::new().set("tls.certificate=c.pem").set("tls.key=k.pem"), ["cannot read c.pem", "No such file"]),
+        (Setup::embedded().set("tls.certificate=c.pem").set("tls.key=k.pem"), ["cannot read c.pem", "No such file"]),
         (
-            Setup::new().set(&format!("control.https={address}")),
+            Setup::embedded().set(&format!("control.https={address}")),
             ["control.https", &format!("{address} is already in use")],
         ),
-        (Setup::new().argument("--roles").argument("gateway"), ["--roles", "needs cluster.control"]),
+        (Setup::embedded().argument("--roles").argument("gateway"), ["--roles", "needs cluster.control"]),
     ] {
         setup.refused().fails_with(&parts);
         assert!(!setup.path("drawgate-data").exists(), "{parts:?}");

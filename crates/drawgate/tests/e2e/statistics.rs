@@ -266,7 +266,7 @@ fn figures_wait_while_the_database_takes_none_and_a_loss_is_shown() {
 #[test]
 fn calls_are_answered_and_later_counted_while_the_database_is_locked() {
     use sqlx::Connection;
-    let (backend, server) = (Backend::echo(), Setup::new().set("statistics.interval=1s").start());
+    let (backend, server) = (Backend::echo(), Setup::embedded().set("statistics.interval=1s").start());
     server.apply(&open_api("echo", &backend, "")).ok();
     let (runtime, file) = (tokio::runtime::Runtime::new().unwrap(), server.setup.path("drawgate-data/drawgate.db"));
     let mut holder = runtime.block_on(sqlx::SqliteConnection::connect(file.to_str().unwrap())).unwrap();

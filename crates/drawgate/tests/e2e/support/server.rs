@@ -178,6 +178,14 @@ impl Setup {
         Server { process, setup: self, banner, admin: String::new() }
     }
 
+    /// Started, with these manifests applied.
+    #[track_caller]
+    pub fn serving(self, manifests: &str) -> Server {
+        let server = self.start();
+        server.apply(manifests).ok();
+        server
+    }
+
     pub fn start(self) -> Server {
         let mut server = self.start_without_signing_in();
         server.admin = server.sign_in("admin");
@@ -190,12 +198,9 @@ impl Server {
         Setup::new().start()
     }
 
-    /// With these manifests applied.
     #[track_caller]
     pub fn with(manifests: &str) -> Self {
-        let server = Self::start();
-        server.apply(manifests).ok();
-        server
+        Setup::new().serving(manifests)
     }
 
     #[track_caller]
