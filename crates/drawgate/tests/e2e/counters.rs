@@ -108,7 +108,8 @@ fn a_quota_holds_on_redis_with_tls_and_a_password_and_needs_no_control() {
         .start_without_signing_in();
     assert_eq!(stranger.verdict(&site.tokens[0]), "503 dependency-unavailable");
     eventually("status says so", || site.desk.run("status").ok().contains("stranger/gateway cannot reach the counter"));
-    assert!(stranger.log().contains("certificate") && !stranger.log().contains("p@ss"));
+    eventually("the cause is logged", || stranger.log().contains("certificate"));
+    assert!(!stranger.log().contains("p@ss"));
 
     site.desk.signal(Signal::KILL);
     site.holds(&site.tokens[0], 600);

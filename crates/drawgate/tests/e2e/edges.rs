@@ -129,7 +129,7 @@ fn a_gateway_starts_from_its_copy_with_all_that_it_confirmed() {
     edge.write("drawgate-data/snapshot", copy.replacen("\n", "\nAAAA", 2));
     let process = edge.spawn();
     eventually("it says why it waits", || readiness(edge.port("control")).contains("refused"));
-    assert_has(&edge.read("log"), &["the copy on disk cannot be used"]);
+    eventually("it is logged", || edge.read("log").contains("the copy on disk cannot be used"));
     let _desk = desk.start();
     assert_eq!(edge.await_start(process).verdict(&good), REFUSED);
 }
@@ -206,8 +206,8 @@ fn each_end_of_the_link_must_have_the_secret_and_tls_is_verified() {
         (gateway("edge", &[plain.url()]), "no control node with a `cluster.secret`"),
     ] {
         let _process = setup.spawn();
-        eventually(why, || readiness(setup.port("control")).contains(why));
-        assert!(setup.read("log").contains(why) && !setup.read("log").contains(CLUSTER_SECRET));
+        eventually(why, || readiness(setup.port("control")).contains(why) && setup.read("log").contains(why));
+        assert!(!setup.read("log").contains(CLUSTER_SECRET));
     }
     assert_eq!(desk.control("GET /cluster/v1/link").bearer(&desk.admin).send().status(), 403);
 

@@ -92,7 +92,8 @@ fn a_secret_that_a_control_node_could_not_open_arrives_once_it_has_the_key() {
     let [running, stopped] = ["running", "stopped"].map(|name| gateway(name, &[late.url()]).start_without_signing_in());
     publish(&early, &backend);
     let (token, stopped) = (late.token("shop"), stopped.stop());
-    assert!(!logs_in(&running, &token, &backend) && late.log().contains("a secret cannot be used"));
+    assert!(!logs_in(&running, &token, &backend));
+    eventually("it is logged", || late.log().contains("a secret cannot be used"));
     rewrite(&late, "key", &both, RELOADED);
     eventually("it arrives", || logs_in(&running, &token, &backend));
     assert!(logs_in(&stopped.start_without_signing_in(), &token, &backend));

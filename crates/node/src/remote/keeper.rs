@@ -32,6 +32,8 @@ enum Job {
     /// An update's number, its frames, and for a snapshot the secret.
     Keep(u64, Vec<Utf8Bytes>, Option<Arc<Derived>>),
     Note(Timestamp, Standing),
+    /// Dropped once all before it is done.
+    Marker(oneshot::Sender<()>),
 }
 
 pub(super) struct Keeper {
@@ -53,8 +55,10 @@ impl Keeper {
         tokio::task::spawn_blocking(move || {
             let (mut batch, mut owed) = (Vec::new(), None);
             while queue.blocking_recv_many(&mut batch, 64) > 0 {
+                let markers: Vec<_> = batch.extract_if(.., |job| matches!(job, Job::Marker(_))).collect();
                 batch.drain(..).for_each(|job| owed = disk.work(job).or(owed));
                 owed.take_if(|_| disk.settle()).into_iter().for_each(|update| outbox.kept(update));
+                drop(markers);
                 disk.compact();
             }
         });
@@ -74,6 +78,13 @@ impl Keeper {
 
     pub(super) fn note(&self, standing: Standing) {
         self.jobs.try_send(Job::Note(Clock::system().now(), standing)).ok();
+    }
+
+    /// Waits a few seconds at most for what it has been given to be on disk.
+    pub(super) async fn catch_up(&self) {
+        let (marker, done) = oneshot::channel();
+        self.jobs.try_send(Job::Marker(marker)).ok();
+        tokio::time::timeout(Duration::from_secs(3), done).await.ok();
     }
 
     /// Whether the copy has been lost, and it is time to try again.
@@ -111,6 +122,7 @@ impl Disk {
                 self.load(&secrets).into_iter().zip([asker]).for_each(|(it, asker)| drop(asker.send(it)))
             }
             Job::Note(at, standing) => self.note(at, standing),
+            Job::Marker(waiting) => drop(waiting),
             Job::Keep(number, frames, snapshot) => {
                 match (snapshot, &mut self.journal) {
                     (Some(secret), _) => {

@@ -229,13 +229,17 @@ impl Follower {
                     }
                 }
                 Some(Down::Current(standing)) => {
+                    self.keeper.iter().for_each(|keeper| keeper.note(standing));
                     if !std::mem::replace(&mut self.is_following, true) {
+                        // A gateway that has said that it is ready can start again without control.
+                        if let Some(keeper) = &self.keeper {
+                            keeper.catch_up().await;
+                        }
                         tracing::info!(%url, "following a control node");
                         (*self.trouble.0.lock(), self.saved) = (None, None);
                         self.outbox.resume();
                     }
                     self.node.send(Down::Current(standing)).await?;
-                    self.keeper.iter().for_each(|keeper| keeper.note(standing));
                     due = Instant::now() + STALL;
                     if self.needs_snapshot(&self.secret.first()) {
                         return Ok(());
