@@ -143,3 +143,18 @@ fn a_webhook_is_called_once_however_many_control_nodes_there_are() {
     });
     assert_eq!(hook.calls(), 12);
 }
+
+#[test]
+fn only_the_oldest_control_process_purges() {
+    let Some(database) = DatabaseServer::start(Engine::chosen().unwrap_or(Engine::Postgres)).unwrap() else { return };
+    let installation = Installation::on(&database);
+    let _keys = installation.member("keys", "keys").start_without_signing_in();
+    let older = installation.member("older", "control").start();
+    let _younger = installation.member("younger", "control").set("database.purge_interval=1s").start();
+    run_sql(&database.url, "INSERT INTO cluster_errands (id, process_id, made_at) VALUES ('left', 'behind', 0)");
+    let left = || run_sql(&database.url, "SELECT COUNT(*) FROM cluster_errands");
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    assert_eq!(left(), Some(1));
+    older.stop();
+    eventually("the next one takes over", || left() == Some(0));
+}
