@@ -93,7 +93,8 @@ impl Keeper {
     }
 }
 
-pub(super) fn forget(folder: &Path) -> io::Result<()> {
+/// Deletes the copy in a folder, which would be out of date by the time that it is next read.
+pub fn forget_copy(folder: &Path) -> io::Result<()> {
     let mut present = [COPY, CONTACT]
         .into_iter()
         .map(|name| folder.join(name))
@@ -119,7 +120,9 @@ impl Disk {
     fn work(&mut self, job: Job) -> Option<u64> {
         match job {
             Job::Load(secrets, asker) => {
-                self.load(&secrets).into_iter().zip([asker]).for_each(|(it, asker)| drop(asker.send(it)))
+                if let Some(loaded) = self.load(&secrets) {
+                    asker.send(loaded).ok();
+                }
             }
             Job::Note(at, standing) => self.note(at, standing),
             Job::Marker(waiting) => drop(waiting),
@@ -159,7 +162,7 @@ impl Disk {
         if let Some(Err(error)) = self.journal.as_ref().map(Journal::sync) {
             self.fail(error);
         }
-        self.journal.is_some() || forget(&self.folder).is_ok()
+        self.journal.is_some() || forget_copy(&self.folder).is_ok()
     }
 
     fn compact(&mut self) {

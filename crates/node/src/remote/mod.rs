@@ -25,6 +25,7 @@ use crate::secret::Derived;
 use crate::{ClusterSecret, Link, link, wire};
 use dial::{ControlNode, Socket};
 use keeper::Keeper;
+pub use keeper::forget_copy;
 use outbox::Outbox;
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -99,11 +100,6 @@ impl Remote {
         });
         Ok(tether)
     }
-}
-
-/// Deletes the copy in a folder, which would be out of date by the time that it is next read.
-pub fn forget_copy(folder: &std::path::Path) -> std::io::Result<()> {
-    keeper::forget(folder)
 }
 
 struct Follower {
