@@ -125,11 +125,22 @@ fn of_operations(old: &Api, new: &Api) -> Result<Vec<String>> {
 fn stricter((old, before): (&Api, &Operation), (new, after): (&Api, &Operation)) -> Option<String> {
     let (was, is) = (old.auth_of(before), new.auth_of(after));
     match was.difference(is).next() {
+        _ if before.closed => None,
+        _ if after.closed => Some("it is gone".into()),
         _ if is.contains(&Auth::None) => None,
         Some(Auth::None) => Some("it now needs credentials".into()),
         Some(Auth::Oauth2) => Some("it no longer takes tokens".into()),
         Some(Auth::ApiKey) => Some("it no longer takes API keys".into()),
         Some(Auth::MutualTls) => Some("it no longer takes client certificates".into()),
+        None if before.any_scope && before.scopes.len() > 1 && !after.scopes.is_empty() => {
+            let suffices = |scope: &_| after.scopes.contains(scope) && (after.any_scope || after.scopes.len() == 1);
+            before
+                .scopes
+                .iter()
+                .find(|scope| !suffices(scope))
+                .map(|scope| format!("the scope {scope} is no longer enough"))
+        }
+        None if after.any_scope && !after.scopes.is_disjoint(&before.scopes) => None,
         None => after.scopes.difference(&before.scopes).next().map(|scope| format!("it now needs the scope {scope}")),
     }
 }

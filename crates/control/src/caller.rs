@@ -59,6 +59,10 @@ impl Caller {
         Self { id, name, kind: Kind::User, roles, teams, default_team, token, has_password: false }
     }
 
+    pub fn name(&self) -> &Name {
+        &self.name
+    }
+
     pub(crate) fn actor(&self) -> Actor {
         Actor { id: Some(self.id), name: self.name.to_string() }
     }
@@ -68,7 +72,7 @@ impl Caller {
     }
 
     /// An administrator has every role.
-    pub(crate) fn has(&self, role: &str) -> bool {
+    pub fn has(&self, role: &str) -> bool {
         self.roles.iter().any(|own| **own == *role || **own == *Role::ADMIN)
     }
 

@@ -22,14 +22,7 @@ pub async fn found(database: &Database, master: &SealingKey, admin_password: Sec
     };
     let founder = Caller::drawgate();
     let mut edit = Edit::within(change, &founder, Manner::Replace);
-    let plan = |name, requests: Option<u64>| {
-        let limits = requests
-            .map(|requests| Limit { requests: Some(requests), per: Some(Period::Seconds(60)), ..Limit::default() })
-            .into_iter()
-            .collect();
-        Manifest::Plan(Plan { name: Name::built_in(name), description: None, limits, burst: None })
-    };
-    for manifest in [
+    let built_in = [
         Manifest::Environment(Environment { name: Name::built_in(DEFAULT), description: None }),
         Manifest::Team(Team {
             name: Name::built_in(DEFAULT),
@@ -37,11 +30,8 @@ pub async fn found(database: &Database, master: &SealingKey, admin_password: Sec
             members: Vec::new(),
             roles: [].into(),
         }),
-        plan(UNLIMITED, None),
-        plan("Gold", Some(5000)),
-        plan("Silver", Some(2000)),
-        plan("Bronze", Some(1000)),
-    ] {
+    ];
+    for manifest in built_in.into_iter().chain(first_plans().map(Manifest::Plan)) {
         edit.save(None, Prepared::new(manifest)?).await?;
     }
     let admin = Manifest::User(User::new(Name::built_in(ADMIN), [Role::admin()].into()));
@@ -59,4 +49,16 @@ pub fn check_key(master: &SealingKey, key_check: &str) -> Result<()> {
     opened
         .map(drop)
         .map_err(|_| Code::InvalidRequest.because("this is not the master key that the database was set up with"))
+}
+
+pub fn first_plans() -> impl Iterator<Item = Plan> {
+    let limit = |requests| Limit { requests: Some(requests), per: Some(Period::Seconds(60)), ..Limit::default() };
+    [(UNLIMITED, None), ("Gold", Some(5000)), ("Silver", Some(2000)), ("Bronze", Some(1000))].into_iter().map(
+        move |(name, requests)| Plan {
+            name: Name::built_in(name),
+            description: None,
+            limits: requests.map(limit).into_iter().collect(),
+            burst: None,
+        },
+    )
 }

@@ -33,9 +33,10 @@ pub use caller::Caller;
 pub use diff::FieldChange;
 pub use edit::{Action, Outcome};
 pub use error::{Error, Result};
-pub use founding::{ADMIN, check_key, check_master_key, found};
+pub use founding::{ADMIN, check_key, check_master_key, first_plans, found};
 pub use hub::Hub;
 pub use notify::Mailer;
+pub use resource::{Deployed, Resource};
 pub use rest::{LOST_CALLS_HEADER, LOST_NODES_HEADER, UNCONFIRMED_HEADER, openapi};
 pub use schema::manifest_schema;
 pub use site::{Retention, SignupMode, Site, Urls};
@@ -69,6 +70,7 @@ pub struct Control {
     public_definitions: Arc<Semaphore>,
     trials: pace::Seats,
     pace: pace::Pace,
+    deriving_key: tokio::sync::OnceCell<drawgate_model::snapshot::Digest>,
 }
 
 impl Control {
@@ -83,6 +85,7 @@ impl Control {
             public_definitions: Arc::new(Semaphore::new(2)),
             trials: Default::default(),
             pace: Default::default(),
+            deriving_key: Default::default(),
         })
     }
 

@@ -20,6 +20,8 @@ pub struct Output {
     pub notes: Vec<String>,
     /// `--check` found a difference.
     pub differs: bool,
+    /// Some of the work was done, and this part was not.
+    pub failure: Option<String>,
     /// The nodes that have not confirmed a saved change.
     pub unconfirmed: Option<String>,
 }
@@ -91,6 +93,10 @@ pub fn finish(outcome: Result<Output>, as_json: bool) -> ExitCode {
         return FAILED.into();
     }
     output.notes.iter().for_each(|note| complain("note", note));
+    if let Some(failure) = output.failure {
+        complain("error", &failure);
+        return FAILED.into();
+    }
     if let Some(nodes) = output.unconfirmed {
         complain("warning", &format!("the change is saved, but these nodes have not confirmed it: {nodes}"));
         return UNCONFIRMED.into();

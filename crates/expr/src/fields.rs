@@ -43,6 +43,7 @@ pub(crate) const FACTS: &[(&str, Type, Field)] = facts! {
     "request.address": Text = |it| it.facts.address.to_string().into();
     "request.id": Text = |it| it.facts.request_id.into();
     "request.time": Text = |it| it.facts.now.to_string().into();
+    "request.time_ms": Number = |it| Value::Int(it.facts.now.0);
     "api.name": Text = |it| it.facts.api.into();
     "api.version": Text = |it| it.facts.version.into();
     "api.base": Text = |it| it.facts.base.into();

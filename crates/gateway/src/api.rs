@@ -53,12 +53,17 @@ pub(crate) struct Api {
     pub issuers: Vec<String>,
     /// Hosts and base paths.
     pub mounts: Vec<(String, String)>,
+    /// With the version.
+    pub base: String,
     pub blocked: bool,
     /// `Deprecation` (RFC 9745) and `Sunset` (RFC 8594).
     pub notices: Vec<(HeaderName, HeaderValue)>,
     pub prototype: Option<Prototype>,
     pub token_header: HeaderName,
     pub key_header: HeaderName,
+    /// As they were written, for errors that name them.
+    pub header_names: manifest::CredentialHeaders,
+    pub errors: Option<drawgate_model::dialect::ErrorStyle>,
     pub forward_credentials: bool,
     /// By route.
     pub guards: Vec<Guard>,
@@ -121,6 +126,8 @@ pub(crate) struct Guard {
     pub keys: bool,
     pub certificates: bool,
     pub scopes: Vec<ScopeName>,
+    pub any_scope: bool,
+    pub closed: bool,
 }
 
 impl Api {
@@ -138,7 +145,16 @@ impl Api {
         let guard = |operation| {
             let [open, tokens, keys, certificates] = [Auth::None, Auth::Oauth2, Auth::ApiKey, Auth::MutualTls]
                 .map(|way| design.auth_of(operation).contains(&way));
-            Guard { open, tokens, keys, certificates, scopes: operation.scopes.iter().cloned().collect() }
+            let manifest::Operation { any_scope, closed, .. } = *operation;
+            Guard {
+                open,
+                tokens,
+                keys,
+                certificates,
+                any_scope,
+                closed,
+                scopes: operation.scopes.iter().cloned().collect(),
+            }
         };
         let policies = Program::compile(design, &entry.sequences)?.map(Box::new);
         let backends = |usual: &Option<manifest::Backend>,
@@ -172,12 +188,15 @@ impl Api {
             takes_own_tokens: design.takes_own_tokens(),
             issuers: design.outside_issuers().map(Name::key).collect(),
             mounts: design.mounts(),
+            base: design.context.with_version(&design.version),
             blocked: entry.state == State::Blocked,
             notices: notices(entry)?,
             prototype: prototype.transpose()?,
             token_header: design.credentials.token().parse()?,
             key_header: design.credentials.api_key().parse()?,
             forward_credentials: design.credentials.forward,
+            header_names: design.credentials.clone(),
+            errors: design.errors,
             guards: design.operations().iter().map(guard).collect(),
             cors: design
                 .cors
@@ -200,12 +219,7 @@ impl Api {
 
     /// A sandbox call never falls back on the production backend, nor the reverse.
     pub(crate) fn backend(&self, kind: KeyKind, picked: Option<usize>) -> Result<&Backend, Refusal> {
-        self.backends[kind as usize][picked.map_or(0, |number| number + 1)].as_ref().ok_or(Refusal::Denied(
-            match kind {
-                KeyKind::Production => "this API has no production backend",
-                KeyKind::Sandbox => "this API has no backend for sandbox credentials",
-            },
-        ))
+        self.backends[kind as usize][picked.map_or(0, |number| number + 1)].as_ref().ok_or(Refusal::NoBackend(kind))
     }
 
     pub(crate) fn backends(&self) -> impl Iterator<Item = &Backend> {

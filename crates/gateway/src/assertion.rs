@@ -9,8 +9,8 @@ use drawgate_tokens::digest;
 use http::{HeaderName, HeaderValue};
 use serde::Serialize;
 
-use crate::api::Api;
-use crate::pipeline::Call;
+use crate::scene::Scene;
+
 use crate::refusal::Refusal;
 
 pub(crate) static HEADER: HeaderName = HeaderName::from_static("x-jwt-assertion");
@@ -48,14 +48,15 @@ enum Who<'w> {
 }
 
 #[derive(Serialize)]
-struct Dated<'d> {
+struct Dated {
     iat: i64,
     exp: i64,
     #[serde(flatten)]
-    statement: Statement<'d>,
+    claims: serde_json::Map<String, serde_json::Value>,
 }
 
-pub(crate) fn assertion(call: &Call<'_>, api: &Api, holder: Holder<'_>, plan: &Plan) -> Result<HeaderValue, Refusal> {
+pub(crate) fn assertion(scene: &Scene<'_>, holder: Holder<'_>, plan: &Plan) -> Result<HeaderValue, Refusal> {
+    let (call, api) = (scene.call, scene.api);
     const UNSIGNED: Refusal = Refusal::DependencyUnavailable("the backend cannot be told who is calling");
     let (shared, mirror, application) = (&call.worker().shared, &call.snapshot.mirror, holder.application);
     let name_of = |owner: Id| mirror.owner(owner).map(|owner| &*owner.name);
@@ -86,6 +87,10 @@ pub(crate) fn assertion(call: &Call<'_>, api: &Api, holder: Holder<'_>, plan: &P
     };
     let mut json = Vec::with_capacity(512);
     serde_json::to_writer(&mut json, &statement).map_err(|_| UNSIGNED)?;
+    let (own, is_foreign) = (json.len(), crate::dialect::is_spoken(&shared.config, Some(api)));
+    if is_foreign {
+        json.extend([&api.base, "\n", scene.claims.as_deref().unwrap_or_default()].into_iter().flat_map(str::bytes));
+    }
     let (key, signer) =
         (digest(&json), call.snapshot.signers.current(shared.config.assertion_algorithm, call.now).ok_or(UNSIGNED)?);
     if let Some((known, ..)) =
@@ -93,7 +98,22 @@ pub(crate) fn assertion(call: &Call<'_>, api: &Api, holder: Holder<'_>, plan: &P
     {
         return Ok(known);
     }
-    let dated = Dated { iat: call.now.seconds(), exp: (call.now + LIFETIME).seconds(), statement };
+    let mut claims: serde_json::Map<_, _> = serde_json::from_slice(&json[..own]).map_err(|_| UNSIGNED)?;
+    if is_foreign {
+        claims.extend((shared.config.dialect.assertion)(&drawgate_model::dialect::Calling {
+            application: statement.application,
+            application_id: application.id,
+            owner: statement.application_owner.unwrap_or_default(),
+            user,
+            plan: statement.plan,
+            api: statement.api,
+            version: statement.api_version,
+            base: &api.base,
+            kind: holder.kind,
+            claims: scene.claims.as_deref(),
+        }));
+    }
+    let dated = Dated { iat: call.now.seconds(), exp: (call.now + LIFETIME).seconds(), claims };
     let mut value =
         signer.sign_jwt("JWT", &dated).ok().and_then(|jwt| HeaderValue::from_str(&jwt).ok()).ok_or(UNSIGNED)?;
     value.set_sensitive(true);

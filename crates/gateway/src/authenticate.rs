@@ -41,7 +41,11 @@ pub(crate) fn credential(call: &Call<'_>, api: &Api, guard: &Guard, headers: &He
     if guard.keys
         && let Some(key) = only(headers, &api.key_header)?
     {
-        return Ok(Shown::Known(Credential::Stored(CredentialType::ApiKey, digest(key))));
+        return Ok(match call.worker().shared.tokens.find_key(call, api, key) {
+            Some(Found::Token(token)) => Shown::Known(Credential::Token(token)),
+            Some(Found::Question(question)) => Shown::Unknown(question),
+            None => Shown::Known(Credential::Stored(CredentialType::ApiKey, digest(key))),
+        });
     }
     if let Some(certificate) = call.flight.peer.certificate.get().filter(|_| guard.certificates) {
         return Ok(Shown::Known(Credential::Stored(CredentialType::Certificate, *certificate)));
@@ -126,14 +130,14 @@ pub(crate) fn check_ties(call: &Call<'_>, reach: &Reach, headers: &HeaderMap) ->
     if !reach.addresses.is_empty() {
         let address = call.address.0;
         if !reach.addresses.iter().any(|network| network.contains(address)) {
-            return Err(Refusal::Denied("the credential may not be used from this address"));
+            return Err(Refusal::OutOfReach("the credential may not be used from this address"));
         }
     }
     if !reach.referrers.is_empty() {
         let page =
             only(headers, &REFERER)?.or(only(headers, &ORIGIN)?).map(String::from_utf8_lossy).unwrap_or_default();
         if !reach.referrers.iter().any(|referrer| referrer.admits(&page)) {
-            return Err(Refusal::Denied("the credential may not be used from this page"));
+            return Err(Refusal::OutOfReach("the credential may not be used from this page"));
         }
     }
     Ok(())
@@ -147,13 +151,12 @@ pub(crate) fn authorize<'m>(
     holder: Holder<'m>,
 ) -> Result<Admitted<'m>, Refusal> {
     let Holder { application, reach, subject, .. } = holder;
-    let (plan_id, plan) = application
-        .plan_for(api.id)
-        .and_then(|id| Some((id, &**mirror.plans.get(&id)?)))
-        .ok_or(Refusal::NotSubscribed)?;
-    // Roles are checked again, so that taking one away holds for credentials that are already out.
-    if !guard.scopes.iter().all(|scope| reach.scopes.contains(scope) && mirror.roles_allow(application, subject, scope))
-    {
+    let (plan_id, plan) =
+        application.plan_for(api.id).and_then(|id| Some((id, &**mirror.plans.get(&id)?))).ok_or_else(|| {
+            Refusal::NotSubscribed(application.held.iter().find(|(id, _)| *id == api.id).map(|(_, held)| *held))
+        })?;
+    let has = |scope: &_| reach.scopes.contains(scope) && mirror.roles_allow(application, subject, scope);
+    if !(guard.scopes.iter().all(has) || (guard.any_scope && guard.scopes.iter().any(has))) {
         return Err(Refusal::InsufficientScope(join_scopes(&guard.scopes)));
     }
     Ok(Admitted { holder, plan_id, plan })

@@ -18,6 +18,9 @@ pub struct Config {
     pub node: String,
     pub environment: Name,
     pub workers: usize,
+    /// For the APIs that do not say.
+    pub errors: drawgate_model::dialect::ErrorStyle,
+    pub dialect: drawgate_model::dialect::Dialect,
     pub trusted_proxies: Vec<IpNet>,
     pub networks: NetworkRules,
     /// With none, the system's.
@@ -127,3 +130,12 @@ pub enum Transport {
 
 /// The key manager in this process. It answers a token as a remote one would, or with nothing if it cannot.
 pub type LocalKeyManager = Arc<dyn Fn(Bytes) -> Pin<Box<dyn Future<Output = Option<Vec<u8>>>>> + Send + Sync>;
+
+/// The way to a key manager, for OAuth 2 calls that come to the gateway's port.
+pub struct Door {
+    /// Each path here, with the key manager's.
+    pub paths: &'static [(&'static str, &'static str)],
+    pub pass: Box<dyn Fn(http::Request<Bytes>, drawgate_model::ClientAddress) -> Passing + Send + Sync>,
+}
+
+type Passing = Pin<Box<dyn Future<Output = Option<http::Response<Bytes>>>>>;

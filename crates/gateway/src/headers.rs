@@ -28,6 +28,7 @@ pub(crate) struct Traits {
     pub origin: Option<HeaderValue>,
     pub is_grpc: bool,
     pub is_websocket: bool,
+    pub is_soap: bool,
     takes_trailers: bool,
     /// Why it must be refused whatever it is for.
     pub flaw: Option<&'static str>,
@@ -131,6 +132,9 @@ pub(crate) fn screen<B>(request: &mut Request<B>, peer: &Peer) -> Traits {
         } else if name == CONTENT_TYPE {
             let rest = value.as_bytes().strip_prefix(b"application/grpc");
             traits.is_grpc = request.version() == Version::HTTP_2 && matches!(rest, Some([] | [b'+' | b';', ..]));
+            traits.is_soap |= value.as_bytes().starts_with(b"application/soap+xml");
+        } else if name.as_str() == "soapaction" {
+            traits.is_soap = true;
         } else if name == COOKIE {
             has_own_cookies |=
                 value.as_bytes().split(|byte| *byte == b';').any(|it| is_own_cookie(it.trim_ascii_start()));

@@ -12,6 +12,7 @@ mod buffer;
 mod cache;
 mod config;
 mod cors;
+mod dialect;
 mod edge;
 mod errand;
 mod flight;
@@ -45,7 +46,7 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 
 pub use config::{
-    Config, Counting, LocalKeyManager, Observing, Remote, StatisticsConfig, Tracing, Transport, Validation,
+    Config, Counting, Door, LocalKeyManager, Observing, Remote, StatisticsConfig, Tracing, Transport, Validation,
 };
 pub use edge::accept::{Listener, ListenerKind};
 pub use observe::{AccessLog, Monitor};
@@ -72,6 +73,7 @@ pub struct Keys {
     /// Opens the secrets that control sends.
     pub vault: Arc<drawgate_tokens::SealingKey>,
     pub key_manager: Option<LocalKeyManager>,
+    pub door: Option<Door>,
 }
 
 pub struct Gateway {

@@ -115,7 +115,9 @@ impl<'m> Mediator<'m> {
         refusal: &Refusal,
         reply: Response<Reply>,
     ) -> Response<Reply> {
-        let (Reply::Whole(bytes), (status, code)) = (reply.body(), refusal.status_and_code()) else { return reply };
+        let (Reply::Whole(bytes), status, (_, code)) = (reply.body(), reply.status(), refusal.status_and_code()) else {
+            return reply;
+        };
         let body = Some(Body::received(bytes.clone(), reply.headers(), bytes.len()));
         let fault = Fault { code, status, detail: refusal.detail().into_owned() };
         (self.upload, self.download, self.exchange.request.body) = (None, None, None);

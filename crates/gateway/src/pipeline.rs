@@ -88,6 +88,9 @@ async fn respond(
     let call = Call { flight: &flight, snapshot: &held.0, method, uri, traits: &traits, id, now, address };
 
     let (api, mut reply) = match route(&call, &request) {
+        _ if let Some((door, path)) = crate::dialect::door_for(&call) => {
+            (None, Box::pin(crate::dialect::pass(&call, door, path, request)).await)
+        }
         Ok(route) => (Some(route.api), answer(&call, route, request).await),
         Err(answered) => (answered.0, Box::pin(answer_unrouted(&call, *answered, request.headers())).await),
     };
@@ -109,6 +112,10 @@ async fn respond(
     }
     reply.headers_mut().entry(&request_id::HEADER).or_insert_with(|| id.clone());
     // gRPC has its refusals in a 200.
+    let config = &call.worker().shared.config;
+    if crate::dialect::is_spoken(config, api.map(|api| &**api)) {
+        reply.headers_mut().entry(config.dialect.request_id).or_insert_with(|| id.clone());
+    }
     let hides_refusal = traits.is_grpc && flight.record.sample.borrow().refusal.is_some();
     flight.record.stop((!hides_refusal).then_some(reply.status()));
     Ok(reply)
@@ -141,6 +148,7 @@ fn route<'s>(call: &Call<'s>, request: &Request<Upload>) -> Result<Match<'s, Api
         Ok(Match { api, .. }) | Err(Miss::NoOperation(api) | Miss::Method(api, _)) if api.blocked => {
             Err(refuse(Some(api), Refusal::ApiBlocked))
         }
+        Ok(Match { api, route, .. }) if api.guards[route].closed => Err(refuse(Some(api), Refusal::NoSuchOperation)),
         Ok(route) => Ok(route),
         Err(Miss::BadPath(bad)) => Err(refuse(owner(), Refusal::InvalidRequest(bad.to_string().into()))),
         Err(Miss::NoApi) => Err(refuse(None, Refusal::NoSuchApi)),
@@ -237,11 +245,9 @@ async fn serve<'s>(
         let credential = flight.credential.get_or_init(|| credential);
         let (holder, stored) = credential.authenticate(mirror, call.now)?;
         flight.record.identify(holder);
-        if let Some(stored) = stored {
-            check_ties(call, holder.reach, request.headers())?;
-            if call.inquiry().is_none() {
-                call.worker().usage().note(stored, call.now);
-            }
+        check_ties(call, holder.reach, request.headers())?;
+        if let Some(stored) = stored.filter(|_| call.inquiry().is_none()) {
+            call.worker().usage().note(stored, call.now);
         }
         deny(call.snapshot, call.address.0, api.id, Some(holder))?;
         scene.admitted = Some(authorize(mirror, api, guard, holder)?);
@@ -256,6 +262,8 @@ async fn serve<'s>(
     let limits = throttle::limits(scene);
     if api.policies.as_ref().is_some_and(|program| program.reads_claims)
         || limits.iter().flatten().any(|rules| rules.reads_claims)
+        || (crate::dialect::is_spoken(&call.worker().shared.config, Some(api))
+            && api.backends().any(|it| it.wants_assertion))
     {
         scene.claims = flight.credential.get().and_then(|credential| credential.claims(api, request.headers()));
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use drawgate_limits::{Level, Measure, Rule};
 use drawgate_model::Size;
+use drawgate_model::manifest::{Held, KeyKind};
 use drawgate_stats::Cause;
 use drawgate_validation::Violation;
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -70,7 +71,11 @@ pub(crate) enum Refusal {
         scheme: Scheme,
         why: Cow<'static, str>,
     },
-    NotSubscribed,
+    RejectedToken(drawgate_tokens::Rejected),
+    NotSubscribed(Option<Held>),
+    /// A key is not for this address or page.
+    OutOfReach(&'static str),
+    NoBackend(KeyKind),
     InsufficientScope(String),
     Denied(&'static str),
     NoSuchApi,
@@ -97,7 +102,7 @@ pub(crate) enum Scheme {
 
 impl From<drawgate_tokens::Rejected> for Refusal {
     fn from(why: drawgate_tokens::Rejected) -> Self {
-        Self::InvalidCredentials { scheme: Scheme::Bearer, why: why.to_string().into() }
+        Self::RejectedToken(why)
     }
 }
 
@@ -130,10 +135,14 @@ impl Refusal {
             Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, Cause::TooLarge),
             Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, Cause::Overloaded),
             Self::MissingCredentials { .. } => (StatusCode::UNAUTHORIZED, Cause::MissingCredentials),
-            Self::InvalidCredentials { .. } => (StatusCode::UNAUTHORIZED, Cause::InvalidCredentials),
-            Self::NotSubscribed => (StatusCode::FORBIDDEN, Cause::NotSubscribed),
+            Self::InvalidCredentials { .. } | Self::RejectedToken(_) => {
+                (StatusCode::UNAUTHORIZED, Cause::InvalidCredentials)
+            }
+            Self::NotSubscribed(_) => (StatusCode::FORBIDDEN, Cause::NotSubscribed),
             Self::InsufficientScope(_) => (StatusCode::FORBIDDEN, Cause::InsufficientScope),
-            Self::Denied(_) | Self::DeniedByRule(_) => (StatusCode::FORBIDDEN, Cause::Denied),
+            Self::Denied(_) | Self::DeniedByRule(_) | Self::OutOfReach(_) | Self::NoBackend(_) => {
+                (StatusCode::FORBIDDEN, Cause::Denied)
+            }
             Self::NoSuchApi => (StatusCode::NOT_FOUND, Cause::NoSuchApi),
             Self::NoSuchOperation => (StatusCode::NOT_FOUND, Cause::NoSuchOperation),
             Self::MethodNotAllowed(_) => (StatusCode::METHOD_NOT_ALLOWED, Cause::MethodNotAllowed),
@@ -157,9 +166,12 @@ impl Refusal {
             Self::Violation(Violation { location, message }) => format!("{location}: {message}").into(),
             Self::TooLarge(limit) => format!("here a body may have {}", Size(*limit as u64)).into(),
             Self::Overloaded => "the gateway has too much to do; try again shortly".into(),
-            Self::NotSubscribed => "the application is not subscribed to this API".into(),
+            Self::RejectedToken(why) => why.to_string().into(),
+            Self::NoBackend(KeyKind::Production) => "this API has no production backend".into(),
+            Self::NoBackend(KeyKind::Sandbox) => "this API has no backend for sandbox credentials".into(),
+            Self::NotSubscribed(_) => "the application is not subscribed to this API".into(),
             Self::InsufficientScope(scopes) => format!("this operation needs the scopes: {scopes}").into(),
-            Self::Denied(why) | Self::DependencyUnavailable(why) => Cow::Borrowed(why),
+            Self::Denied(why) | Self::OutOfReach(why) | Self::DependencyUnavailable(why) => Cow::Borrowed(why),
             Self::NoSuchApi => "no API is published at this path".into(),
             Self::NoSuchOperation => "the API has no operation at this path".into(),
             Self::MethodNotAllowed(_) => "the API has no operation for this method at this path".into(),
@@ -195,6 +207,7 @@ impl Refusal {
         Some(match self {
             Self::MissingCredentials { scheme, .. } => challenge(scheme, ""),
             Self::InvalidCredentials { scheme, .. } => challenge(scheme, ", error=\"invalid_token\""),
+            Self::RejectedToken(_) => challenge(&Scheme::Bearer, ", error=\"invalid_token\""),
             Self::InsufficientScope(scopes) => {
                 challenge(&Scheme::Bearer, &format!(", error=\"insufficient_scope\", scope=\"{scopes}\""))
             }
@@ -210,6 +223,9 @@ impl Refusal {
     pub(crate) fn reply(&self, call: &Call<'_>, api: Option<&Api>) -> Response<Reply> {
         let (request_id, (status, code), cause) =
             (call.id.to_str().unwrap_or_default(), self.status_and_code(), self.cause());
+        let is_foreign = !call.traits.is_grpc && crate::dialect::is_spoken(&call.worker().shared.config, api);
+        let worded = is_foreign.then(|| crate::dialect::worded(self, call, api));
+        let status = worded.as_ref().map_or(status, |worded| worded.status);
         let (method, path) = (format!("{:.32}", call.method.as_str()), format!("{:.512}", call.uri.path()));
         let (api, peer) = (api.map(|api| api.label.as_str()), call.flight.peer.address);
         call.flight.record.refused(status, self.status_and_cause().1, &cause);
@@ -219,6 +235,10 @@ impl Refusal {
             tracing::warn!(request_id, status = status.as_u16(), code, method, path, api, %peer, cause = &*cause, "call failed");
         } else {
             tracing::info!(request_id, status = status.as_u16(), code, method, path, api, %peer, cause = &*cause, "call refused");
+        }
+        if let Some(drawgate_model::dialect::Worded { status, headers, body }) = worded {
+            let allow = self.header().filter(|(name, _)| name == ALLOW);
+            return error_reply(status, call.method, body, headers.into_iter().chain(allow));
         }
         let mut reply =
             if call.traits.is_grpc { self.as_grpc(request_id) } else { self.as_problem(request_id, call.method) };
@@ -240,12 +260,7 @@ impl Refusal {
             Self::Violation(violation) => problem["location"] = violation.location.as_str().into(),
             _ => {}
         }
-        let mut reply =
-            Response::new(Reply::Whole(if method == Method::HEAD { Bytes::new() } else { problem.to_string().into() }));
-        *reply.status_mut() = status;
-        reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
-        reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-        reply
+        error_reply(status, method, problem.to_string(), [(CONTENT_TYPE, "application/problem+json".into())])
     }
 
     /// A gRPC client reads its status from the headers of an empty 200.
@@ -269,4 +284,19 @@ impl Refusal {
         reply.headers_mut().extend(message.ok().map(|message| (HeaderName::from_static("grpc-message"), message)));
         reply
     }
+}
+
+fn error_reply(
+    status: StatusCode,
+    method: &Method,
+    body: String,
+    headers: impl IntoIterator<Item = (HeaderName, String)>,
+) -> Response<Reply> {
+    let mut reply = Response::new(Reply::Whole(if method == Method::HEAD { Bytes::new() } else { body.into() }));
+    *reply.status_mut() = status;
+    reply
+        .headers_mut()
+        .extend(headers.into_iter().filter_map(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))));
+    reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    reply
 }

@@ -60,9 +60,7 @@ pub(crate) async fn relay(
         return Err(Box::pin(inquiry.reach_backend(call, backend, request, rest)).await);
     }
     if let Some(admitted) = scene.admitted.filter(|_| backend.wants_assertion) {
-        request
-            .headers_mut()
-            .insert(&assertion::HEADER, assertion::assertion(call, scene.api, admitted.holder, admitted.plan)?);
+        request.headers_mut().insert(&assertion::HEADER, assertion::assertion(scene, admitted.holder, admitted.plan)?);
     }
     let (flight, traits, base) = (call.flight, call.traits, scene.base);
     let from_proxy = |name| flight.peer.trusted.then(|| request.headers().get(name).cloned()).flatten();

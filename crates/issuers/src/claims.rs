@@ -54,7 +54,10 @@ pub(crate) fn check_type(claims: &Value, shown_as: Use<'_>) -> Result<(), Reject
     };
     let says_otherwise = |name: &&str| {
         let said = claims[*name].as_str().unwrap_or_default().to_ascii_lowercase();
-        other_kinds.iter().chain(&["refresh", "offline", "logout"]).any(|kind| *kind == said.trim_end_matches("_token"))
+        other_kinds
+            .iter()
+            .chain(&["refresh", "offline", "logout", "apikey", "internalkey"])
+            .any(|kind| *kind == said.trim_end_matches("_token"))
     };
     let has = |name: &&str| claims.get(*name).is_some();
     if ["typ", "token_use", "token_type"].iter().any(says_otherwise) || their_claims.iter().chain(&["events"]).any(has)
@@ -115,14 +118,17 @@ pub(crate) fn guest(claims: &Value, id: Id, issuer: &Issuer) -> Result<Guest, Re
     };
     let subject = subject.ok_or(Rejected::Incomplete)?;
     // RFC 9068, 2.2, and how Entra and Auth0 say it.
-    let is_client =
-        Some(&subject) == client.as_ref() || claims["idtyp"] == "app" || claims["gty"] == "client-credentials";
+    let is_client = Some(&subject) == client.as_ref()
+        || claims["idtyp"] == "app"
+        || claims["aut"] == "APPLICATION"
+        || claims["gty"] == "client-credentials";
     let groups = groups(claims, issuer);
     Ok(Guest {
         issuer: id,
         id: format!("{}|{subject}", issuer.name),
         name: username.ok().flatten().unwrap_or(subject),
         roles: groups.filter_map(|group| issuer.roles.get(group)).flatten().cloned().collect(),
+        scopes: scopes(claims, issuer).collect(),
         is_client,
     })
 }

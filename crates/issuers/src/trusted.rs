@@ -127,7 +127,8 @@ impl Trusted {
     }
 
     async fn signed_claims(&self, token: &[u8], shown_as: Use<'_>) -> Result<Value, Failure> {
-        let jws = Jws::parse(token).ok_or(Rejected::Signature)?;
+        let is_loose = self.manifest.dialect.is_some() && shown_as == Use::AccessToken;
+        let jws = if is_loose { Jws::parse_loosely(token) } else { Jws::parse(token) }.ok_or(Rejected::Signature)?;
         // RFC 9068, 4.
         let type_fits = match jws.header.media_type().as_deref() {
             Some("at+jwt") => shown_as == Use::AccessToken,
@@ -137,9 +138,43 @@ impl Trusted {
         if !type_fits {
             return Err(Rejected::Type.into());
         }
+        self.verified(&jws).await
+    }
+
+    /// An API key that is a JWT. It may last for ever, and has no audience and no scopes.
+    pub async fn verify_key(
+        &self,
+        key: &[u8],
+        read: drawgate_model::dialect::ReadKey,
+    ) -> Result<VerifiedToken, Failure> {
+        // Its `kid` is the alias of a key store's entry, which no JWK Set lists.
+        let jws = Jws::parse_loosely(key).ok_or(Rejected::Signature)?.without_key_id();
+        let (claims, now) = (self.verified(&jws).await?, self.clock.now());
+        let expires_at = check_times_and_audience(&claims, &Expected::AnyAudience, now)?;
+        let drawgate_model::dialect::SignedKey { client_id, addresses, referrers } =
+            read(&claims).ok_or(Rejected::Type)?;
+        let issued_at = claims::time(&claims, "iat")?.unwrap_or(Timestamp(0));
+        let id = claims["jti"].as_str().map(|jti| revocation_name(&self.id.to_string(), jti));
+        Ok(VerifiedToken {
+            source: Source::Outside {
+                issuer: self.id,
+                issued_at,
+                checked_under: self.edition,
+                checked_until: now + FRESH_FOR,
+            },
+            id: id.unwrap_or_default().into(),
+            client_id: client_id.into(),
+            subject: Subject::Client,
+            expires_at: expires_at.unwrap_or(Timestamp(i64::MAX)),
+            claims: Some(claims.to_string().into()),
+            reach: Reach { addresses, referrers, ..Reach::default() },
+        })
+    }
+
+    async fn verified(&self, jws: &Jws<'_>) -> Result<Value, Failure> {
         match &self.keys {
-            Keys::Written(keys) => keys.verify(&jws).map_err(|_| Rejected::Signature)?,
-            Keys::Published(keys) => keys.verify(&jws).await?,
+            Keys::Written(keys) => keys.verify(jws).map_err(|_| Rejected::Signature)?,
+            Keys::Published(keys) => keys.verify(jws).await?,
         }
         Ok(jws.claims().filter(|claims: &Value| claims["iss"].is_string()).ok_or(Rejected::Incomplete)?)
     }

@@ -21,6 +21,7 @@ pub(crate) enum Action {
     SetQuery(String, Template, bool),
     RemoveQuery(String),
     RenameQuery(String, String),
+    ClearQuery,
     SetPath(Template),
     ReplacePath(regex::Regex, String),
     SetMethod(Method),
@@ -156,8 +157,8 @@ impl Compiler<'_> {
         let belongs = match (step, self.names.stage) {
             (_, Stage::Unknown) => true,
             (
-                SetQuery(_) | AddQuery(_) | RemoveQuery(_) | RenameQuery(_) | SetPath(_) | ReplacePath(_)
-                | SetMethod(_) | UseBackend(_),
+                SetQuery(_) | AddQuery(_) | RemoveQuery(_) | RenameQuery(_) | ClearQuery(_) | SetPath(_)
+                | ReplacePath(_) | SetMethod(_) | UseBackend(_),
                 stage,
             ) => stage == Stage::Request,
             (SetStatus(_), stage) => stage != Stage::Request,
@@ -188,6 +189,7 @@ impl Compiler<'_> {
             ),
             Step::RemoveQuery(it) => Action::RemoveQuery(it.0.clone()),
             Step::RenameQuery(it) => Action::RenameQuery(it.from.clone(), it.to.clone()),
+            Step::ClearQuery(_) => Action::ClearQuery,
             Step::SetPath(path) => Action::SetPath(self.template("", path, Place::Path)?),
             Step::ReplacePath(it) => Action::ReplacePath(at("pattern", regex(&it.pattern))?, it.with.clone()),
             Step::SetMethod(name) => Action::SetMethod(method("", name)?),

@@ -151,6 +151,7 @@ impl Action {
             Self::RemoveQuery(name) => Edit::Query(with_parameter(current.query, name, None, false)),
             Self::RenameQuery(from, _) if !current.query.split('&').any(|pair| is_named(pair, from)) => Edit::Nothing,
             Self::RenameQuery(from, to) => Edit::Query(renamed(current.query, from, to)),
+            Self::ClearQuery => Edit::Query(String::new()),
             Self::SetPath(path) => Edit::Path(text(path, context)?),
             Self::ReplacePath(pattern, with) => {
                 let rest = drawgate_router::normalize(current.rest).unwrap_or_default();

@@ -206,6 +206,9 @@ pub struct ApplicationEntry {
     pub clients: Vec<(KeyKind, String)>,
     /// API and plan, sorted by API.
     pub subscriptions: Vec<(Id, Id)>,
+    /// The APIs to which its subscription is not in force, so that a refusal can say why.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<(Id, crate::manifest::Held)>,
     /// API keys and certificates for a gateway, client secrets for a key manager.
     pub credentials: Vec<Credential>,
 }

@@ -76,7 +76,11 @@ impl Mirror {
             Subject::Client => has_one(application.owner),
             Subject::User { id, .. } => has_one(*id),
             Subject::Guest(guest) => {
-                !guest.roles.is_disjoint(&bound.roles) || (guest.is_client && has_one(application.owner))
+                let checks_it =
+                    |issuer: &drawgate_model::Name| bound.checked_by.iter().any(|it| it.key() == issuer.key());
+                !guest.roles.is_disjoint(&bound.roles)
+                    || (guest.is_client && has_one(application.owner))
+                    || (guest.scopes.contains(scope) && self.issuers.get(&guest.issuer).is_some_and(checks_it))
             }
         }
     }

@@ -61,6 +61,8 @@ pub struct Guest {
     pub id: String,
     pub name: String,
     pub roles: BTreeSet<Role>,
+    /// Those that its issuer granted, if the token is the issuer's own.
+    pub scopes: BTreeSet<drawgate_model::ScopeName>,
     /// The token names no user.
     pub is_client: bool,
 }
@@ -82,6 +84,7 @@ impl VerifiedToken {
                 id: claims.sub.clone(),
                 name: claims.username.clone().unwrap_or_default(),
                 roles: claims.roles.clone(),
+                scopes: BTreeSet::new(),
                 is_client: false,
             })),
             // A subject that is no id names no user, and is refused as a deleted one is.

@@ -55,3 +55,12 @@ pub async fn add_client(tx: &mut Tx, id: Id, kind: KeyKind, client_id: &str) -> 
     let sql = "INSERT INTO clients (client_id, application_id, key_kind) VALUES (?, ?, ?)";
     tx.execute(sql, &[&client_id, &id, &kind]).await.map(drop)
 }
+
+pub async fn holder_of(tx: &mut Tx, client_id: &str) -> Result<Option<(Id, KeyKind)>> {
+    tx.first("SELECT application_id, key_kind FROM clients WHERE client_id = ?", &[&client_id]).await
+}
+
+pub async fn rename_client(tx: &mut Tx, id: Id, kind: KeyKind, client_id: &str) -> Result<()> {
+    let sql = "UPDATE clients SET client_id = ? WHERE application_id = ? AND key_kind = ?";
+    tx.execute(sql, &[&client_id, &id, &kind]).await.map(drop)
+}

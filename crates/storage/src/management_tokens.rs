@@ -22,10 +22,13 @@ const SELECT: &str = "SELECT id, account_id, created_at, expires_at FROM managem
 
 pub async fn issue(tx: &mut Tx, account: Id, now: Timestamp, lifetime: Duration) -> Result<(Token, Secret)> {
     let secret = random_text("dgm_", 43).map_err(|error| crate::Error::Unusable(error.to_string()))?;
+    Ok((insert(tx, account, secret.as_bytes(), now, lifetime).await?, Secret::new(secret)))
+}
+
+pub async fn insert(tx: &mut Tx, account: Id, secret: &[u8], now: Timestamp, lifetime: Duration) -> Result<Token> {
     let token = Token { id: Id::generate(), account, created_at: now, expires_at: now + lifetime };
     let sql = "INSERT INTO management_tokens (id, account_id, digest, created_at, expires_at) VALUES (?, ?, ?, ?, ?)";
-    tx.execute(sql, &[&token.id, &account, &digest(secret.as_bytes()), &now, &token.expires_at]).await?;
-    Ok((token, Secret::new(secret)))
+    tx.execute(sql, &[&token.id, &account, &digest(secret), &now, &token.expires_at]).await.map(|_| token)
 }
 
 pub async fn find_live(tx: &mut Tx, digest: &Digest, now: Timestamp) -> Result<Option<Token>> {

@@ -160,7 +160,10 @@ impl Reader<'_> {
         };
         let mut apis: BTreeMap<_, _> = served.map(entry).collect();
         if self.environment.is_some() {
-            for (id, Json(sequence)) in self.rows(crate::sequences::USED, "u.user_id").await? {
+            for (id, Json::<drawgate_model::manifest::Sequence>(mut sequence)) in
+                self.rows(crate::sequences::USED, "u.user_id").await?
+            {
+                sequence.annotations.clear();
                 apis.entry(id).and_modify(|api| api.sequences.push(sequence));
             }
         }
@@ -172,6 +175,7 @@ impl Reader<'_> {
             api.scopes.extend(design.operations().iter().flat_map(|operation| operation.scopes.iter().cloned()));
             if self.environment == Some(environment) {
                 design.settle_in(&environment.to_string());
+                design.annotations.clear();
                 if let Some(digest) = digest.filter(|_| design.validate || api.state == State::Prototyped) {
                     api.definition = definitions::content(self.tx, &digest).await?;
                 }
@@ -195,6 +199,7 @@ impl Reader<'_> {
                     limits: manifest.limits.clone(),
                     manifest: self.signs.then(|| Box::new(manifest)),
                     mappings: Vec::new(),
+                    held: Vec::new(),
                     clients,
                     subscriptions,
                     credentials,
@@ -211,6 +216,12 @@ impl Reader<'_> {
             entries.entry(id).and_modify(|entry| entry.subscriptions.push((api, plan)));
         }
 
+        for row in self.rows(&crate::subscriptions::held(), "application_id").await? {
+            let (id, api, standing, block): (Id, Id, crate::subscriptions::Standing, Option<String>) = row;
+            entries
+                .entry(id)
+                .and_modify(|entry| entry.held.extend(standing.held(block.is_some()).map(|held| (api, held))));
+        }
         for client in self.rows(issuers::SELECT_CLIENTS, "application_id").await? {
             let issuers::Client { application, issuer, client_id, kind, revoked_at, .. } = client;
             entries

@@ -1,5 +1,6 @@
 //! Subscriptions: an application, an API and a plan; whether they are approved; and blocks.
 
+use drawgate_model::manifest::Held;
 use drawgate_model::{Id, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +49,25 @@ pub(crate) fn in_force() -> String {
     let rows =
         format!("SELECT s.application_id, s.api_id, s.plan_id {FROM} WHERE s.standing = 'active' AND b.api_id IS NULL");
     format!("SELECT application_id, api_id, plan_id FROM ({rows}) in_force")
+}
+
+/// The application, the API, the standing and any block of each subscription that is not in force.
+pub(crate) fn held() -> String {
+    let rows = format!(
+        "SELECT s.application_id, s.api_id, s.standing, b.reason {FROM} WHERE s.standing <> 'active' OR b.api_id IS NOT NULL"
+    );
+    format!("SELECT application_id, api_id, standing, reason FROM ({rows}) held")
+}
+
+impl Standing {
+    pub fn held(self, is_blocked: bool) -> Option<Held> {
+        match self {
+            _ if is_blocked => Some(Held::Blocked),
+            Self::Active => None,
+            Self::Pending => Some(Held::Pending),
+            Self::Rejected => Some(Held::Rejected),
+        }
+    }
 }
 
 pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Stored>> {

@@ -120,7 +120,7 @@ async fn text_is_kept_and_compared_exactly(database: &Database) {
             &mut change,
             id,
             name,
-            &Scope { name: name.parse().unwrap(), description: None, roles: [].into() },
+            &Scope { name: name.parse().unwrap(), description: None, roles: [].into(), checked_by: [].into() },
         )
         .await
         .unwrap();

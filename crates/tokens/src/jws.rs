@@ -16,6 +16,7 @@ pub struct Jws<'t> {
     pub(crate) signed: &'t [u8],
     pub(crate) signature: Vec<u8>,
     payload: &'t str,
+    decode: Decode,
 }
 
 #[derive(Deserialize)]
@@ -35,16 +36,31 @@ impl Header {
 
 impl<'t> Jws<'t> {
     pub fn parse(token: &'t [u8]) -> Option<Self> {
+        Self::parse_with(token, |part| BASE64.decode(part).ok())
+    }
+
+    /// Also takes padding and the standard alphabet, which RFC 7515 forbids and some issuers write.
+    pub fn parse_loosely(token: &'t [u8]) -> Option<Self> {
+        Self::parse_with(token, decode_loosely)
+    }
+
+    /// So that each of the issuer's keys is tried.
+    pub fn without_key_id(mut self) -> Self {
+        self.header.kid = None;
+        self
+    }
+
+    fn parse_with(token: &'t [u8], decode: Decode) -> Option<Self> {
         let token = std::str::from_utf8(token).ok().filter(|token| token.len() <= MAX_TOKEN_BYTES)?;
         let (signed, signature) = token.rsplit_once('.')?;
         let (header, payload) = signed.split_once('.')?;
         // RFC 7515, 4.1.11: no extension is understood.
-        let header = decode(header).filter(|header: &Header| header.crit.is_none())?;
-        Some(Self { header, signed: signed.as_bytes(), signature: BASE64.decode(signature).ok()?, payload })
+        let header = serde_json::from_slice(&decode(header)?).ok().filter(|header: &Header| header.crit.is_none())?;
+        Some(Self { header, signed: signed.as_bytes(), signature: decode(signature)?, payload, decode })
     }
 
     pub fn claims<T: DeserializeOwned>(&self) -> Option<T> {
-        decode(self.payload)
+        serde_json::from_slice(&(self.decode)(self.payload)?).ok()
     }
 
     /// The same for every signature of the same content, of which ECDSA allows many.
@@ -55,7 +71,7 @@ impl<'t> Jws<'t> {
 
 /// The claims of a JWT that has been verified, as its issuer wrote them.
 pub fn claims_text(token: &[u8]) -> Option<String> {
-    String::from_utf8(BASE64.decode(token.split(|byte| *byte == b'.').nth(1)?).ok()?).ok()
+    String::from_utf8(decode_loosely(std::str::from_utf8(token).ok()?.split('.').nth(1)?)?).ok()
 }
 
 impl Signer {
@@ -77,6 +93,8 @@ impl Signer {
     }
 }
 
-fn decode<T: DeserializeOwned>(part: &str) -> Option<T> {
-    serde_json::from_slice(&BASE64.decode(part).ok()?).ok()
+type Decode = fn(&str) -> Option<Vec<u8>>;
+
+fn decode_loosely(part: &str) -> Option<Vec<u8>> {
+    BASE64.decode(part).or_else(|_| BASE64.decode(part.trim_end_matches('=').replace('+', "-").replace('/', "_"))).ok()
 }

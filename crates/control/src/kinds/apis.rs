@@ -21,11 +21,12 @@ pub(crate) async fn draft(tx: &mut Tx, id: Id) -> Result<Draft> {
 pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
     let Some(mut draft) = apis::get(tx, id).await? else { return Ok(None) };
     let environments = catalog::all::<Environment>(tx).await?;
-    let mut deployments = Vec::new();
+    let (mut deployments, design) =
+        (Vec::new(), super::products::composed(tx, &draft).await.ok().map(|(design, _)| design));
     for deployment in revisions::deployments(tx, id).await? {
-        let latest = revisions::get(tx, id, deployment.revision)
-            .await?
-            .is_some_and(|revision| deployments::is_same(&revision, &draft));
+        let latest = revisions::get(tx, id, deployment.revision).await?.is_some_and(|revision| {
+            Some(&revision.design) == design.as_ref() && revision.definition == draft.definition
+        });
         deployments.extend(environments.iter().find(|(id, _)| *id == deployment.environment).map(
             |(_, environment)| Deployed {
                 environment: environment.name.clone(),
@@ -195,6 +196,8 @@ fn in_order_of(old: &[Operation], new: &[Operation]) -> Option<Vec<Operation>> {
 /// Its subscriptions go with it.
 pub(super) async fn release(edit: &mut Edit<'_>, api: &Resource) -> Result<()> {
     edit.caller.require(Role::CREATOR, "delete an API")?;
+    let products = drawgate_storage::uses::users(&mut edit.change, api.id()).await?.len();
+    super::unless_used(api, &[(products as i64, "products that offer its operations")])?;
     let draft = draft(&mut edit.change, api.id()).await?;
     if draft.state.is_served() {
         edit.caller.require(Role::PUBLISHER, "delete an API that is being served")?;

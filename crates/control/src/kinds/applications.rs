@@ -100,6 +100,7 @@ pub(super) async fn write(
             .require(Role::ADMIN, "give an application's limit a condition or a key")
             .map_err(|it| it.in_field("limits"))?;
     }
+    let carried = std::mem::take(&mut application.credentials);
     let stored = Application { owner: None, grants: Some(application.allowed_grants()), ..application };
     applications::put(&mut edit.change, id, owner, &stored).await?;
     super::issuers::write_clients(edit, id, external_clients).await?;
@@ -108,6 +109,7 @@ pub(super) async fn write(
             applications::add_client(&mut edit.change, id, kind, &random_text("", 24)?).await?;
         }
     }
+    super::carried::write(edit, id, carried).await?;
     let mut kept = Vec::new();
     for (index, subscription) in wanted.iter().flatten().enumerate() {
         kept.push(

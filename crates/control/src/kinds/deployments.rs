@@ -21,10 +21,6 @@ pub(crate) async fn environment(tx: &mut Tx, name: &str) -> Result<Id> {
     Err(Error::unknown("", "environment", name, known.iter().map(|(_, it)| &*it.name)))
 }
 
-pub(super) fn is_same(revision: &Revision, draft: &Draft) -> bool {
-    revision.design == draft.design && revision.definition == draft.definition
-}
-
 pub(crate) async fn deployed_in(tx: &mut Tx, api: Id, environment: Id) -> Result<Option<Revision>> {
     match revisions::deployments(tx, api).await?.iter().find(|it| it.environment == environment) {
         Some(deployment) => Ok(revisions::get(tx, api, deployment.revision).await?),
@@ -34,14 +30,15 @@ pub(crate) async fn deployed_in(tx: &mut Tx, api: Id, environment: Id) -> Result
 
 /// Deploys the draft wherever something else is deployed.
 pub(crate) async fn deploy_draft(edit: &mut Edit<'_>, draft: &Draft, environments: &[Id]) -> Result<()> {
+    let (design, _) = super::products::composed(&mut edit.change, draft).await?;
     for environment in environments {
         if deployed_in(&mut edit.change, draft.id, *environment)
             .await?
-            .is_some_and(|revision| is_same(&revision, draft))
+            .is_some_and(|revision| revision.design == design && revision.definition == draft.definition)
         {
             continue;
         }
-        let revision = freeze(edit, draft.id, draft.design.clone(), draft.definition.clone()).await?;
+        let revision = freeze(edit, draft.id, design.clone(), draft.definition.clone()).await?;
         deploy(edit, draft, &revision, *environment).await?;
     }
     Ok(())
@@ -119,6 +116,7 @@ fn begin_change(edit: &mut Edit<'_>, draft: &Draft) -> Result<()> {
 /// Lists the API as it now is. A served one has a backend wherever it is deployed, and no two APIs claim one path.
 pub(crate) async fn check(edit: &mut Edit<'_>, id: Id) -> Result<()> {
     let Some(draft) = apis::get(&mut edit.change, id).await? else { return Ok(()) };
+    super::products::check_users(&mut edit.change, id).await?;
     listings::refresh(&mut edit.change, &draft).await?;
     let needs_backend = draft.state.is_served() && draft.state != State::Prototyped;
     for deployment in revisions::deployments(&mut edit.change, id).await?.iter().filter(|_| needs_backend) {

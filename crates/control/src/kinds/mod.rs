@@ -2,12 +2,14 @@
 
 pub(crate) mod apis;
 pub(crate) mod applications;
+mod carried;
 mod catalog;
 mod denials;
 pub(crate) mod deployments;
 pub(crate) mod issuers;
 pub(crate) mod lifecycle;
 pub(crate) mod owners;
+pub(crate) mod products;
 pub(crate) mod sequences;
 pub(crate) mod subscriptions;
 pub(crate) mod vault;
@@ -117,12 +119,14 @@ pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>
 pub(crate) async fn record_uses(edit: &mut Edit<'_>, api: Id) -> Result<()> {
     let tx = &mut *edit.change;
     let draft = apis::draft(tx, api).await?;
-    let mut designs = vec![draft.design];
+    let (design, members) = products::composed(tx, &draft).await?;
+    let mut designs = vec![design];
     for deployment in storage::revisions::deployments(tx, api).await? {
         designs.extend(storage::revisions::get(tx, api, deployment.revision).await?.map(|revision| revision.design));
     }
     let (teams, mut used) = ([draft.team, edit.caller.default_team], issuers::accepted_by(tx, &designs).await?);
     used.extend(sequences::used_by(tx, &designs, teams).await?);
+    used.extend(members);
     storage::uses::set(tx, api, &used).await?;
     vault::record_uses(tx, api, teams, designs).await
 }

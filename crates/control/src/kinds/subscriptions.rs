@@ -56,16 +56,12 @@ pub(crate) async fn describe(tx: &mut Tx, subscription: &Stored) -> Result<Subsc
         version: api.version,
         plan: plan_name(tx, Some(subscription.plan)).await?,
         held: None,
+        carried_over: false,
     })
 }
 
 pub(crate) fn held(stored: &Stored) -> Option<Held> {
-    match stored.standing {
-        _ if stored.block.is_some() => Some(Held::Blocked),
-        Standing::Active => None,
-        Standing::Pending => Some(Held::Pending),
-        Standing::Rejected => Some(Held::Rejected),
-    }
+    stored.standing.held(stored.block.is_some())
 }
 
 pub(crate) fn new(edit: &Edit<'_>, application: Id, api: Id, plan: Id) -> Stored {
@@ -113,14 +109,18 @@ pub(crate) async fn subscribe(
         return Err(unknown());
     }
     // Its own team may subscribe ahead of publishing, and may restore an API together with its subscribers.
-    let ahead = manages && (state == State::Created || edit.apis.contains_key(&api));
+    let is_carried = wanted.carried_over && manages && edit.caller.has(Role::PUBLISHER);
+    let ahead = is_carried || manages && (state == State::Created || edit.apis.contains_key(&api));
     if !state.takes_subscribers() && !ahead {
         let state = format!("{state:?}").to_lowercase();
         return Err(Code::Conflict
             .because(format!("{label} is {state} and takes no new subscriptions"))
             .in_field("api"));
     }
-    let plan = offered_plan(tx, &draft, wanted, named).await?;
+    let plan = match named.filter(|plan| is_carried && *plan != Id::default()) {
+        Some(plan) => plan,
+        None => offered_plan(tx, &draft, wanted, named).await?,
+    };
     let held = wanted.held.filter(|_| existing.is_none() && manages);
     let before =
         existing.unwrap_or_else(|| Stored { standing: Standing::Pending, ..new(edit, application, api, plan) });

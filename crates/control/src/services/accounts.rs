@@ -83,7 +83,7 @@ pub struct Lock {
 }
 
 impl Control {
-    pub(crate) async fn caller_by_token(&self, token: &[u8]) -> Result<Caller> {
+    pub async fn caller_by_token(&self, token: &[u8]) -> Result<Caller> {
         let unknown = || Code::Unauthenticated.because("the token is not valid here, or has expired; sign in again");
         let mut tx = self.database.read().await?;
         let token = management_tokens::find_live(&mut tx, &digest(token), self.database.clock.now())
@@ -93,7 +93,7 @@ impl Control {
         Caller::load(&mut tx, account, Some(token.id)).await
     }
 
-    pub(crate) async fn caller_by_password(&self, name: &str, password: Secret, from: ClientAddress) -> Result<Caller> {
+    pub async fn caller_by_password(&self, name: &str, password: Secret, from: ClientAddress) -> Result<Caller> {
         let user = self.user_with(name, password, from).await?;
         Caller::load(&mut self.database.read().await?, user, None).await
     }
@@ -104,7 +104,7 @@ impl Control {
         self.config.site.local_sign_in.then_some(()).ok_or_else(off)
     }
 
-    async fn user_with(&self, name: &str, password: Secret, from: ClientAddress) -> Result<Owner> {
+    pub(super) async fn user_with(&self, name: &str, password: Secret, from: ClientAddress) -> Result<Owner> {
         self.require_local_sign_in()?;
         let user = owners::find(&mut self.database.read().await?, name).await?;
         self.config.sign_ins.check(name, password, user.as_ref().and_then(Owner::usable_hash), from).await?;
@@ -112,7 +112,7 @@ impl Control {
     }
 
     /// A change during which the user still has the password that was just checked.
-    async fn change_as(&self, user: &Owner) -> Result<Change> {
+    pub(super) async fn change_as(&self, user: &Owner) -> Result<Change> {
         let mut change = self.database.change(Actor { id: Some(user.id), name: user.name.to_string() }).await?;
         let unchanged =
             owners::get(&mut change, user.id).await?.is_some_and(|now| now.usable_hash() == user.usable_hash());
@@ -141,7 +141,7 @@ impl Control {
         Ok(show(&token, Some(secret)))
     }
 
-    pub(crate) async fn sign_out(&self, caller: &Caller) -> Result<()> {
+    pub async fn sign_out(&self, caller: &Caller) -> Result<()> {
         let mut tx = self.database.write().await?;
         management_tokens::delete(&mut tx, caller.id, caller.token.unwrap_or_default()).await?;
         Ok(tx.commit().await?)

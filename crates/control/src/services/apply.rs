@@ -60,7 +60,7 @@ impl Control {
                 std::mem::take(&mut prepared.secrets).into_iter().chain([prepared]).map(|prepared| (index, prepared)),
             );
         }
-        batch.sort_by_key(|(_, prepared)| prepared.manifest.kind());
+        batch.sort_by_key(|(_, prepared)| prepared.manifest.rank());
 
         let (source, applied) =
             (options.source.as_ref().map(Name::key), Applied { dry_run: options.dry_run, ..Applied::default() });
@@ -179,7 +179,7 @@ impl Run<'_> {
             );
         }
         // Users before the used.
-        unlisted.sort_by_key(|resource| std::cmp::Reverse(resource.record.kind));
+        unlisted.sort_by_key(|resource| std::cmp::Reverse(resource.manifest.rank()));
         for mut resource in unlisted {
             self.edit.caller.check_may_write(resource.record.kind)?;
             self.edit.unseen_writes = true;

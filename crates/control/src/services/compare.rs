@@ -31,9 +31,8 @@ pub struct Comparison {
 
 async fn edition(tx: &mut Tx, api: Id, field: &str, named: &str) -> Result<Edition> {
     if named.eq_ignore_ascii_case("draft") {
-        return kinds::apis::draft(tx, api)
-            .await
-            .map(|draft| Edition { design: draft.design, definition: draft.definition });
+        let draft = kinds::apis::draft(tx, api).await?;
+        return Ok(Edition { design: kinds::products::composed(tx, &draft).await?.0, definition: draft.definition });
     }
     let revision = revisions::get(tx, api, named.parse().unwrap_or(0)).await?;
     revision

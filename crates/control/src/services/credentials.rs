@@ -85,6 +85,18 @@ impl Control {
         of_type: CredentialType,
         new: NewCredential,
     ) -> Result<ShownCredential> {
+        self.add_credential(caller, id, of_type, new, None).await
+    }
+
+    /// `given` is its id and its secret, if they are not to be drawn here.
+    pub(super) async fn add_credential(
+        &self,
+        caller: &Caller,
+        id: Id,
+        of_type: CredentialType,
+        new: NewCredential,
+        given: Option<(Id, Material)>,
+    ) -> Result<ShownCredential> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let (application, now) = (edit.open(Kind::Application, id, None).await?, edit.change.now);
         if of_type == CredentialType::ClientSecret
@@ -95,7 +107,9 @@ impl Control {
             );
         }
         make_room(&mut edit.change, id, of_type, now).await?;
-        let Material { secret, digest, hint, ends } = Material::new(of_type, new.certificate.as_deref(), now)?;
+        let drawn =
+            || Material::new(of_type, new.certificate.as_deref(), now).map(|material| (Id::generate(), material));
+        let (own_id, Material { secret, digest, hint, ends }) = given.map_or_else(drawn, Ok)?;
         if credentials::is_known(&mut edit.change, of_type, &digest).await? {
             return Err(Code::Conflict.because("an application has this certificate already").in_field("certificate"));
         }
@@ -103,7 +117,7 @@ impl Control {
         let reach = reach(&mut edit.change, id, of_type, new).await?;
 
         let stored = Stored {
-            id: Id::generate(),
+            id: own_id,
             application: id,
             of_type,
             digest,
@@ -172,15 +186,15 @@ impl Control {
 }
 
 /// What a credential is made of.
-struct Material {
+pub(crate) struct Material {
     secret: Option<Secret>,
-    digest: Digest,
-    hint: String,
-    ends: Option<Timestamp>,
+    pub digest: Digest,
+    pub hint: String,
+    pub ends: Option<Timestamp>,
 }
 
 impl Material {
-    fn new(of_type: CredentialType, certificate: Option<&str>, now: Timestamp) -> Result<Self> {
+    pub(crate) fn new(of_type: CredentialType, certificate: Option<&str>, now: Timestamp) -> Result<Self> {
         let prefix = match (of_type, certificate) {
             (CredentialType::ClientSecret, None) => "dgs_",
             (CredentialType::ApiKey, None) => "dgk_",
@@ -198,18 +212,18 @@ impl Material {
             }
             _ => return Err(Error::invalid("certificate", "is needed to add a certificate, and for nothing else")),
         };
-        let secret = random_text(prefix, 43)?;
-        Ok(Self {
-            digest: digest(secret.as_bytes()),
-            hint: secret[secret.len() - 4..].into(),
-            secret: Some(Secret::new(secret)),
-            ends: None,
-        })
+        Ok(Self::of(Secret::new(random_text(prefix, 43)?)))
+    }
+
+    /// The secret is ASCII, and longer than its hint.
+    pub(crate) fn of(secret: Secret) -> Self {
+        let text = secret.expose();
+        Self { digest: digest(text.as_bytes()), hint: text[text.len() - 4..].into(), secret: Some(secret), ends: None }
     }
 }
 
 /// Expired credentials stay listed until the next one is made.
-async fn make_room(tx: &mut Tx, application: Id, of_type: CredentialType, now: Timestamp) -> Result<()> {
+pub(crate) async fn make_room(tx: &mut Tx, application: Id, of_type: CredentialType, now: Timestamp) -> Result<()> {
     let all = credentials::of_application(tx, application, of_type).await?;
     let (expired, live): (Vec<_>, Vec<_>) = all.iter().partition(|it| it.expires_at.is_some_and(|end| end <= now));
     for credential in expired {
@@ -266,7 +280,7 @@ async fn reach(tx: &mut Tx, application: Id, of_type: CredentialType, new: NewCr
     })
 }
 
-fn field(credential: &Stored) -> String {
+pub(crate) fn field(credential: &Stored) -> String {
     let list = match credential.of_type {
         CredentialType::ClientSecret => "secrets",
         CredentialType::ApiKey => "api_keys",

@@ -38,7 +38,7 @@ impl Control {
     }
 
     /// The OpenAPI description of an API's draft, as JSON.
-    pub(crate) async fn definition(&self, caller: &Caller, id: Id) -> Result<String> {
+    pub async fn definition(&self, caller: &Caller, id: Id) -> Result<String> {
         if !caller.works_on_apis() {
             caller.require(Role::CREATOR, "read a draft")?;
         }

@@ -1,6 +1,7 @@
 //! What can be done with Drawgate. Each service checks the caller's permission itself.
 
 pub mod accounts;
+pub mod adapters;
 pub mod apply;
 pub mod approvals;
 pub mod audit;

@@ -65,7 +65,7 @@ pub struct Undeploy {
     pub environment: Name,
 }
 
-pub(crate) enum Release {
+pub enum Release {
     State(NewState),
     Deploy(Deploy),
     Promote(Promote),
@@ -84,13 +84,7 @@ pub struct ShownRevision {
 }
 
 impl Control {
-    pub(crate) async fn release(
-        &self,
-        caller: &Caller,
-        id: Id,
-        if_match: Option<&str>,
-        release: Release,
-    ) -> Result<Resource> {
+    pub async fn release(&self, caller: &Caller, id: Id, if_match: Option<&str>, release: Release) -> Result<Resource> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let before = edit.open(Kind::Api, id, if_match).await?;
         let draft = kinds::apis::draft(&mut edit.change, id).await?;
@@ -125,10 +119,14 @@ impl Control {
             }
             Release::Rollback(Rollback { environment: named, revision, .. }) => {
                 let environment = environment(&mut edit.change, named, "environment").await?;
-                let current = deployed(&mut edit.change, id, environment).await?.number;
-                let revision = revisions::get(&mut edit.change, id, revision.map_or(current - 1, i64::from)).await?;
-                let missing =
-                    || Error::invalid("revision", format!("there is no such revision; revision {current} is deployed"));
+                let number = match revision {
+                    Some(number) => number.into(),
+                    None => deployed(&mut edit.change, id, environment).await?.number - 1,
+                };
+                let revision = revisions::get(&mut edit.change, id, number).await?;
+                let current = deployments::deployed_in(&mut edit.change, id, environment).await?;
+                let current = current.map(|it| format!("; revision {} is deployed", it.number)).unwrap_or_default();
+                let missing = || Error::invalid("revision", format!("there is no such revision{current}"));
                 deployments::deploy(&mut edit, &draft, &revision.ok_or_else(missing)?, environment).await?;
                 "rollback"
             }

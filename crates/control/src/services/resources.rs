@@ -13,19 +13,19 @@ use crate::{Caller, Control, Error, Result, kinds};
 #[derive(Default, serde::Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(crate) struct Filter {
+pub struct Filter {
     /// Only those with this name.
-    name: Option<String>,
+    pub name: Option<String>,
     /// Only those whose name holds all these words. For APIs, the version, context, tags and description count too,
     /// and for users the full name and address.
-    q: Option<String>,
+    pub q: Option<String>,
     /// Only the users, service accounts or teams that have this role themselves.
-    role: Option<drawgate_model::Role>,
+    pub role: Option<drawgate_model::Role>,
     /// Only the applications of the caller and their teams, also for an administrator.
-    own: Option<bool>,
+    pub own: Option<bool>,
     /// Only for APIs.
     #[param(inline)]
-    state: Option<State>,
+    pub state: Option<State>,
 }
 
 impl Control {
@@ -65,18 +65,18 @@ impl Control {
         Ok(paging.list(found, Resource::id))
     }
 
-    pub(crate) async fn get(&self, caller: &Caller, kind: Kind, id: Id) -> Result<Resource> {
+    pub async fn get(&self, caller: &Caller, kind: Kind, id: Id) -> Result<Resource> {
         kinds::visible(&mut self.database.read().await?, caller, kind, id).await
     }
 
-    pub(crate) async fn create(&self, caller: &Caller, manifest: Manifest) -> Result<Resource> {
+    pub async fn create(&self, caller: &Caller, manifest: Manifest) -> Result<Resource> {
         let prepared = self.prepare(caller, manifest).await?;
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let (created, _) = edit.save(None, prepared).await?;
         edit.commit().await.map(|()| created)
     }
 
-    pub(crate) async fn replace(
+    pub async fn replace(
         &self,
         caller: &Caller,
         id: Id,
@@ -90,14 +90,7 @@ impl Control {
         edit.commit().await.map(|()| after)
     }
 
-    pub(crate) async fn delete(
-        &self,
-        caller: &Caller,
-        kind: Kind,
-        id: Id,
-        if_match: Option<&str>,
-        force: bool,
-    ) -> Result<()> {
+    pub async fn delete(&self, caller: &Caller, kind: Kind, id: Id, if_match: Option<&str>, force: bool) -> Result<()> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let resource = edit.open(kind, id, if_match).await?;
         if let Some(reason) = kinds::at_stake(&mut edit.change, &resource).await?.filter(|_| !force) {

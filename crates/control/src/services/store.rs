@@ -206,7 +206,7 @@ impl Control {
         Ok(List { items: tags.into_iter().map(|(name, count)| TagCount { name, count }).collect(), next: None })
     }
 
-    pub(crate) async fn store_api(&self, visitor: Option<&Caller>, id: Id) -> Result<StoreApi> {
+    pub async fn store_api(&self, visitor: Option<&Caller>, id: Id) -> Result<StoreApi> {
         let tx = &mut self.database.read().await?;
         let served = self.served(tx, visitor, id).await?;
         let (Served { draft, design, .. }, mut plans) = (&served, Vec::new());
@@ -221,7 +221,7 @@ impl Control {
             auth: design.auth_of(it).clone(),
             scopes: it.scopes.clone(),
         };
-        let operations: Vec<_> = design.operations().iter().map(operation).collect();
+        let operations: Vec<_> = design.offered_operations().map(operation).collect();
         let (logo, ratings) = (attachments::logo_digest(tx, id).await?, feedback::ratings(tx, vec![id]).await?);
         Ok(StoreApi {
             card: card(id, Card::of(draft, design), logo, ratings.get(&id)),
@@ -232,7 +232,8 @@ impl Control {
             api_key_header: design.credentials.api_key().into(),
             issuers: design.issuers.clone().unwrap_or(vec![Name::built_in(OWN_ISSUER)]),
             scopes: operations.iter().flat_map(|it| it.scopes.iter().cloned()).collect(),
-            has_sandbox: design.sandbox_backend.is_some(),
+            has_sandbox: design.sandbox_backend.is_some()
+                || (design.is_product() && !design.sandbox_backends.is_empty()),
             approval: draft.terms.approval,
             sunset: draft.terms.sunset,
             open: served.is_open(),
@@ -253,7 +254,7 @@ impl Control {
         let url = self.base_url(&design).map_or(design.context.with_version(&design.version), |url| url.to_string());
         let token_url = self.config.urls.token.clone();
         off_thread(move || {
-            let operations = design.operations().iter().map(|it| Exposed {
+            let operations = design.offered_operations().map(|it| Exposed {
                 method: &it.method,
                 path: &it.path,
                 takes_tokens: design.auth_of(it).contains(&Auth::Oauth2),
@@ -284,11 +285,11 @@ impl Control {
         Ok(tx)
     }
 
-    pub(crate) async fn documents(&self, reader: Reader<'_>, id: Id) -> Result<List<Document>> {
+    pub async fn documents(&self, reader: Reader<'_>, id: Id) -> Result<List<Document>> {
         Ok(List { items: attachments::documents(&mut self.open_for(reader, id).await?, id).await?, next: None })
     }
 
-    pub(crate) async fn logo(&self, reader: Reader<'_>, id: Id) -> Result<Logo> {
+    pub async fn logo(&self, reader: Reader<'_>, id: Id) -> Result<Logo> {
         let url = attachments::logo(&mut self.open_for(reader, id).await?, id).await?;
         Logo::from_url(&url.ok_or_else(|| Error::not_found("logo"))?).map_err(Error::internal)
     }
@@ -310,7 +311,7 @@ impl Control {
     }
 }
 
-pub(crate) enum Reader<'c> {
+pub enum Reader<'c> {
     Store(Option<&'c Caller>),
     Publisher(&'c Caller),
 }

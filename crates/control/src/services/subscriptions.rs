@@ -71,7 +71,7 @@ async fn show_subscriber(tx: &mut Tx, stored: &Stored) -> Result<Subscriber> {
 }
 
 impl Control {
-    pub(crate) async fn subscriptions(
+    pub async fn subscriptions(
         &self,
         caller: &Caller,
         application: Id,
@@ -88,12 +88,7 @@ impl Control {
         Ok(List { items, next })
     }
 
-    pub(crate) async fn subscribe(
-        &self,
-        caller: &Caller,
-        application: Id,
-        wanted: Subscription,
-    ) -> Result<ShownSubscription> {
+    pub async fn subscribe(&self, caller: &Caller, application: Id, wanted: Subscription) -> Result<ShownSubscription> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let before = edit.open(Kind::Application, application, None).await?;
         let stored = subscribe(&mut edit, application, &wanted, Asking::Anew).await?;
@@ -102,7 +97,7 @@ impl Control {
         edit.commit().await.map(|()| shown)
     }
 
-    pub(crate) async fn unsubscribe(&self, caller: &Caller, application: Id, id: Id) -> Result<()> {
+    pub async fn unsubscribe(&self, caller: &Caller, application: Id, id: Id) -> Result<()> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let before = edit.open(Kind::Application, application, None).await?;
         if subscriptions::get(&mut edit.change, id).await?.is_none_or(|it| it.application != application) {

@@ -75,6 +75,7 @@ impl Control {
         let resource = kinds::visible(&mut tx, caller, Kind::Api, id).await?;
         let seat = self.seat(&caller.id.to_string())?;
         let mut draft = kinds::apis::draft(&mut tx, id).await?;
+        draft.design = kinds::products::composed(&mut tx, &draft).await?.0;
         let design = &mut draft.design;
         design.settle_in(&self.store_environment(&mut tx).await?.to_string());
         // Whoever edits a draft can point it at a server of their own.
@@ -137,7 +138,7 @@ impl Control {
         }
     }
 
-    pub(crate) async fn test_token(&self, caller: &Caller, id: Id, new: NewTestToken) -> Result<TestToken> {
+    pub async fn test_token(&self, caller: &Caller, id: Id, new: NewTestToken) -> Result<TestToken> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let resource = edit.open(Kind::Application, id, None).await?;
         if !matches!(&resource.manifest, Manifest::Application(it) if it.allows(Grant::ClientCredentials)) {

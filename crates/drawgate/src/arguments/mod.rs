@@ -5,6 +5,7 @@ mod policy;
 mod store;
 mod tokens;
 mod usage;
+mod wso2;
 
 use std::path::PathBuf;
 
@@ -20,6 +21,7 @@ pub use tokens::{
     ExternalClientCommand, HeldTokenCommand, IssuerCommand, MasterKeyCommand, SigningKeyCommand, UserCommand,
 };
 pub use usage::{Breakdown, Explain, Failures, SetLogLevel, Stats};
+pub use wso2::{Wso2Command, Wso2Import};
 
 /// An API gateway, OAuth 2 key manager, publisher and store in one binary.
 ///
@@ -64,6 +66,9 @@ pub enum Command {
     Apply(Apply),
     /// Print manifests that `apply` takes back with no difference
     Export,
+    /// Move from WSO2 API Manager
+    #[command(subcommand)]
+    Wso2(Wso2Command),
     /// Print the JSON Schema of manifests
     Schema,
     /// Import, inspect and release APIs

@@ -13,6 +13,7 @@ mod resources;
 mod stats;
 mod store;
 mod tokens;
+mod wso2;
 
 use serde_json::{Value, json};
 
@@ -66,6 +67,7 @@ async fn remote(command: Command, client: &mut Client) -> Result<Output> {
         Command::Issuer(command) => tokens::issuer(client, command).await,
         Command::SigningKey(command) => tokens::signing_keys(client, command).await,
         Command::MasterKey(_) => tokens::rotate_master_key(client).await,
+        Command::Wso2(crate::arguments::Wso2Command::Import(arguments)) => wso2::import(client, arguments).await,
         Command::Export => apply::export(client).await,
         Command::Api(command) => apis::run(client, command).await,
         Command::App(command) => applications::run(client, command).await,

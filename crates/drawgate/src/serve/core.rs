@@ -75,7 +75,7 @@ impl Core {
         Ok(core)
     }
 
-    pub fn add_to(&self, sites: &mut Sites, secret: Option<drawgate_node::ClusterSecret>) {
+    pub fn add_to(&self, sites: &mut Sites, secret: Option<drawgate_node::ClusterSecret>, wso2: crate::settings::Wso2) {
         if let Some(keys) = self.keys.clone() {
             (sites.oauth, sites.metadata, sites.keys) = (keys.routes(), keys.metadata_routes(), Some(keys.clone()));
             sites.probes.add(move || keys.readiness());
@@ -84,7 +84,8 @@ impl Core {
             let routes = control.routes().merge(secret.map(|secret| self.hub.door(secret)).unwrap_or_default());
             #[cfg(feature = "console")]
             let routes = routes.merge(drawgate_console::routes());
-            sites.control = routes;
+            let foreign = wso2.rest_api.then(|| drawgate_wso2::routes(control.clone(), wso2.backend_jwt));
+            (sites.control, sites.serves_wso2) = (routes.merge(foreign.unwrap_or_default()), wso2.rest_api);
         }
     }
 

@@ -3,6 +3,7 @@
 mod core;
 pub mod data;
 mod demo;
+mod door;
 mod listeners;
 mod metrics;
 mod rotation;
@@ -84,16 +85,20 @@ pub async fn run(arguments: Serve) -> Result<()> {
     let (sockets, drain, proxies) = (listeners.take("gateway"), settings.drain, settings.trusted_proxies.clone());
     let server_config = certificate.server_config()?;
     let mut start_web = |sites| Web::start(&mut listeners, &server_config, sites, proxies.as_slice().into());
+    let local_keys = || core.as_ref().and_then(|core| Some(core.keys.as_ref()?.routes()));
+    let wso2 = settings.wso2;
+    let door = wso2.gateway_tokens.then(|| door::open(local_keys(), &settings.gateway));
     let (web, gateway) = match core.as_ref().zip(urls) {
         Some((core, urls)) => {
             let mut gateway = None;
             if has(Role::Gateway) {
-                let keys = Keys { certificate, vault: core.hub.gateway_key.clone(), key_manager: core.key_manager() };
+                let keys =
+                    Keys { certificate, vault: core.hub.gateway_key.clone(), key_manager: core.key_manager(), door };
                 gateway = Some(start_gateway(settings, folder, keys, sockets, core.hub.attach(), &monitor).await?);
                 sites.probes.add(move || monitor.get().map_or(Ok(()), Monitor::readiness));
             }
             core.hub.join_peers().await?;
-            core.add_to(&mut sites, secret);
+            core.add_to(&mut sites, secret, wso2);
             if let Some(control) = core.control.as_ref().filter(|_| arguments.demo) {
                 let url = urls.gateway.ok_or_else(|| Failure::new("--demo needs a gateway listener"))?.join("");
                 let admin = Caller::on_this_machine(&core.database, ADMIN).await?;
@@ -109,7 +114,7 @@ pub async fn run(arguments: Serve) -> Result<()> {
             let (Tether { link, vault, trouble }, started) = (tether(&settings, folder)?, monitor.clone());
             let waiting = move || trouble.now().unwrap_or_else(|| "it waits for its first snapshot".into());
             sites.probes.add(move || started.get().map_or_else(|| Err(waiting()), Monitor::readiness));
-            let (web, keys) = (start_web(sites)?, Keys { certificate, vault, key_manager: None });
+            let (web, keys) = (start_web(sites)?, Keys { certificate, vault, key_manager: None, door });
             tokio::select! {
                 gateway = start_gateway(settings, folder, keys, sockets, link, &monitor) => (web, Some(gateway?)),
                 () = stop_signal() => return Ok(()),

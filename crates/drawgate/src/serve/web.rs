@@ -65,6 +65,8 @@ pub struct Sites {
     pub metadata: Router,
     pub probes: Probes,
     pub metrics: Router,
+    /// Whether `control` has WSO2's REST calls.
+    pub serves_wso2: bool,
     pub keys: Option<Arc<KeyManager>>,
 }
 
@@ -72,13 +74,14 @@ pub struct Sites {
 #[derive(Clone)]
 pub struct Served {
     routes: Router,
+    serves_wso2: bool,
     /// It is handed requests for tokens past the router.
     keys: Option<Arc<KeyManager>>,
 }
 
 impl From<Router> for Served {
     fn from(routes: Router) -> Self {
-        Self { routes, keys: None }
+        Self { routes, keys: None, serves_wso2: false }
     }
 }
 
@@ -97,8 +100,8 @@ impl Web {
         sites: Sites,
         proxies: Arc<[IpNet]>,
     ) -> Result<Self> {
-        let Sites { control, oauth, metadata, mut probes, metrics, keys: key_manager } = sites;
-        let (mut control, oauth) = (Served::from(control), Served { routes: oauth, keys: key_manager });
+        let Sites { control, oauth, metadata, mut probes, metrics, keys: key_manager, serves_wso2 } = sites;
+        let (mut control, oauth) = (Served::from(control), Served { keys: key_manager, ..oauth.into() });
         let mut web = Self { accepting: JoinSet::new(), connections: Default::default(), draining: Arc::default() };
         let draining = web.draining.clone();
         probes.add(move || if draining.load(Ordering::Relaxed) { Err("it is stopping".into()) } else { Ok(()) });
@@ -108,12 +111,16 @@ impl Web {
         }
         for (sockets, routes) in [(keys, oauth), (listeners.take("ops"), probes.routes().merge(metrics).into())] {
             if sockets.is_empty() {
-                control = Served { routes: control.routes.merge(routes.routes), keys: control.keys.or(routes.keys) }
+                control = Served {
+                    routes: control.routes.merge(routes.routes),
+                    keys: control.keys.or(routes.keys),
+                    ..control
+                }
             } else {
                 served.push((sockets, routes))
             }
         }
-        served.push((listeners.take("control"), control));
+        served.push((listeners.take("control"), Served { serves_wso2, ..control }));
         for (sockets, routes) in served {
             for (socket, secure) in sockets {
                 let tls = secure.then(|| TlsAcceptor::from(tls.clone()));
@@ -171,7 +178,7 @@ pub async fn accept(
 async fn converse(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
-    Served { routes, keys }: Served,
+    Served { routes, keys, serves_wso2 }: Served,
     proxies: Arc<[IpNet]>,
     mut stopping: watch::Receiver<bool>,
 ) -> Result<()> {
@@ -201,6 +208,9 @@ async fn converse(
         let address = ClientAddress::of(peer, request.headers(), &proxies);
         noted.store(true, Ordering::Relaxed);
         let under_way = noted.clone();
+        if serves_wso2 {
+            drawgate_wso2::redirect(&mut request);
+        }
         let reply: Reply =
             match keys.clone().filter(|_| request.method() == Method::POST && request.uri().path() == TOKEN_PATH) {
                 Some(keys) => Box::pin(async move { Ok(keys.issue(request, address).await) }),

@@ -19,7 +19,7 @@ settings! {
     "gateway.url" = "": "The gateway's public URL. The default is its listener.";
     "gateway.workers" = "": "Threads that serve calls. The default is the number of usable cores.";
     "gateway.environment" = "default": "Whose deployments this node serves.";
-    "gateway.errors" = "problem": "The form of the gateway's own errors.";
+    "gateway.errors" = "problem": "The form of the gateway's own errors, unless an API says: `problem`, or `wso2`, which also gives assertions WSO2's claims.";
     "gateway.trusted_proxies" = "": "Addresses and networks whose `X-Forwarded-*` headers are believed.";
     "gateway.keep_header_case" = "": "The listeners, `http` or `https` or both, on which header names keep their letter case.";
     "gateway.head_timeout" = "10s": "For the TLS handshake and the first head, and for each later head from its first byte.";
@@ -105,6 +105,9 @@ settings! {
     "tracing.headers" = "": "`NAME=VALUE` pairs for the collector, parted by commas.";
     "tracing.ca" = "": "A PEM file of the authorities to trust for the collector, in the place of the system's.";
     "tracing.service_name" = "drawgate": "What the gateway is called in traces.";
+    "wso2.rest_api" = "false": "Whether the control listeners serve WSO2's client registration, Publisher and Developer Portal calls.";
+    "wso2.gateway_tokens" = "false": "Whether the gateway's listeners serve `/token`, `/revoke`, `/userinfo` and `/jwks`.";
+    "wso2.backend_jwt" = "false": "Whether the backends of APIs that come through WSO2's REST calls get `assertion: true`.";
     "audit.retention" = "": "How long the audit trail is kept, such as `400d`. The default is for ever.";
     "server.name" = "": "What this node is called in `drawgate status`. The default is the host's name.";
     "server.drain" = "30s": "How long calls under way may take to finish after SIGTERM.";
@@ -113,14 +116,11 @@ settings! {
     "log.format" = "json": "`json` or `text`. Logs go to standard error.";
 }
 
-/// These have no other value than their default in this release.
-pub const FIXED: &[&str] = &["gateway.errors"];
-
 pub fn reference() -> String {
     let row = |Setting { key, default, meaning }: &Setting| {
         let default = if default.is_empty() { String::new() } else { format!("`{default}`") };
-        let fixed = if FIXED.contains(key) { " No other value is supported." } else { "" };
-        format!("| `{key}` | {default} | {meaning}{fixed} |\n")
+
+        format!("| `{key}` | {default} | {meaning} |\n")
     };
     SETTINGS.iter().map(row).fold("| Setting | Default | Meaning |\n|---|---|---|\n".into(), |table, row| table + &row)
 }

@@ -39,6 +39,7 @@ pub struct Settings {
     /// On the plain listener, and on the one with TLS.
     pub keep_header_case: [bool; 2],
     pub allow_own_listeners: bool,
+    pub wso2: Wso2,
     pub gateway_url: Option<HttpUrl>,
     pub control_url: Option<HttpUrl>,
     pub keys_url: Option<HttpUrl>,
@@ -63,6 +64,13 @@ pub struct Settings {
     pub metrics_allow: Vec<IpNet>,
     pub log_level: LogLevel,
     pub log_format: logging::Format,
+}
+
+#[derive(Clone, Copy)]
+pub struct Wso2 {
+    pub rest_api: bool,
+    pub gateway_tokens: bool,
+    pub backend_jwt: bool,
 }
 
 fn gather(place: &Installation) -> Result<Sources> {
@@ -94,6 +102,11 @@ impl Settings {
             gateway,
             keep_header_case: sources.read("gateway.keep_header_case", chosen_listeners)?.unwrap_or_default(),
             allow_own_listeners: sources.require("backends.allow_own_listeners", read_word)?,
+            wso2: Wso2 {
+                rest_api: sources.require("wso2.rest_api", read_word)?,
+                gateway_tokens: sources.require("wso2.gateway_tokens", read_word)?,
+                backend_jwt: sources.require("wso2.backend_jwt", read_word)?,
+            },
             gateway_url: sources.optional("gateway.url")?,
             control_url: sources.optional("control.url")?,
             keys_url: sources.optional("keys.url")?,
@@ -131,6 +144,8 @@ fn gateway(sources: &Sources, name: &str, drain: Duration, cluster: &Cluster) ->
     Ok(drawgate_gateway::Config {
         node: format!("{name}/gateway"),
         environment: sources.require("gateway.environment", str::parse)?,
+        errors: sources.require("gateway.errors", read_word)?,
+        dialect: drawgate_wso2::DIALECT,
         workers: sources.read("gateway.workers", count(1..=1024))?.unwrap_or(cores),
         trusted_proxies: sources.read("gateway.trusted_proxies", networks)?.unwrap_or_default(),
         validation: tokens::validation(sources, cluster)?,

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use drawgate_document::{did_you_mean, excerpt};
 use toml::de::{DeTable, DeValue};
 
-use super::catalog::{FIXED, SETTINGS};
+use super::catalog::SETTINGS;
 use crate::failure::{Failure, Place, Result};
 use crate::files;
 
@@ -68,16 +68,6 @@ impl Sources {
                 .split_once('=')
                 .ok_or_else(|| Failure::new(format!("--set {}: expected KEY=VALUE", excerpt(flag))))?;
             sources.add(key, text.into(), "--set".into(), Path::new(""))?;
-        }
-        for key in FIXED {
-            let only = default(key);
-            sources.read(key, |text| {
-                if text.eq_ignore_ascii_case(only) {
-                    Ok(())
-                } else {
-                    Err(format!("this release supports only `{only}`"))
-                }
-            })?;
         }
         Ok(sources)
     }

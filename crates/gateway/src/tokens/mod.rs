@@ -55,6 +55,8 @@ pub(crate) struct Question {
     issuers: Vec<Arc<Trusted>>,
     /// Whether it has been good before.
     is_familiar: bool,
+    /// It was shown as an API key.
+    is_key: bool,
 }
 
 impl Tokens {
@@ -104,8 +106,30 @@ impl Tokens {
                 digest,
                 issuers,
                 is_familiar,
+                is_key: false,
             })))
         }
+    }
+
+    /// An API key that is a JWT, of an issuer that makes such keys. None for any other key.
+    pub(crate) fn find_key(&self, call: &Call<'_>, api: &Api, key: &[u8]) -> Option<Found> {
+        if api.issuers.is_empty() || !key.starts_with(b"eyJ") {
+            return None;
+        }
+        let accepted = api.issuers.iter().filter_map(|name| call.snapshot.issuers.named(name));
+        let accepted = accepted.filter(|issuer| issuer.manifest.dialect.is_some());
+        // No header can hold a NUL, so what was checked as a key is never found as a token.
+        let digest = digest(&[b"\0", key].concat());
+        let holds = |known: &Arc<VerifiedToken>| {
+            matches!(known.source, Source::Outside { checked_under, checked_until, .. }
+                if call.now < checked_until && accepted.clone().any(|issuer| issuer.edition == checked_under))
+        };
+        if let Some(known) = self.cache.get(&digest).filter(holds) {
+            return Some(Found::Token(known));
+        }
+        let issuers: Vec<_> = candidates(key, accepted).into_iter().take(1).cloned().collect();
+        let token = (!issuers.is_empty()).then(|| Bytes::copy_from_slice(key))?;
+        Some(Found::Question(Box::new(Question { token, digest, issuers, is_familiar: false, is_key: true })))
     }
 
     /// Calls that bring the same token at the same time share one answer.
@@ -116,7 +140,7 @@ impl Tokens {
         question: Box<Question>,
         from: ClientAddress,
     ) -> Result<Arc<VerifiedToken>, Refusal> {
-        let Question { token, digest, issuers, is_familiar } = *question;
+        let Question { token, digest, issuers, is_familiar, is_key } = *question;
         let introspects = issuers.iter().any(|issuer| issuer.manifest.introspection.is_some());
         let only = issuers.first().map(|issuer| issuer.edition).filter(|_| introspects && issuers.len() == 1);
         if let Some((why, ..)) =
@@ -128,6 +152,8 @@ impl Tokens {
             let verified = Arc::new(if issuers.is_empty() {
                 let Vouched { key, claims } = self.key_managers.ask(call.worker(), token).await??;
                 VerifiedToken::own(key, &claims)
+            } else if is_key {
+                issuers[0].verify_key(&token, call.worker().shared.config.dialect.api_key).await?
             } else {
                 let share = &self.shares[self.hasher.hash_one(from.site()) as usize % SHARES];
                 let _turn = match introspects && !is_familiar {

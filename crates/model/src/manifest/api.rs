@@ -7,7 +7,11 @@ use drawgate_router::{MAX_OPERATIONS, OPEN, Operations, Route, Template};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Backend, Cache, Cors, DEFAULT, Document, Limit, OWN_ISSUER, Policies, Policy, Tag, UNLIMITED, is_default};
+use super::{
+    Annotations, Backend, Cache, Cors, DEFAULT, Document, Limit, Member, OWN_ISSUER, Policies, Policy, Tag, UNLIMITED,
+    is_default,
+};
+use crate::dialect::ErrorStyle;
 use crate::{Context, HeaderField, HostPattern, Method, Name, Role, ScopeName, Timestamp, Version};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -87,6 +91,12 @@ pub struct Api {
     /// Refuse requests whose parameters or body do not fit `openapi`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub validate: bool,
+    /// In the place of the setting `gateway.errors`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub errors: Option<ErrorStyle>,
+    /// Texts by name, which tools keep here. They change nothing.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: Annotations,
     /// Left out, they are those of `openapi`; with neither, every method and path.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operations: Option<Vec<Operation>>,
@@ -182,12 +192,21 @@ pub struct Operation {
     pub method: Method,
     /// A template such as `/orders/{id}`, `/{name}.json` or `/files/*`.
     pub path: String,
+    /// Makes this API a product: the operation is that API's, with its backend, scopes, limits and policies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Member>,
+    /// Answer 404, so that no wider template takes these calls.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub closed: bool,
     /// In the place of the API's `auth`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auth: Option<BTreeSet<Auth>>,
     /// A caller needs all of them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub scopes: BTreeSet<ScopeName>,
+    /// One of the `scopes` is enough.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub any_scope: bool,
     /// On all its calls together.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<Limit>,
@@ -198,7 +217,8 @@ pub struct Operation {
 
 impl Operation {
     pub fn new(method: Method, path: String) -> Self {
-        Self { method, path, auth: None, scopes: BTreeSet::new(), limits: Vec::new(), policies: Policies::default() }
+        let (from, closed, auth, scopes, any_scope, limits, policies) = Default::default();
+        Self { method, path, from, closed, auth, scopes, any_scope, limits, policies }
     }
 
     pub fn label(&self) -> String {
@@ -231,6 +251,8 @@ impl Api {
             cors: None,
             cache: None,
             validate: false,
+            errors: None,
+            annotations: Annotations::new(),
             default_version: false,
             state: None,
             sunset: None,
@@ -266,6 +288,11 @@ impl Api {
 
     pub fn operations(&self) -> &[Operation] {
         self.operations.as_deref().unwrap_or_default()
+    }
+
+    /// Those that callers can use.
+    pub fn offered_operations(&self) -> impl Iterator<Item = &Operation> {
+        self.operations().iter().filter(|operation| !operation.closed)
     }
 
     pub fn all_policies(&self) -> impl Iterator<Item = &Policy> {
@@ -356,10 +383,10 @@ impl Api {
             })?;
             let auth = self.auth_of(operation);
             let next = OPEN + 1 + protections.len() as u32;
-            let protection = if auth.contains(&Auth::None) {
+            let protection = if auth.contains(&Auth::None) && !operation.closed {
                 OPEN
             } else {
-                *protections.entry((auth, &operation.scopes)).or_insert(next)
+                *protections.entry((auth, &operation.scopes, operation.any_scope, operation.closed)).or_insert(next)
             };
             routes.push(Route { method: operation.method.to_string(), template, protection });
         }
@@ -373,7 +400,7 @@ impl Api {
     }
 
     pub(super) fn check(&self) -> Result<(), Fault> {
-        check_auth(&self.auth)?;
+        check_auth(&self.auth).and(super::annotations::check(&self.annotations))?;
         self.cors.iter().try_for_each(Cors::check).map_err(|fault| fault.under("cors"))?;
         let mut host_lists = self.environments.values().filter_map(|it| it.hosts.as_ref()).chain([&self.hosts]);
         super::first_broken([

@@ -47,6 +47,49 @@ pub struct Application {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external_clients: Option<Vec<ExternalClient>>,
     pub subscriptions: Option<Vec<Subscription>>,
+    /// Credentials from elsewhere, to add if it lacks them. They are never shown again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<CarriedCredential>,
+}
+
+/// A client id with or without its secret, or a client certificate.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct CarriedCredential {
+    #[serde(skip_serializing_if = "is_default")]
+    pub sandbox: bool,
+    /// It takes the place of the application's own. This needs the role `admin`, as a secret does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_secret: Option<crate::Secret>,
+    /// In PEM form.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<String>,
+}
+
+impl CarriedCredential {
+    fn check(&self, is_public: bool) -> Result<(), Fault> {
+        let fits =
+            |text: &str, least| (least..=250).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_graphic());
+        let is_id = |id: &str| fits(id, 1) && !id.contains(':') && !id.starts_with("drawgate");
+        first_broken([
+            (self.client_id.is_some() == self.certificate.is_some(), "", "give either `client_id` or `certificate`"),
+            (
+                !self.client_id.as_deref().is_none_or(is_id),
+                "client_id",
+                "1 to 250 ASCII characters, without space or `:`, that do not start with `drawgate`",
+            ),
+            (self.client_secret.is_some() && self.client_id.is_none(), "client_secret", "goes with `client_id`"),
+            (self.client_secret.is_some() && is_public, "client_secret", "a public application has none"),
+            // Secrets are kept as fast hashes, which protect only long ones.
+            (
+                !self.client_secret.as_ref().is_none_or(|secret| fits(secret.expose(), 16)),
+                "client_secret",
+                "16 to 250 ASCII characters, without space",
+            ),
+        ])
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -127,9 +170,12 @@ pub struct Subscription {
     /// Written by `export`, so that another installation does not let it call. It counts only for a new subscription.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held: Option<Held>,
+    /// It was made elsewhere: those who manage the API may record it although the API takes no new ones on this plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub carried_over: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Held {
     Pending,
@@ -184,6 +230,9 @@ impl Application {
         for (index, client) in clients.iter().enumerate() {
             client.check().map_err(|fault| fault.under(&format!("external_clients[{index}]")))?;
         }
+        for (index, credential) in self.credentials.iter().enumerate() {
+            credential.check(self.public).map_err(|fault| fault.under(&format!("credentials[{index}]")))?;
+        }
         let is_brief = |span: Option<Span>| span.is_some_and(|span| span < Span::seconds(1));
         first_broken([
             (
@@ -198,6 +247,7 @@ impl Application {
                 "redirect_uris",
                 "the authorization_code grant needs at least one",
             ),
+            (self.credentials.len() > 100, "credentials", "at most 100"),
             (self.redirect_uris.len() > 100, "redirect_uris", "at most 100"),
             (self.allowed_origins.len() > 100, "allowed_origins", "at most 100"),
             (self.allowed_origins.iter().any(|it| it.contains('*')), "allowed_origins", "name each one, without `*`"),

@@ -60,4 +60,7 @@ pub struct Scope {
     /// The application's owner needs one of these. With none, every owner qualifies.
     #[serde(default)]
     pub roles: BTreeSet<Role>,
+    /// Issuers that check the same roles before they grant it, so that their tokens need show none.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub checked_by: BTreeSet<Name>,
 }

@@ -37,6 +37,9 @@ pub struct Issuer {
     /// Refuse JWTs that lack the type `at+jwt` (RFC 9068).
     #[serde(default, skip_serializing_if = "is_default")]
     pub strict_type: bool,
+    /// `wso2` also takes its JWTs in padded base64, and its API keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<crate::dialect::IssuerDialect>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub claims: ClaimNames,
     /// For each value of the roles claim, the roles that it stands for here. Other values mean nothing.

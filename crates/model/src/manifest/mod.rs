@@ -1,6 +1,7 @@
 //! Manifests: resources as users write them, in files and in the REST API alike.
 
 mod account;
+mod annotations;
 mod api;
 mod application;
 mod backend;
@@ -10,6 +11,7 @@ mod issuer;
 mod limit;
 mod listing;
 pub mod policy;
+mod product;
 mod vault;
 mod webhook;
 
@@ -18,9 +20,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use account::{ServiceAccount, Team, User, check_password};
+pub use annotations::Annotations;
 pub use api::{Api, Auth, CredentialHeaders, Operation, Placement, State};
 pub use application::{
-    Application, ExternalClient, Grant, Held, KeyKind, Lifetimes, MAX_EXTERNAL_CLIENTS, Subscription,
+    Application, CarriedCredential, ExternalClient, Grant, Held, KeyKind, Lifetimes, MAX_EXTERNAL_CLIENTS, Subscription,
 };
 pub use backend::{Backend, BackendAuth, BackendTls, Balance, Health, OAuth2Auth, Protocol, Target};
 pub use catalog::{Environment, Plan, Scope};
@@ -29,6 +32,7 @@ pub use issuer::{ClaimNames, Introspection, Issuer, OWN_ISSUER, Registration, Si
 pub use limit::{Burst, DenyRule, Limit};
 pub use listing::{Document, Logo, Tag};
 pub use policy::{Policies, Policy, Sequence};
+pub use product::Member;
 pub use vault::{Certificate, Secret, SecretName, SecretRef};
 pub use webhook::{Event, Webhook};
 
@@ -144,6 +148,11 @@ impl Manifest {
             Self::Certificate(certificate) => certificate.check(),
             Self::Environment(_) | Self::Scope(_) | Self::ServiceAccount(_) | Self::Team(_) => Ok(()),
         }
+    }
+
+    /// Each refers only to those of a lower rank.
+    pub fn rank(&self) -> (Kind, bool) {
+        (self.kind(), matches!(self, Self::Api(api) if api.is_product()))
     }
 
     /// What people call it: `shop`, `ada/shop`, `echo 1.0.0`.

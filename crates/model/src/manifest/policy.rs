@@ -38,6 +38,9 @@ pub struct Sequence {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, Json>,
     pub policies: Vec<Policy>,
+    /// Texts by name, which tools keep here. They change nothing.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: super::Annotations,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
@@ -82,6 +85,7 @@ steps! {
     AddQuery "add-query" QueryValue,
     RemoveQuery "remove-query" Target,
     RenameQuery "rename-query" Renaming,
+    ClearQuery "clear-query" Nothing,
     SetPath "set-path" String,
     ReplacePath "replace-path" Replacement,
     SetMethod "set-method" Method,
@@ -154,10 +158,9 @@ pub(super) fn lift_conditions(node: &mut Node, is_policy: bool) {
                 let when = fields.remove(at);
                 entries.push(when);
             }
-            for entry in entries
-                .iter_mut()
-                .filter(|entry| !DATA_FIELDS.contains(&&*entry.key) && !["value", "openapi"].contains(&&*entry.key))
-            {
+            for entry in entries.iter_mut().filter(|entry| {
+                !DATA_FIELDS.contains(&&*entry.key) && !["value", "openapi", "annotations"].contains(&&*entry.key)
+            }) {
                 let holds_policies = ["policies", "request", "response", "fault", "then"].contains(&&*entry.key)
                     && !entry.node.items().is_empty();
                 lift_conditions(&mut entry.node, holds_policies);
@@ -287,6 +290,12 @@ impl Policy {
 
 impl Sequence {
     pub(super) fn check(&self) -> Result<(), Fault> {
+        super::annotations::check(&self.annotations)?;
         super::first_broken([(self.parameters.len() > 32, "parameters", "at most 32")])
     }
 }
+
+/// For a policy that takes `{}`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}

@@ -84,7 +84,10 @@ impl Key {
     /// `header` is added to the usual one.
     pub fn sign(&self, header: Value, claims: &Value) -> String {
         let header = changed(json!({"alg": "ES256", "kid": self.id}), header);
-        let signed = [&header, claims].map(|part| BASE64.encode(part.to_string())).join(".");
+        self.sign_text(&[&header, claims].map(|part| BASE64.encode(part.to_string())).join("."))
+    }
+
+    pub fn sign_text(&self, signed: &str) -> String {
         format!("{signed}.{}", BASE64.encode(self.pair.sign(&SystemRandom::new(), signed.as_bytes()).unwrap()))
     }
 }

@@ -1,0 +1,200 @@
+//! Finds what there is to import in a folder or an archive, and names all the rest.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::Path;
+
+use drawgate_document::{Fault, Node, parse_one};
+
+use super::{Budget, Files, is_litter, unpack};
+use crate::loose::{Loose, to_json};
+use crate::project::{Export, Parameters, Project};
+
+/// A folder with one of these is a project.
+const MARKERS: [&str; 4] = ["api", "api_product", "application", "Meta-information/api"];
+/// What apictl uploads when it is given parameters.
+const SOURCE: &str = "SourceArchive.zip";
+const DEEPEST_FOLDER: usize = 20;
+const DEEPEST_ARCHIVE: usize = 3;
+
+pub struct Found {
+    /// As the user would name it, with `!` after an archive that holds several.
+    pub path: String,
+    pub item: Item,
+}
+
+pub enum Item {
+    Export(Export),
+    Skipped(String),
+    Refused(Fault),
+}
+
+/// In the order in which to import them. Of two exports of one thing, the lesser is skipped.
+pub fn discover(path: &Path, parameters: Option<&Parameters>, on_each: &dyn Fn()) -> Vec<Found> {
+    let mut found = Vec::new();
+    walk(path, 0, &mut |name, read| {
+        on_each();
+        found.extend(match read {
+            Ok((files, budget)) => items_in(name, files, budget, parameters),
+            Err(fault) => vec![Found { path: name.into(), item: Item::Refused(fault) }],
+        });
+    });
+    let rank = |it: &Found| {
+        if let Item::Export(export) = &it.item {
+            Some((export.stage(), std::cmp::Reverse(export.weight())))
+        } else {
+            None
+        }
+    };
+    found.sort_by_key(|it| (rank(it).is_none(), rank(it)));
+    let mut first_of = std::collections::BTreeMap::new();
+    for Found { path, item } in &mut found {
+        let Item::Export(export) = item else { continue };
+        let first = first_of.entry(export.title().to_lowercase()).or_insert_with(|| path.clone());
+        if first != path {
+            *item = Item::Skipped(format!("{} is taken from {first}", export.title()));
+        }
+    }
+    found
+}
+
+type Read<'b> = Result<(Files, &'b mut Budget), Fault>;
+
+/// Gives each project folder whole, and each other file alone.
+fn walk(path: &Path, depth: usize, each: &mut dyn FnMut(&str, Read<'_>)) {
+    let (name, mut budget, mut files) = (path.display().to_string(), Budget::default(), Files::default());
+    let has = |stem: &&str| ["yaml", "yml", "json"].iter().any(|end| path.join(format!("{stem}.{end}")).is_file());
+    // It may lead in a circle.
+    if depth > 0 && path.is_symlink() && path.is_dir() {
+        return each(&name, Err(Fault::new("it is a link to a folder; import that folder by its own name")));
+    }
+    if path.is_dir() && !MARKERS.iter().any(has) && !path.join(SOURCE).is_file() {
+        return match entries(path, depth) {
+            Ok(inside) => inside.iter().for_each(|entry| walk(entry, depth + 1, each)),
+            Err(why) => each(&name, Err(Fault::new(why))),
+        };
+    }
+    let read = match path.is_dir() {
+        true => read_folder(path, path, depth, &mut budget, &mut files),
+        // It has no name, which makes it the item itself. Its own size does not count against what it unpacks to.
+        false => read_file(path, &mut Budget::default()).map(|bytes| files.put("", bytes)).map_err(Fault::new),
+    };
+    each(&name, read.map(|()| (files, &mut budget)));
+}
+
+fn entries(folder: &Path, depth: usize) -> Result<Vec<std::path::PathBuf>, String> {
+    if depth > DEEPEST_FOLDER {
+        return Err(format!("folders nest more than {DEEPEST_FOLDER} deep"));
+    }
+    let listed =
+        fs::read_dir(folder).and_then(|all| all.map(|it| it.map(|it| it.path())).collect::<Result<BTreeSet<_>, _>>());
+    let listed = listed.map_err(|error| format!("cannot read it: {error}"))?.into_iter();
+
+    let is_wanted = |path: &std::path::PathBuf| !is_litter(&path.file_name().unwrap_or_default().to_string_lossy());
+    Ok(listed.filter(is_wanted).collect())
+}
+
+fn read_file(path: &Path, budget: &mut Budget) -> Result<Vec<u8>, String> {
+    match fs::metadata(path).map_err(|error| format!("cannot read it: {error}"))?.is_file() {
+        true => budget.read(File::open(path).map_err(|error| format!("cannot read it: {error}"))?),
+        false => Err("it is neither a file nor a folder".into()),
+    }
+}
+
+fn read_folder(root: &Path, folder: &Path, depth: usize, budget: &mut Budget, files: &mut Files) -> Result<(), Fault> {
+    let inner = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
+    for path in entries(folder, depth).map_err(|why| Fault::new(why).in_file(inner(folder)))? {
+        let is_inside =
+            || path.canonicalize().ok().zip(root.canonicalize().ok()).is_some_and(|(it, root)| it.starts_with(root));
+        match path.is_dir() {
+            _ if path.is_symlink() && !is_inside() => {
+                return Err(Fault::new("it is a link that escapes its folder").in_file(inner(&path)));
+            }
+            true if path.is_symlink() => return Err(Fault::new("it is a link to a folder").in_file(inner(&path))),
+            true => read_folder(root, &path, depth + 1, budget, files)?,
+            false => {
+                files.put(inner(&path), read_file(&path, budget).map_err(|why| Fault::new(why).in_file(inner(&path)))?)
+            }
+        }
+    }
+    Ok(())
+}
+
+/// An archive is refused whole if any part of it cannot be unpacked.
+pub(crate) fn items_in(name: &str, files: Files, budget: &mut Budget, parameters: Option<&Parameters>) -> Vec<Found> {
+    let mut found = Vec::new();
+    match (Search { budget, parameters, found: &mut found }).files(name, files, 0) {
+        Ok(()) if found.is_empty() => vec![Found { path: name.into(), item: Item::Skipped("it is empty".into()) }],
+        Ok(()) => found,
+        Err(fault) => vec![Found { path: name.into(), item: Item::Refused(fault) }],
+    }
+}
+
+struct Search<'s> {
+    budget: &'s mut Budget,
+    parameters: Option<&'s Parameters>,
+    found: &'s mut Vec<Found>,
+}
+
+impl Search<'_> {
+    fn add(&mut self, path: String, item: Result<Item, Fault>) {
+        self.found.push(Found { path, item: item.unwrap_or_else(Item::Refused) });
+    }
+
+    fn files(&mut self, name: &str, mut files: Files, depth: usize) -> Result<(), Fault> {
+        if depth > DEEPEST_ARCHIVE {
+            return Err(Fault::new(format!("archives nest more than {DEEPEST_ARCHIVE} deep")));
+        }
+        let (mut roots, mut projects) = (roots(&files), Vec::new());
+        roots.sort_by_key(String::len);
+        for root in roots {
+            projects.extend(Some((files.take(&root), root)).filter(|(files, _)| !files.0.is_empty()));
+        }
+        let is_alone = projects.len() + files.0.len() == 1;
+        let path = |inner: &str| if is_alone { name.into() } else { format!("{name}!{}", inner.trim_end_matches('/')) };
+        for (mut files, root) in projects {
+            let Some(source) = files.0.remove(SOURCE) else {
+                self.add(path(&root), Export::read(files, self.parameters).map(Item::Export));
+                continue;
+            };
+            let (sent, source) =
+                (Parameters::sent_with(&mut files)?, unpack(&source, self.budget).map_err(|it| it.in_file(SOURCE))?);
+            let parameters = self.parameters.or(sent.as_ref());
+            Search { budget: self.budget, parameters, found: self.found }.files(&path(&root), source, depth + 1)?;
+        }
+        for (inner, bytes) in files.0 {
+            let own_name = if inner.is_empty() { name } else { &inner };
+            if own_name.to_lowercase().ends_with(".zip") || bytes.starts_with(b"PK\x03\x04") {
+                let unpacked =
+                    unpack(&bytes, self.budget).map_err(|it| if inner.is_empty() { it } else { it.in_file(&inner) })?;
+                self.files(&path(&inner), unpacked, depth + 1)?;
+            } else {
+                self.add(path(&inner), lone_file(own_name, &bytes));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn roots(files: &Files) -> Vec<String> {
+    let root = |path: &String| {
+        let stem = [".yaml", ".yml", ".json"].into_iter().find_map(|end| path.strip_suffix(end));
+        let marked = MARKERS.iter().rev().find_map(|marker| stem?.strip_suffix(marker)).or(path.strip_suffix(SOURCE));
+        marked.filter(|root| root.is_empty() || root.ends_with('/')).map(String::from)
+    };
+    files.0.keys().filter_map(root).collect()
+}
+
+fn lone_file(name: &str, bytes: &[u8]) -> Result<Item, Fault> {
+    let is_data = [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end));
+    let json = if is_data {
+        parse_one(bytes).as_ref().map(|node: &Node| to_json(node)).map_err(Fault::clone)?
+    } else {
+        Default::default()
+    };
+    Ok(match json["type"].text().unwrap_or_default().to_lowercase().as_str() {
+        "throttling policy" => Item::Export(Export::tier(&json)?),
+        "api" | "api_product" => Item::Skipped(format!("a project has this as {}", Project::FILE_NAMES)),
+        _ => Item::Skipped("it is no project, application or throttling policy".into()),
+    })
+}

@@ -1,0 +1,88 @@
+//! The files of a project, held in memory. Nothing is ever unpacked to disk.
+
+mod archive;
+mod discover;
+
+use std::collections::BTreeMap;
+
+use drawgate_document::{Fault, Node, decode};
+
+pub(crate) use archive::{pack, unpack};
+pub(crate) use discover::items_in;
+pub use discover::{Found, Item, discover};
+
+use crate::loose::read_data;
+
+pub(crate) const LARGEST: usize = 128 << 20;
+const MOST_FILES: usize = 50_000;
+
+/// By path, with `/` between folders.
+#[derive(Clone, Default)]
+pub(crate) struct Files(pub BTreeMap<String, Vec<u8>>);
+
+/// What one archive, with those inside it, or one folder may still hold.
+pub(crate) struct Budget {
+    bytes: usize,
+    files: usize,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { bytes: LARGEST, files: MOST_FILES }
+    }
+}
+
+impl Budget {
+    /// Counts what is read, since an archive's own word on sizes may be false.
+    fn read(&mut self, source: impl std::io::Read) -> Result<Vec<u8>, String> {
+        use std::io::Read;
+        self.files = self.files.checked_sub(1).ok_or(format!("there are more than the limit of {MOST_FILES} files"))?;
+        let mut bytes = Vec::new();
+        source
+            .take(self.bytes as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map_err(|error| format!("it is damaged or unreadable: {error}"))?;
+        self.bytes =
+            self.bytes.checked_sub(bytes.len()).ok_or(format!("it unpacks past the limit of {} MiB", LARGEST >> 20))?;
+        Ok(bytes)
+    }
+}
+
+/// What archivers, editors and version control leave behind.
+fn is_litter(name: &str) -> bool {
+    (name.starts_with('.') && name != "..") || ["__MACOSX", "Thumbs.db", "desktop.ini"].contains(&name)
+}
+
+impl Files {
+    /// The path and content of `STEM.yaml`, `.yml` or `.json`.
+    pub(crate) fn metadata(&self, stem: &str) -> Option<(&str, &[u8])> {
+        let found = ["yaml", "yml", "json"].into_iter().find_map(|end| self.0.get_key_value(&format!("{stem}.{end}")));
+        found.map(|(path, bytes)| (path.as_str(), bytes.as_slice()))
+    }
+
+    pub(crate) fn data(&self, stem: &str) -> Result<Option<(String, Node)>, Fault> {
+        self.metadata(stem).map(|(path, bytes)| Ok((path.into(), read_data(path, bytes)?))).transpose()
+    }
+
+    pub(crate) fn text(&self, path: &str) -> Result<Option<String>, Fault> {
+        let text = |bytes| decode(bytes).map(|text| text.replace("\r\n", "\n")).map_err(|fault| fault.in_file(path));
+        self.0.get(path).map(|bytes| text(bytes)).transpose()
+    }
+
+    pub(crate) fn paths_in<'f>(&'f self, folder: &'f str) -> impl Iterator<Item = &'f str> {
+        self.0
+            .range(folder.to_owned()..)
+            .map(|(path, _)| path.as_str())
+            .take_while(move |path| path.starts_with(folder))
+    }
+
+    /// Moves a folder out. Its name ends in `/`, or is empty.
+    pub(crate) fn take(&mut self, folder: &str) -> Self {
+        let paths: Vec<_> = self.paths_in(folder).map(String::from).collect();
+        Self(paths.iter().filter_map(|path| Some((path[folder.len()..].into(), self.0.remove(path)?))).collect())
+    }
+
+    pub(crate) fn put(&mut self, path: impl Into<String>, content: impl Into<Vec<u8>>) {
+        self.0.insert(path.into(), content.into());
+    }
+}

@@ -1,0 +1,18 @@
+//! Everything that knows WSO2 API Manager: its projects, its mediation, its errors and its REST APIs.
+
+mod clients;
+mod files;
+mod finding;
+mod loose;
+mod project;
+mod rest;
+mod synapse;
+mod translate;
+mod view;
+
+pub use clients::{DIALECT, GATEWAY_PATHS};
+pub use files::{Found, Item, discover};
+pub use finding::{Finding, Findings};
+pub use project::{Export, Parameters};
+pub use rest::{redirect, routes};
+pub use translate::{Catalog, Translation};

@@ -1,0 +1,219 @@
+//! `params.yaml`: what differs in one environment.
+
+use std::path::Path;
+
+use drawgate_document::{Fault, Position, decode, did_you_mean, excerpt, parse_one};
+use serde_json::{Value, json};
+
+use super::{ClientCertificate, EndpointCertificate, Project, attachments};
+use crate::files::{Files, LARGEST};
+use crate::finding::Place;
+use crate::loose::{Loose, to_json};
+
+const KNOWN: &str = "name endpoints endpointType endpointRoutingPolicy loadBalanceEndpoints failoverEndpoints security \
+    certs mutualSslCerts deploymentEnvironments gatewayEnvironments policies dependentAPIs";
+
+/// Gives the value of `${NAME}`.
+pub type Variables = fn(&str) -> Option<String>;
+
+#[derive(Clone, Default)]
+pub struct Parameters {
+    file: String,
+    configs: Value,
+    /// The certificates that they name, by the path as written.
+    certificates: Files,
+    /// A server has none: apictl has filled them in, and its own are not the caller's to read.
+    pub(super) variables: Option<Variables>,
+}
+
+pub(super) fn expanded(text: &str, variables: Option<Variables>) -> Result<String, Fault> {
+    let Some(lookup) = variables else { return Ok(text.into()) };
+    let (mut out, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("${") {
+        let is_name = |name: &str| !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+        let Some((name, later)) = after.split_once('}').filter(|(name, _)| is_name(name)) else {
+            (out, rest) = (out + before + "${", after);
+            continue;
+        };
+        let at = Position { line: 1 + text[..text.len() - after.len()].matches('\n').count() as u32, column: 1 };
+        let value = lookup(name)
+            .ok_or_else(|| Fault::new(format!("the variable {name} is not set, or is one of Drawgate's own")).at(at))?;
+        (out, rest) = (out + before + &value, later);
+    }
+    Ok(out + rest)
+}
+
+impl Parameters {
+    /// With no file, only `${NAME}` in policies is filled in.
+    pub fn none(variables: Variables) -> Self {
+        Self { variables: Some(variables), ..Self::default() }
+    }
+
+    /// `path` is the file, or a folder with `params.yaml` and `certificates/`.
+    pub fn read(path: &Path, environment: Option<&str>, variables: Variables) -> Result<Self, Fault> {
+        let inside = ["params.yaml", "api_params.yaml"].map(|name| path.join(name)).into_iter().find(|it| it.is_file());
+        let file = inside.unwrap_or(path.into());
+        let (name, folder) = (file.display().to_string(), file.parent().unwrap_or(path));
+        let read = |path: &Path| match std::fs::metadata(path) {
+            Ok(about) if !about.is_file() || about.len() > LARGEST as u64 => {
+                Err(Fault::new("expected a file of at most 128 MiB"))
+            }
+            _ => std::fs::read(path).map_err(|error| Fault::new(format!("cannot read it: {error}"))),
+        };
+        let node = read(&file)
+            .and_then(|bytes| parse_one(decode(&bytes)?.as_bytes()))
+            .map_err(|fault| fault.in_file(&name))?;
+        let all = node.get("environments").map(drawgate_document::Node::items).unwrap_or_default();
+        let names: Vec<_> =
+            all.iter().map(|it| it.get("name").and_then(|name| name.text()).unwrap_or_default()).collect();
+        let chosen = match (environment, names.len()) {
+            (Some(wanted), _) => names.iter().position(|name| *name == wanted).ok_or_else(|| {
+                format!(
+                    "there is no environment `{}` among [{}]{}",
+                    excerpt(wanted),
+                    names.join(", "),
+                    did_you_mean(wanted, names.clone())
+                )
+            }),
+            (None, 1) => Ok(0),
+            (None, _) => Err(format!("name one of [{}] with --environment", names.join(", "))),
+        };
+        let chosen = &all[chosen.map_err(|why| Fault::in_field("environments", why).in_file(&name))?];
+        let mut configs = chosen.get("configs").unwrap_or(chosen).clone();
+        expand_all(&mut configs, variables).map_err(|fault| fault.in_file(&name))?;
+        let mut parameters =
+            Self { file: name, configs: to_json(&configs), certificates: Files::default(), variables: Some(variables) };
+        let of_members = parameters.configs["dependentAPIs"].as_object().into_iter().flat_map(|all| all.values());
+        for configs in of_members.chain([&parameters.configs]) {
+            for written in [&configs["certs"], &configs["mutualSslCerts"]]
+                .into_iter()
+                .flat_map(Loose::list)
+                .filter_map(|it| it["path"].text())
+            {
+                let beside = Some(folder.join("certificates").join(&written))
+                    .filter(|it| it.is_file())
+                    .unwrap_or(folder.join(&written));
+                parameters.certificates.put(written, read(&beside).map_err(|fault| fault.in_file(beside.display()))?);
+            }
+        }
+        Ok(parameters)
+    }
+
+    /// Those that apictl uploads beside a project.
+    pub(crate) fn sent_with(files: &mut Files) -> Result<Option<Self>, Fault> {
+        let Some((file, node)) = files.data("Deployment/intermediate_params")?.or(files.data("intermediate_params")?)
+        else {
+            return Ok(None);
+        };
+        let configs = to_json(node.get("configs").unwrap_or(&node));
+        Ok(Some(Self { file, configs, certificates: files.take("Deployment/certificates/"), variables: None }))
+    }
+
+    /// `folder` is `NAME-VERSION`.
+    pub(super) fn of_member(&self, folder: &str) -> Option<Self> {
+        Some(Self { configs: self.configs["dependentAPIs"][folder].clone(), ..self.clone() })
+    }
+
+    pub(super) fn apply(&self, mut data: Value, project: &mut Project) -> Result<Value, Fault> {
+        let (configs, place) = (&self.configs, Place::file(&self.file));
+        for name in configs
+            .as_object()
+            .into_iter()
+            .flat_map(|all| all.keys())
+            .filter(|name| !KNOWN.split(' ').any(|it| it == *name))
+        {
+            let text = format!("the parameter `{}` is unknown{}", excerpt(name), did_you_mean(name, KNOWN.split(' ')));
+            project.findings.block(&place, text);
+        }
+        if data.get("apis").is_none() {
+            self.set_endpoints(&mut data["endpointConfig"]).map_err(|fault| fault.in_file(&self.file))?;
+        }
+        if let Some(policies) = configs.get("policies").filter(|it| !it.is_null()) {
+            data["policies"] = policies.words().into();
+        }
+        let older =
+            configs["gatewayEnvironments"].words().into_iter().map(|name| json!({"deploymentEnvironment": name}));
+        let deployments: Vec<_> = configs["deploymentEnvironments"].list().iter().cloned().chain(older).collect();
+        project.deployments = Some(deployments).filter(|it| !it.is_empty()).or(project.deployments.take());
+
+        let pem = |entry: &Value, list: &str| {
+            let path = entry["path"].text().unwrap_or_default();
+            let bytes = self.certificates.0.get(&path).cloned().or(entry["certificate"].text().map(String::into_bytes));
+            let pem = bytes.ok_or("it is not among the certificates".into()).and_then(|bytes| attachments::pem(&bytes));
+            pem.map_err(|why| Fault::in_field(list, format!("`{}`: {why}", excerpt(&path))).in_file(&self.file))
+        };
+        if configs["certs"].is_array() {
+            let certificate = |it: &Value| Ok(EndpointCertificate::new(it, pem(it, "certs")?, &place));
+            project.endpoint_certificates =
+                configs["certs"].list().iter().map(certificate).collect::<Result<_, Fault>>()?;
+        }
+        if !configs["mutualSslCerts"].list().is_empty() {
+            let certificate = |it: &Value| Ok(ClientCertificate::new(it, pem(it, "mutualSslCerts")?, &place));
+            project.client_certificates =
+                Some(configs["mutualSslCerts"].list().iter().map(certificate).collect::<Result<_, Fault>>()?);
+            let mut scheme = data["securityScheme"].words();
+            scheme.extend((!scheme.iter().any(|it| it == "mutualssl")).then(|| "mutualssl".into()));
+            data["securityScheme"] = scheme.into();
+        }
+        Ok(crate::loose::without_nulls(data))
+    }
+
+    fn set_endpoints(&self, config: &mut Value) -> Result<(), Fault> {
+        let configs = &self.configs;
+        let (of_type, given) = match configs["endpointRoutingPolicy"].text().map(|it| it.to_lowercase()).as_deref() {
+            _ if configs["endpointType"].is("dynamic") => ("default", &json!({})),
+            _ if configs["endpointType"].is("aws") => ("awslambda", &json!({})),
+            Some("load_balanced") => ("load_balance", &configs["loadBalanceEndpoints"]),
+            Some("failover") => ("failover", &configs["failoverEndpoints"]),
+            Some(_) => return Err(Fault::in_field("endpointRoutingPolicy", "expected `load_balanced` or `failover`")),
+            None => ("http", &configs["endpoints"]),
+        };
+        if !given.is_object() && of_type != "http" {
+            return Err(Fault::in_field(
+                "endpointRoutingPolicy",
+                "its `loadBalanceEndpoints` or `failoverEndpoints` are missing",
+            ));
+        }
+        if let Some(given) = given.as_object() {
+            let mut new = json!({"endpoint_type": of_type, "endpoint_security": config["endpoint_security"]});
+            for (name, value) in given {
+                let name = match (name.as_str(), name.strip_suffix("Failovers")) {
+                    ("production" | "sandbox", _) => format!("{name}_endpoints"),
+                    (_, Some(kind)) => format!("{kind}_failovers"),
+                    _ => name.clone(),
+                };
+                new[&name] = value.clone();
+                // Parameters may change only an endpoint's settings.
+                if value.is_object() && value["url"].text().is_none() {
+                    new[&name]["url"] = config[&name]["url"].clone();
+                }
+            }
+            *config = new;
+        }
+        for kind in ["production", "sandbox"] {
+            // In 3.x one entry serves both.
+            let own =
+                configs["security"].get(kind).or(configs.get("security").filter(|it| it.get("enabled").is_some()));
+            if let (Some(own), Some(config)) = (own, config.as_object_mut()) {
+                let all = config.entry("endpoint_security").or_insert(Value::Null);
+                *all = if all.is_object() { all.take() } else { json!({}) };
+                all[kind] = own.clone();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// After parsing, so that a value cannot change the file's structure.
+fn expand_all(node: &mut drawgate_document::Node, variables: Variables) -> Result<(), Fault> {
+    use drawgate_document::Value::{List, Map, Null, Plain, Text};
+    match &mut node.value {
+        Plain(text) | Text(text) if text.contains("${") => {
+            node.value = Text(expanded(text, Some(variables)).map_err(|fault| Fault { at: Some(node.at), ..fault })?);
+        }
+        List(items) => items.iter_mut().try_for_each(|item| expand_all(item, variables))?,
+        Map(entries) => entries.iter_mut().try_for_each(|entry| expand_all(&mut entry.node, variables))?,
+        Null | Plain(_) | Text(_) => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! What a mediator can read: properties, headers, and what WSO2's gateway tells about the call.
+
+use drawgate_document::excerpt;
+use serde_json::json;
+
+use super::text::{Part, Text, quoted};
+use super::xpath::member;
+use super::{Flow, Outcome, Stage};
+use crate::clients::errors::BACKEND_FAULTS;
+
+pub(super) const VARIABLE_PREFIX: &str = "p_";
+
+pub(super) fn variable(property: &str) -> String {
+    let spelled =
+        |it: char| if it.is_ascii_alphanumeric() || it == '_' { it.into() } else { format!("_{:x}_", u32::from(it)) };
+    VARIABLE_PREFIX.to_owned() + &property.chars().map(spelled).collect::<String>()
+}
+
+impl Flow<'_, '_> {
+    pub(super) fn read(&mut self, scope: &str, name: &str) -> Outcome<Text> {
+        let unknown = || format!("the property `{}` of the scope `{scope:.20}` has no counterpart", excerpt(name));
+        Ok(match (scope, name) {
+            ("default" | "ctx" | "synapse", _) => return self.read_property(name),
+            ("url", _) => Text::computed(format!("query{}", member(name))),
+            ("transport" | "trp", _) if name.eq_ignore_ascii_case("host") => Text::computed("request.host"),
+            ("transport" | "trp", _) if name.eq_ignore_ascii_case("x-jwt-assertion") => {
+                return Err("the assertion is made after the last policy; read `claims`, `app` and `user`".into());
+            }
+            ("transport" | "trp", _) => Text::computed(self.header_field(name)),
+            ("axis2", "REST_URL_POSTFIX") => Text(vec![Part::Path, Part::Query]),
+            ("axis2", "HTTP_METHOD") => Text::computed("request.method"),
+            ("axis2", "REMOTE_ADDR" | "REMOTE_HOST") => Text::computed("request.address"),
+            ("axis2", "ContentType" | "messageType") => Text::computed(self.header_field("content-type")),
+            ("axis2", "HTTP_SC") if self.stage == Stage::Request => self.stored("axis2:HTTP_SC").unwrap_or_default(),
+            ("axis2", "HTTP_SC") => Text::computed("response.status"),
+            _ => return Err(unknown()),
+        })
+    }
+
+    pub(super) fn header_field(&self, name: &str) -> String {
+        format!(
+            "{}.headers[{}]",
+            if self.stage == Stage::Request { "request" } else { "response" },
+            quoted(&name.to_lowercase())
+        )
+    }
+
+    /// What some mediator of this API has set.
+    pub(super) fn stored(&self, name: &str) -> Option<Text> {
+        let is_set = self.shared.assigned.as_ref().is_some_and(|assigned| assigned.contains_key(name));
+        self.known
+            .properties
+            .get(name)
+            .cloned()
+            .or_else(|| is_set.then(|| Text::computed(format!("vars.{}", variable(name)))))
+    }
+
+    fn read_property(&mut self, name: &str) -> Outcome<Text> {
+        match (self.stored(name), self.given(name)) {
+            (Some(_), Some(given)) if !self.known.properties.contains_key(name) && !given.0.is_empty() => {
+                Ok(Text::computed(format!("default(vars.{}, {})", variable(name), given.string()?)))
+            }
+            (Some(text), _) | (None, Some(text)) => Ok(text),
+            (None, None) if self.shared.assigned.is_none() => Ok(Text::computed(format!("vars.{}", variable(name)))),
+            (None, None) => {
+                Err(format!("no mediator sets the property `{}`, and the gateway has none like it", excerpt(name)))
+            }
+        }
+    }
+
+    /// What WSO2's gateway sets by itself.
+    fn given(&self, name: &str) -> Option<Text> {
+        let of_fault = |column: fn(&(&str, u32, &str)) -> String, otherwise: &str| {
+            let table: serde_json::Map<_, _> =
+                BACKEND_FAULTS.iter().map(|it| (it.0.into(), json!(column(it)))).collect();
+            match self.stage {
+                Stage::Fault => Text::computed(format!(
+                    "default({}[error.code], {otherwise})",
+                    json!(table).to_string().replace('"', "'")
+                )),
+                _ => Text::default(),
+            }
+        };
+        if let Some(parameter) = name.strip_prefix("uri.var.") {
+            let is_there = self.parameters.iter().any(|it| it == parameter);
+            return Some(if is_there {
+                Text::computed(format!("params{}", member(parameter)))
+            } else {
+                Text::default()
+            });
+        }
+        if let Some(parameter) = name.strip_prefix("query.param.") {
+            return Some(Text::computed(format!("query{}", member(parameter))));
+        }
+        Some(Text::computed(match name {
+            "api.ut.userId" => "(default(user.name, default(app.owner, 'anonymous')) + '@carbon.super')",
+            "api.ut.userName" => "default(user.name, default(app.owner, 'anonymous'))",
+            "api.ut.consumerKey" => "default(claims.azp, claims.client_id)",
+            "api.ut.application.name" => "app.name",
+            "api.ut.application.id" => "app.id",
+            "api.ut.api" => "api.name",
+            "api.ut.version" | "SYNAPSE_REST_API_VERSION" => "api.version",
+            "api.ut.context" | "REST_API_CONTEXT" => "api.base",
+            "api.ut.HTTP_METHOD" | "REST_METHOD" => "request.method",
+            "api.ut.resource" | "REST_SUB_REQUEST_PATH" => return Some(Text(vec![Part::Path, Part::Query])),
+            "To" | "REST_FULL_REQUEST_PATH" => {
+                return Some(Text(vec![Part::Expression("request.path".into()), Part::Query]));
+            }
+            "AM_KEY_TYPE" => "upperAscii(default(app.key_type, 'production'))",
+            "API_ELECTED_RESOURCE" => "api.operation.split(' ')[1]",
+            "jwt_token_claims" => "claims",
+            "SYSTEM_TIME" => "request.time_ms",
+            "MessageID" => "('urn:uuid:' + request.id)",
+            "MESSAGE_FORMAT" => {
+                "(request.headers['content-type'].startsWith('application/soap') ? 'soap12' \
+                 : request.headers['soapaction'] != null ? 'soap11' : 'rest')"
+            }
+            "ERROR_CODE" => return Some(of_fault(|it| it.1.to_string(), "string(error.status)")),
+            "ERROR_MESSAGE" => return Some(of_fault(|it| it.2.into(), "error.detail")),
+            "ERROR_DETAIL" if self.stage == Stage::Fault => "error.detail",
+            // Only WSO2's own handlers of authentication and throttling set these, and no API's flow runs after them.
+            "ERROR_DETAIL" | "ERROR_EXCEPTION" | "CUSTOM_HTTP_SC" | "NEXT_ACCESS_UTC_TIME" => {
+                return Some(Text::default());
+            }
+            _ => return None,
+        }))
+    }
+}

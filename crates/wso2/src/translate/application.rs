@@ -1,0 +1,161 @@
+//! An exported application: its owner, its subscriptions and its keys.
+
+use std::collections::BTreeSet;
+
+use base64::Engine;
+use drawgate_document::{Fault, excerpt};
+use drawgate_model::manifest::{Grant, KeyKind, Kind};
+use drawgate_model::{RedirectUri, Role, name_key};
+use serde_json::{Value, json};
+
+use super::security::RESIDENT;
+use super::{Catalog, Translation, tiers};
+use crate::clients::{keys, plain_user};
+use crate::finding::{Findings, Place};
+use crate::loose::{Loose, without_nulls};
+
+/// The grants that we have of those named, and the callbacks that are fit to be redirect URIs.
+pub(crate) fn grants(
+    named: &Value,
+    callback: &Value,
+    place: &Place,
+    findings: &mut Findings,
+) -> (BTreeSet<Grant>, Vec<RedirectUri>) {
+    let callback = callback.text().unwrap_or_default();
+    let listed = callback
+        .strip_prefix("regexp=(")
+        .and_then(|it| it.strip_suffix(')'))
+        .map_or(vec![&*callback], |it| it.split('|').collect());
+    let uris: Vec<_> = listed.into_iter().filter_map(|uri| uri.parse().ok()).collect();
+    let mut grants = BTreeSet::new();
+    for name in named.words().iter().flat_map(|words| words.split(' ')) {
+        match Grant::ALL.into_iter().find(|grant| grant.type_name() == name) {
+            Some(Grant::AuthorizationCode) if uris.is_empty() => {
+                findings
+                    .note(place, "the grant authorization_code is left out, since the callback is no exact https URL");
+            }
+            Some(grant) => drop(grants.insert(grant)),
+            None => findings.note(place, format!("the grant {} has no counterpart", excerpt(name))),
+        }
+    }
+    (grants, uris)
+}
+
+/// Exports have it in base64. A secret as it is all but never decodes to printable text.
+fn secret(written: String) -> String {
+    let decoded =
+        base64::prelude::BASE64_STANDARD.decode(&written).ok().filter(|bytes| bytes.iter().all(u8::is_ascii_graphic));
+    decoded.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or(written)
+}
+
+pub(super) fn translate(data: &Value, place: &Place, catalog: &Catalog, out: &mut Translation) -> Result<(), Fault> {
+    let (about, in_file) = (&data["applicationInfo"], |fault: Fault| fault.in_file(&place.file));
+    let owner = about["owner"].text().map(|owner| plain_user(owner.trim_start_matches("PRIMARY/")).to_owned());
+    if let Some(owner) = owner.as_ref().filter(|owner| !catalog.owners.contains(&name_key(owner))) {
+        out.add(Kind::User, json!({"name": owner, "roles": [Role::SUBSCRIBER]})).map_err(in_file)?;
+        out.findings.note(place, format!("the user `{owner}` is new, and has no password, since exports hold none"));
+    }
+    let tier = about["throttlingPolicy"].text().unwrap_or("Unlimited".into());
+    let limits =
+        tiers::application_limits(catalog, &tier).map_err(|why| in_file(Fault::in_field("throttlingPolicy", why)))?;
+    if !about["groups"].words().is_empty() {
+        out.findings.note(place, "it is not shared with its groups; a team can own it");
+    }
+    if about["attributes"].as_object().is_some_and(|all| !all.is_empty()) {
+        out.findings.note(place, "its attributes are left out, also from the backend's assertion");
+    }
+    let mut application = json!({"name": about["name"].text(), "owner": owner, "description": about["description"].text(), "limits": limits});
+    add_keys(about, place, catalog, &mut application, &mut out.findings);
+    application["subscriptions"] = subscriptions(data, place, catalog, out).map_err(in_file)?.into();
+    out.add(Kind::Application, without_nulls(application)).map_err(in_file)
+}
+
+fn subscriptions(data: &Value, place: &Place, catalog: &Catalog, out: &mut Translation) -> Result<Vec<Value>, Fault> {
+    let mut all = Vec::new();
+    for written in data["subscribedAPIs"].list() {
+        let [name, version] = [&["apiName", "name"][..], &["version"]]
+            .map(|names| written["apiId"].any(names).text().unwrap_or_default());
+        let (label, tier) =
+            (format!("{name} {version}"), written["throttlingPolicy"].text().unwrap_or("Unlimited".into()));
+        let known = if catalog.has_api(&label) {
+            tiers::plan(&tier, &[], catalog, out)?
+        } else {
+            Err("there is no such API".into())
+        };
+        if let Err(why) = known {
+            out.findings.block(place, format!("the subscription to {} is left out: {why}", excerpt(&label)));
+            continue;
+        }
+        let status =
+            written.any(&["subscriptionStatus", "subStatus", "status"]).text().unwrap_or_default().to_uppercase();
+        let held = match status.as_str() {
+            "BLOCKED" | "PROD_ONLY_BLOCKED" => Some("blocked"),
+            "REJECTED" => Some("rejected"),
+            "ON_HOLD" => Some("pending"),
+            _ => None,
+        };
+        if status == "PROD_ONLY_BLOCKED" {
+            out.findings
+                .note(place, format!("the subscription to {} is blocked for sandbox keys too", excerpt(&label)));
+        }
+        all.push(json!({"api": name, "version": version, "plan": tier, "held": held, "carried_over": true}));
+    }
+    Ok(all)
+}
+
+fn add_keys(about: &Value, place: &Place, catalog: &Catalog, application: &mut Value, findings: &mut Findings) {
+    let (mut credentials, mut external, mut all_grants, mut all_uris) =
+        (Vec::new(), Vec::new(), BTreeSet::new(), Vec::new());
+    for key in about["keys"].list() {
+        let (Some(client_id), sandbox) = (key["consumerKey"].text(), key["keyType"].is("sandbox")) else { continue };
+        let manager = key["keyManager"].text().unwrap_or(RESIDENT.into());
+        let client_of =
+            |issuer: &drawgate_model::Name| json!({"issuer": issuer, "client_id": client_id, "sandbox": sandbox});
+        if ["CREATED", "REJECTED"].iter().any(|state| key["keyState"].is(state)) {
+            findings.note(place, format!("the key {} was never approved, and is left out", excerpt(&client_id)));
+        } else if let Some(issuer) = catalog.issuers.get(&name_key(&manager)).filter(|_| manager != RESIDENT) {
+            external.push(client_of(&issuer.name));
+        } else if manager != RESIDENT && manager != "Default" {
+            findings.block(
+                place,
+                format!("the key {} is left out: there is no Issuer `{}`", excerpt(&client_id), excerpt(&manager)),
+            );
+        } else {
+            let client_secret = key["consumerSecret"].text().map(secret);
+            if client_secret.is_none() {
+                findings.note(
+                    place,
+                    format!("the key {} has no secret in the export, and needs a new one", excerpt(&client_id)),
+                );
+            }
+            credentials.push(json!({"client_id": client_id, "client_secret": client_secret, "sandbox": sandbox}));
+            external.extend(catalog.old_issuers().map(client_of));
+            let (grants, uris) = grants(&key["supportedGrantTypes"], &key["callbackUrl"], place, findings);
+            all_grants.extend(grants);
+            all_uris.extend(uris);
+            match key["additionalProperties"].unpacked()["application_access_token_expiry_time"].number() {
+                Some(seconds @ 1..=86_400) => application["tokens"] = json!({"lifetime": format!("{seconds}s")}),
+                Some(_) => findings.note(place, "its tokens get the usual lifetime, since its own is more than a day"),
+                None => {}
+            }
+        }
+    }
+    if credentials.is_empty() && external.is_empty() {
+        findings.note(place, "it has no keys; `apictl export app --with-keys` exports them");
+    }
+    // An API key names its application by UUID, or in older releases by owner and name.
+    let by_name =
+        application["owner"].text().zip(application["name"].text()).map(|(owner, name)| format!("{owner}/{name}"));
+    for issuer in catalog.old_issuers() {
+        for name in about["applicationId"].text().iter().chain(&by_name) {
+            let client = |kind| json!({"issuer": issuer, "client_id": keys::client_id(name, kind), "sandbox": kind == KeyKind::Sandbox});
+            external.extend([KeyKind::Production, KeyKind::Sandbox].map(client));
+        }
+    }
+    if catalog.old_issuers().next().is_none() {
+        findings.note(place, "tokens and API keys that WSO2 issued are refused, since no Issuer has `dialect: wso2`");
+    }
+    application["grants"] = json!(Some(all_grants).filter(|all| !all.is_empty()));
+    (application["redirect_uris"], application["credentials"]) = (json!(all_uris), credentials.into());
+    application["external_clients"] = json!(Some(external).filter(|all| !all.is_empty()));
+}

@@ -1,0 +1,203 @@
+//! Endpoints as backends.
+
+use drawgate_document::{Fault, excerpt};
+use drawgate_model::{HttpUrl, name_key};
+use serde_json::{Value, json};
+
+use super::api::Work;
+use super::certificates;
+use crate::loose::{Loose, without_nulls};
+use crate::synapse::Step;
+
+const FIELD: &str = "endpointConfig";
+/// Each kind of key, with our fields for its usual backend and its named ones.
+pub(super) const KINDS: [(&str, &str, &str); 2] =
+    [("production", "backend", "backends"), ("sandbox", "sandbox_backend", "sandbox_backends")];
+/// A dynamic endpoint has no URL. Its backend is only the pattern for those that policies choose.
+pub(super) const NO_URL: &str = "http://dynamic.invalid";
+
+pub(super) fn config<'w>(work: &Work<'w>) -> &'w Value {
+    let config = &work.data[FIELD];
+    if config["endpoint_type"].is("graphql") { &config["http"] } else { config }
+}
+
+pub(super) fn translate(work: &mut Work<'_>) -> Result<(), Fault> {
+    if work.project.is_product() {
+        return Ok(());
+    }
+    let config = config(work);
+    let of_type = config["endpoint_type"].text().unwrap_or("http".into()).to_lowercase();
+    if !["http", "address", "ws", "load_balance", "failover", "default", "wsdl"].contains(&&*of_type) {
+        work.block(FIELD, format!("an endpoint of the type `{}` has no counterpart", excerpt(&of_type)));
+        return Ok(());
+    }
+    if work.data[FIELD].get("ws").is_some() {
+        work.note(FIELD, "subscriptions go to the HTTP endpoint too");
+    }
+    let mut tails = Vec::new();
+    for (kind, field, _) in KINDS {
+        let listed = [config[format!("{kind}_endpoints")].list(), config[format!("{kind}_failovers")].list()].concat();
+        let mut targets: Vec<(HttpUrl, u16)> = Vec::new();
+        for url in
+            listed.iter().filter_map(|it| if of_type == "default" { Some(NO_URL.into()) } else { it["url"].text() })
+        {
+            let url = if url.contains("://") {
+                url
+            } else {
+                work.note(FIELD, format!("`{}` has no scheme, and is taken for https", excerpt(&url)));
+                format!("https://{url}")
+            };
+            let (base, tail) = split(&url).map_err(|why| Fault::in_field(format!("{FIELD}.{kind}_endpoints"), why))?;
+            tails.push(tail);
+            match targets.iter_mut().find(|(known, _)| *known == base) {
+                Some((_, weight)) => *weight = weight.saturating_add(1),
+                None => targets.push((base, 1)),
+            }
+        }
+        if targets.is_empty() && of_type == "default" {
+            targets.push((NO_URL.parse().map_err(Fault::new)?, 1));
+        }
+        if targets.is_empty() {
+            continue;
+        }
+        let mut backend = settings(work, &listed);
+        match &targets[..] {
+            [(only, _)] => backend["url"] = json!(only),
+            _ => {
+                backend["targets"] = targets.iter().map(|(url, weight)| json!({"url": url, "weight": weight})).collect()
+            }
+        }
+        if targets.len() > 1 {
+            spread(work, config, &of_type, &mut backend);
+        }
+        if let Some(most) = work.data["maxTps"][kind].number().filter(|most| *most > 0) {
+            backend["limits"] = json!([{"requests": most, "per": "1s"}]);
+        }
+        let security = work.data[FIELD].get("endpoint_security").unwrap_or(&config["endpoint_security"]);
+        match auth(work, &security[kind], field) {
+            Ok(auth) => backend["auth"] = auth,
+            Err(why) => work.block(&format!("{FIELD}.endpoint_security.{kind}"), why),
+        }
+        let urls: Vec<_> = targets.into_iter().map(|(url, _)| url).collect();
+        backend["tls"] = certificates::authority(work, kind, &urls)?;
+        work.api[field] = without_nulls(backend);
+    }
+    certificates::note_unused(work);
+    tails.dedup();
+    match &tails[..] {
+        [] if work.api["state"] != "created" && work.api["state"] != "prototyped" && of_type != "default" => {
+            work.block(FIELD, "it has no endpoint");
+        }
+        [Some(tail)] => work.tail = Some(Step::Target(tail.clone(), work.project.place(FIELD))),
+        [] | [None] => {}
+        _ => {
+            work.block(FIELD, "the URLs of its endpoints must be the same from their first variable or their query on")
+        }
+    }
+    Ok(())
+}
+
+/// A backend's URL, and what policies have to add to it.
+fn split(url: &str) -> Result<(HttpUrl, Option<String>), String> {
+    let url = match url.split_once("://") {
+        Some((scheme, rest)) => format!("{}://{rest}", scheme.to_lowercase().replace("ws", "http")),
+        None => url.to_owned(),
+    };
+    let path = url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at);
+    let cut = match (url.find('{'), url.find('?')) {
+        (Some(variable), _) if variable < path => return Err("a host cannot hold a variable".into()),
+        (Some(variable), query) if query.is_none_or(|query| variable < query) => {
+            url[..variable].rfind('/').unwrap_or(path)
+        }
+        (Some(_), Some(query)) if query > path => url[..query].rfind('/').unwrap_or(path),
+        (_, query) => query.unwrap_or(url.len()),
+    };
+    Ok((url[..cut].parse()?, Some(url[cut..].to_owned()).filter(|tail| !tail.is_empty())))
+}
+
+/// WSO2 has them for each endpoint, and we for a backend, so the first endpoint's count.
+fn settings(work: &mut Work<'_>, endpoints: &[Value]) -> Value {
+    let mut all: Vec<_> = endpoints.iter().map(|it| it["config"].unpacked()).filter(Value::is_object).collect();
+    all.dedup();
+    if all.len() > 1 {
+        work.note(FIELD, "the timeouts of the first endpoint that has some apply to all");
+    }
+    let own = all.first().cloned().unwrap_or_default();
+    let milliseconds = |name: &str| own[name].number().filter(|it| *it > 0).map(|it| format!("{it}ms"));
+    if own["actionSelect"].is("discard") {
+        work.note(FIELD, "a call that times out gets an error, where `discard` gave no reply");
+    }
+    let has = |names: &[&str]| names.iter().any(|name| !own[*name].words().is_empty());
+    if has(&["factor", "suspendMaxDuration", "suspendErrorCode", "retryErroCode", "retryDelay"]) {
+        work.note(
+            FIELD,
+            "a failing endpoint is left out for a fixed time, whatever the error, and the last one is always tried",
+        );
+    }
+    json!({
+        "timeout": if own["actionSelect"].is("neverTimeout") { "1d".into() } else { milliseconds("actionDuration").unwrap_or("120s".into()) },
+        "health": {"eject_for": milliseconds("suspendDuration"), "failures": own["retryTimeOut"].number().filter(|it| *it > 0).map(|it| it.min(65_534) + 1)},
+        "assertion": work.catalog.backend_jwt,
+    })
+}
+
+fn spread(work: &mut Work<'_>, config: &Value, of_type: &str, backend: &mut Value) {
+    if of_type == "failover" {
+        backend["balance"] = "failover".into();
+        return;
+    }
+    if config["failOver"].is("false") {
+        backend["retries"] = 0.into();
+    }
+    if config["sessionManagement"].text().is_some() && !config["sessionManagement"].is("none") {
+        work.note(FIELD, "calls are spread without sessions, so one client may reach any endpoint");
+    }
+    if config["algoClassName"].text().is_some_and(|class| !class.ends_with(".RoundRobin")) {
+        work.note(FIELD, "calls are spread in turn, and not by the class that is named");
+    }
+}
+
+fn auth(work: &mut Work<'_>, security: &Value, field: &str) -> Result<Value, String> {
+    if !security["enabled"].flag() {
+        return Ok(Value::Null);
+    }
+    // WSO2 leaves secrets out of exports, and then keeps the stored one.
+    let secret = |name: &str| {
+        let stored = security["drawgateSecret"].text().unwrap_or(format!("{} {field}", work.project.label()));
+        match security[name]
+            .as_str()
+            .map(String::from)
+            .or(security[name].text())
+            .filter(|it| !it.trim_matches('*').is_empty())
+        {
+            Some(value) => Ok(json!(value)),
+            None if work.catalog.secrets.contains(&name_key(&stored)) => Ok(json!({"secret": stored})),
+            None => {
+                Err(format!("`{name}` is not exported; give it in the parameters, or create the Secret `{stored}`"))
+            }
+        }
+    };
+    let parameters = security["customParameters"].unpacked();
+    let is_plain =
+        parameters.as_object().is_none_or(|all| all.keys().all(|name| name == "scope" || name == "audience"));
+    Ok(match security["type"].text().unwrap_or("basic".into()).to_lowercase().as_str() {
+        "none" => Value::Null,
+        "basic" => {
+            json!({"basic": {"username": security["username"].text().unwrap_or_default(), "password": secret("password")?}})
+        }
+        "apikey" if !security["apiKeyIdentifierType"].is("QUERY_PARAMETER") => {
+            json!({"header": {"name": security["apiKeyIdentifier"], "value": secret("apiKeyValue")?}})
+        }
+        "oauth" if is_plain && !security["grantType"].is("password") => json!({"oauth2": {
+            "token_url": security["tokenUrl"],
+            "client_id": security["clientId"].text(),
+            "client_secret": secret("clientSecret")?,
+            "scopes": parameters["scope"].text().unwrap_or_default().split_whitespace().collect::<Vec<_>>(),
+            "audience": parameters["audience"].text(),
+        }}),
+        other => {
+            let known = "Basic, a header, or client credentials with a scope and an audience";
+            return Err(format!("this `{}` sign-in has no counterpart; a backend takes {known}", excerpt(other)));
+        }
+    })
+}
