@@ -15,7 +15,11 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
         .skip(1)
         .step_by(2)
         .filter_map(|block| block.strip_prefix(&format!("{language}\n")))
-        .map(str::to_owned)
+        .map(|block| {
+            // In a list, a block is indented.
+            let indent = block.len() - block.trim_start_matches(' ').len();
+            block.lines().map(|line| format!("{}\n", line.get(indent..).unwrap_or_default())).collect()
+        })
         .collect()
 }
 
@@ -65,7 +69,7 @@ fn getting_started_works_from_top_to_bottom() {
 fn the_manifests_in_the_reference_apply() {
     let server = Server::start();
     let manifests =
-        ["manifests", "backends", "edge", "oauth", "issuers", "limits", "policies", "publishing", "administration"]
+        ["manifests", "backends", "edge", "oauth", "issuers", "limits", "policies", "publishing", "administration", "wso2"]
             .map(|page| blocks(&format!("docs/{page}.md"), "yaml"))
             .concat()
             .join("---\n");

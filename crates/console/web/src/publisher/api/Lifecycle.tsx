@@ -22,10 +22,10 @@ export const STATES: Record<State, { verb: string; effect: string; stopsCalls?: 
   retired: { verb: 'Retire', effect: 'It leaves the Store, and the gateway answers 404.', stopsCalls: true },
 };
 
-/** Whether the draft has a backend, or policies that may answer in the place of one. */
+/** Whether the draft has a backend, or policies or members that may answer in the place of one. */
 export function answersCalls(api: Api): boolean {
   const places = [api, ...Object.values(api.environments ?? {})];
-  return places.some((place) => place.backend || place.sandbox_backend) || [api, ...(api.operations ?? [])].some((each) => each.policies);
+  return places.some((place) => place.backend || place.sandbox_backend) || [api, ...(api.operations ?? [])].some((each) => each.policies || 'from' in each);
 }
 
 export function sunsetDay(api: Api): string | undefined {

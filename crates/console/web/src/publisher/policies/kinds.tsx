@@ -38,6 +38,7 @@ export const POLICY_GROUPS: Record<string, Record<string, PolicyKind>> = {
     'add-query': { label: 'Add a query parameter', flows, ...nameAndValue },
     'remove-query': { label: 'Remove a query parameter', flows, ...text('Name') },
     'rename-query': { label: 'Rename a query parameter', flows, ...renaming },
+    'clear-query': { label: 'Remove the whole query', flows, blank: {}, fields: <></> },
   },
   'Target and status': {
     'set-path': { label: 'Set the path', flows, ...text('Path', { placeholder: '/v2/accounts/${params.id}' }) },

@@ -1,7 +1,7 @@
 // The credentials and scopes that an API, or one of its operations, asks for.
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
-import { CheckboxSetField, ListField, useValue } from '../../form';
+import { CheckboxField, CheckboxSetField, ListField, useValue } from '../../form';
 import { rest } from '../../rest/client';
 import type { Item, Schemas } from '../../rest/client';
 import { useAll } from '../../rest/queries';
@@ -40,5 +40,10 @@ export function useSharedScopes(): UseQueryResult<Item<'/scopes'>[]> {
 export function ScopesField(): ReactNode {
   const used = (useDraft().operations ?? []).flatMap(({ scopes = [] }) => scopes);
   const shared = useSharedScopes().data?.map(({ name }) => name) ?? [];
-  return <ListField path="scopes" label="Scopes" suggestions={[...new Set([...used, ...shared])]} hint="A caller needs all of them." />;
+  return (
+    <>
+      <ListField path="scopes" label="Scopes" suggestions={[...new Set([...used, ...shared])]} hint="A caller needs all of them." />
+      <CheckboxField path="any_scope" label="One of them is enough" />
+    </>
+  );
 }
