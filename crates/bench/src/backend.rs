@@ -1,74 +1,86 @@
-//! The echo backend. It counts the calls that reach it, so a call that a proxy refused never counts as work done.
+//! An echo backend on the load's core. Each of its ports counts its calls, and may be slow.
 
-use std::net::TcpListener;
+use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
-use http::{Request, Response};
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
-use rustix::thread::{CpuSet, sched_setaffinity};
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::runtime::Runtime;
 
 use crate::Result;
 use crate::machine::Core;
+use crate::wire::Inbox;
 
-/// Stops when dropped.
 pub struct Backend {
     runtime: Runtime,
 }
 
-/// One port of the backend.
 #[derive(Clone)]
 pub struct Port {
     pub number: u16,
-    calls: Arc<AtomicU64>,
+    state: Arc<State>,
+}
+
+#[derive(Default)]
+struct State {
+    calls: AtomicU64,
+    delay_ms: AtomicU64,
 }
 
 impl Port {
     pub fn calls(&self) -> u64 {
-        self.calls.load(Ordering::Relaxed)
+        self.state.calls.load(Relaxed)
+    }
+
+    pub fn delay(&self, milliseconds: u32) {
+        self.state.delay_ms.store(milliseconds.into(), Relaxed);
     }
 }
 
 impl Backend {
     pub fn start() -> Result<Self> {
-        let mut cores = CpuSet::new();
-        cores.set(Core::Load.number()?);
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        runtime
-            .worker_threads(1)
-            .enable_all()
-            .on_thread_start(move || sched_setaffinity(None, &cores).unwrap_or_default());
-        Ok(Self { runtime: runtime.build()? })
+        Ok(Self { runtime: runtime.worker_threads(1).enable_all().on_thread_start(|| Core::Load.take()).build()? })
     }
 
     pub fn open_port(&self) -> Result<Port> {
-        let socket = TcpListener::bind("127.0.0.1:0")?;
-        socket.set_nonblocking(true)?;
-        let port = Port { number: socket.local_addr()?.port(), calls: Arc::default() };
-        let (_inside, calls) = (self.runtime.enter(), port.calls.clone());
-        let socket = tokio::net::TcpListener::from_std(socket)?;
+        let (_inside, socket) = (self.runtime.enter(), TcpSocket::new_v4()?);
+        socket.bind(SocketAddr::from(([127, 0, 0, 1], 0)))?;
+        let listener = socket.listen(8192)?;
+        let port = Port { number: listener.local_addr()?.port(), state: Arc::default() };
+        let state = port.state.clone();
         tokio::spawn(async move {
-            while let Ok((stream, _)) = socket.accept().await {
-                stream.set_nodelay(true).ok();
-                let calls = calls.clone();
-                let service = service_fn(move |request| {
-                    calls.fetch_add(1, Ordering::Relaxed);
-                    echo(request)
-                });
-                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            while let Ok((stream, _)) = listener.accept().await {
+                tokio::spawn(echo(stream, state.clone()));
             }
         });
         Ok(port)
     }
 }
 
-async fn echo(request: Request<Incoming>) -> hyper::Result<Response<Full<bytes::Bytes>>> {
-    let mut response = Response::new(Full::new(request.into_body().collect().await?.to_bytes()));
-    response.headers_mut().insert("content-type", http::HeaderValue::from_static("application/json"));
-    Ok(response)
+async fn echo(mut stream: TcpStream, state: Arc<State>) -> std::io::Result<()> {
+    let (mut inbox, mut reply) = (Inbox::default(), Vec::new());
+    stream.set_nodelay(true)?;
+    loop {
+        let request = inbox.read(&mut stream, false).await?;
+        state.calls.fetch_add(1, Relaxed);
+        if let delay @ 1.. = state.delay_ms.load(Relaxed) {
+            tokio::time::sleep(Duration::from_millis(delay)).await;
+        }
+        reply.clear();
+        let head = format_args!(
+            "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}\r\n",
+            request.body.len()
+        )
+        .to_string();
+        for part in [head.as_bytes(), b"date: Thu, 01 Jan 2026 00:00:00 GMT\r\n\r\n", request.body] {
+            reply.extend_from_slice(part);
+        }
+        stream.write_all(&reply).await?;
+        if request.closes {
+            return Ok(());
+        }
+    }
 }

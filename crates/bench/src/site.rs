@@ -1,17 +1,15 @@
 //! A cluster under test: control and keys on a database of their own, and gateways in processes of their own.
 
-use std::process::Command;
-
 use drawgate_testbed::{DatabaseServer, Engine, Process};
 use drawgate_tokens::SealingKey;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::Result;
 use crate::gateway::{Gateway, call};
+use crate::lab::Lab;
 use crate::machine::Core;
-use crate::{Options, Result};
-
-const SECRET: &str = "cluster.secret=only-for-this-benchmark";
+use crate::rig::SECRET;
 
 pub struct Member {
     pub process: Process,
@@ -27,21 +25,22 @@ pub struct Site {
 }
 
 impl Member {
-    fn start(options: &Options, roles: &str, settings: &[&str], core: Option<Core>) -> Result<Self> {
+    fn start(lab: &Lab, roles: &str, settings: &[&str], core: Option<Core>) -> Result<Self> {
         let folder = tempfile::tempdir()?;
-        let gateway = Gateway::new(&options.drawgate, folder.path())?.with(settings).with_roles(roles);
-        let command = core.map_or_else(|| Ok(Command::new(gateway.binary())), |core| core.command(gateway.binary()))?;
+        let gateway = Gateway::new(lab, folder.path())?.with(settings).with_roles(roles);
+        let command =
+            core.map_or_else(|| Ok(crate::machine::command(gateway.binary())), |core| core.command(gateway.binary()))?;
         Ok(Self { process: gateway.start(command)?, gateway, _folder: folder })
     }
 }
 
 impl Site {
-    pub fn start(options: &Options, engine: Engine, controls: usize) -> Result<Self> {
-        let database = DatabaseServer::start(engine)?.ok_or("the database is not installed")?;
+    pub fn start(lab: &Lab, engine: Engine, controls: usize) -> Result<Self> {
+        let database = crate::database::start_server(engine)?;
         let url = format!("database.url={}", database.url);
         let key = format!("database.master_key={}", SealingKey::generate()?.expose());
         let settings = [&*url, &key, "control.url=http://drawgate.example", SECRET];
-        let controls = (0..controls).map(|_| Member::start(options, "control,keys", &settings, None));
+        let controls = (0..controls).map(|_| Member::start(lab, "control,keys", &settings, None));
         let controls = controls.collect::<Result<Vec<_>>>()?;
         let admin = controls[0].gateway.sign_in("admin")? + "Content-Type: application/json\r\n";
         Ok(Self { controls, admin, _database: database })
@@ -53,9 +52,9 @@ impl Site {
     }
 
     /// It follows the control node with this index.
-    pub fn add_gateway(&self, options: &Options, control: usize, core: Option<Core>) -> Result<Member> {
+    pub fn add_gateway(&self, lab: &Lab, control: usize, core: Option<Core>) -> Result<Member> {
         let url = format!("cluster.control=http://127.0.0.1:{}", self.controls[control].gateway.control);
-        Member::start(options, "gateway", &[&url, SECRET], core)
+        Member::start(lab, "gateway", &[&url, SECRET], core)
     }
 
     pub fn post(&self, route: &str, body: &Value) -> Result<Value> {

@@ -3,6 +3,7 @@
 mod address;
 mod browser;
 mod clock;
+pub mod csv;
 pub mod dialect;
 pub mod explain;
 pub mod health;

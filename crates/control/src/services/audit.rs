@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
-use super::csv::{BOM, cell};
 use super::{List, Paging};
 use crate::{Caller, Control, Error, FieldChange, Result};
+use drawgate_model::csv::{BOM, cell};
 
 const EXPORTED_AT_ONCE: i64 = 200;
 const CSV_HEAD: &str = "number,at,actor,action,kind,resource,name,changes\r\n";

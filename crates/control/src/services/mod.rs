@@ -7,7 +7,6 @@ pub mod approvals;
 pub mod audit;
 pub mod compare;
 pub mod credentials;
-mod csv;
 pub mod deliveries;
 pub mod diagnosis;
 pub mod excess;

@@ -163,6 +163,10 @@ pub enum Command {
         #[arg(long)]
         check: bool,
     },
+    /// Run a load study on this machine, and write its report
+    Bench(Box<drawgate_bench::Bench>),
+    /// Print a script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
     /// Print every setting with its default
     Settings,
 }

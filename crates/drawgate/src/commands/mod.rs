@@ -5,6 +5,7 @@ mod apis;
 mod applications;
 mod apply;
 mod backup;
+mod bench;
 mod diagnosis;
 mod local;
 mod oversight;
@@ -28,6 +29,18 @@ pub async fn run(command: Command, global: Global) -> Result<Output> {
         Command::Serve(arguments) => serve::run(arguments).await.map(|()| Output::default()),
         Command::Admin(AdminCommand::ResetPassword { user, place, password_stdin }) => {
             local::reset_password(&user, &place, password_stdin).await
+        }
+        Command::Bench(arguments) => bench::run(*arguments, global).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut <crate::arguments::Arguments as clap::CommandFactory>::command(),
+                "drawgate",
+                &mut script,
+            );
+            let script = String::from_utf8(script)?;
+            Ok(Output::new(json!({"script": script}), script))
         }
         Command::Policy(PolicyCommand::Test(arguments)) => policy::test(arguments),
         Command::Migrate { place, check } => local::migrate(&place, check).await,
@@ -94,6 +107,8 @@ async fn remote(command: Command, client: &mut Client) -> Result<Output> {
         | Command::Migrate { .. }
         | Command::Backup { .. }
         | Command::Restore { .. }
+        | Command::Bench(_)
+        | Command::Completions { .. }
         | Command::Schema
         | Command::Policy(_)
         | Command::Settings => Err(Failure::new("this command does not talk to a server")),

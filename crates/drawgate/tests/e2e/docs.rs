@@ -68,11 +68,21 @@ fn getting_started_works_from_top_to_bottom() {
 #[test]
 fn the_manifests_in_the_reference_apply() {
     let server = Server::start();
-    let manifests =
-        ["manifests", "backends", "edge", "oauth", "issuers", "limits", "policies", "publishing", "administration", "wso2"]
-            .map(|page| blocks(&format!("docs/{page}.md"), "yaml"))
-            .concat()
-            .join("---\n");
+    let manifests = [
+        "manifests",
+        "backends",
+        "edge",
+        "oauth",
+        "issuers",
+        "limits",
+        "policies",
+        "publishing",
+        "administration",
+        "wso2",
+    ]
+    .map(|page| blocks(&format!("docs/{page}.md"), "yaml"))
+    .concat()
+    .join("---\n");
     let (certificate, key) = self_signed("api.example.com");
     for (name, content) in [("cert.pem", &certificate), ("key.pem", &key), ("ca.pem", &certificate)] {
         server.setup.write(name, content);

@@ -16,8 +16,8 @@ use utoipa::IntoParams;
 
 use super::names::{Names, ShownApis};
 use super::{environment_id, own_applications};
-use crate::services::csv::{BOM, cell};
 use crate::{Caller, Control, Error, Result};
+use drawgate_model::csv::{BOM, cell};
 
 const HEAD: &str = "month,application,application_id,api,api_id,environment,keys,calls,\
     status_none,status_1xx,status_2xx,status_3xx,status_4xx,status_5xx,refused,cache_hits,bytes_in,bytes_out\r\n";

@@ -6,9 +6,11 @@ use drawgate_testbed::Process;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::Result;
 use crate::gateway::{Gateway, PASSWORD, call};
+use crate::lab::Lab;
 use crate::machine::{Core, resident};
-use crate::{Options, Result, median};
+use crate::statistics::median;
 
 const SIZES: [usize; 2] = [10_000, 100];
 const TIMES: usize = 40;
@@ -51,9 +53,9 @@ fn api(number: usize, is_last: bool) -> Value {
 }
 
 impl Catalog {
-    fn start(options: &Options, size: usize) -> Result<Self> {
+    fn start(lab: &Lab, size: usize) -> Result<Self> {
         let folder = tempfile::tempdir()?;
-        let gateway = Gateway::new(&options.drawgate, folder.path())?;
+        let gateway = Gateway::new(lab, folder.path())?;
         let process = gateway.start(Core::Servers.command(gateway.binary())?)?;
         let people = [("reader", "subscriber"), ("maker", "creator")];
         let people =
@@ -92,23 +94,26 @@ impl Catalog {
     }
 }
 
-pub fn run(options: &Options) -> Result<()> {
-    let (large, small) = (Catalog::start(options, SIZES[0])?, Catalog::start(options, SIZES[1])?);
-    println!(
+pub fn run(lab: &Lab) -> Result<()> {
+    let (large, small) = (Catalog::start(lab, SIZES[0])?, Catalog::start(lab, SIZES[1])?);
+    say!(
+        lab,
         "Pages of up to 100 among {} APIs on SQLite, {TIMES} times each, in turn with {} APIs",
-        SIZES[0], SIZES[1]
+        SIZES[0],
+        SIZES[1]
     );
     for (what, user, route) in REQUESTS {
         let (ours, theirs) = (large.request(user, route, 100)?, small.request(user, route, 100)?);
         let pair = |_| Ok((large.milliseconds(&ours.0, &ours.1)?, small.milliseconds(&theirs.0, &theirs.1)?));
         let (times, others): (Vec<_>, Vec<_>) = (0..TIMES).map(pair).collect::<Result<_>>()?;
         let (slowest, usual) = (times.iter().copied().fold(0.0, f64::max), median(times));
-        println!(
+        say!(
+            lab,
             "  {what} ({} items): median {usual:.1} ms, slowest {slowest:.1} ms, ratio {:.1}",
             ours.2,
             usual / median(others)
         );
     }
-    println!("  resident memory: {:.0} MiB", resident(large.process.child.id())?);
+    say!(lab, "  resident memory: {:.0} MiB", resident(large.process.child.id())?);
     Ok(())
 }

@@ -1,21 +1,22 @@
 //! Idle memory and the time to be ready, with nginx's beside them.
 
-use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use crate::Result;
 use crate::backend::Backend;
 use crate::gateway::Gateway;
+use crate::lab::Lab;
 use crate::machine::resident;
-use crate::nginx::Nginx;
-use crate::{Options, Result, median};
+use crate::peers::{Kind, Peer};
+use crate::statistics::median;
 
 const SETTLE: Duration = Duration::from_secs(3);
 
-pub fn run(options: &Options) -> Result<()> {
+pub fn run(lab: &Lab) -> Result<()> {
     let (folder, backend) = (tempfile::tempdir()?, Backend::start()?);
-    let (gateway, port) = (Gateway::new(&options.drawgate, folder.path())?, backend.open_port()?);
-    let start = || gateway.start(Command::new(gateway.binary()));
+    let (gateway, port) = (Gateway::new(lab, folder.path())?, backend.open_port()?);
+    let start = || gateway.start(crate::machine::command(gateway.binary()));
     let first = start()?;
     gateway.publish(port.number)?;
     gateway.tokens(1)?;
@@ -24,11 +25,11 @@ pub fn run(options: &Options) -> Result<()> {
     drop(first);
 
     let (mut times, mut memory) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
-    for _ in 0..options.rounds {
+    for _ in 0..lab.rounds() {
         let began = Instant::now();
         let ours = start()?;
         let between = Instant::now();
-        let theirs = Nginx::start(folder.path(), &gateway.certificate_and_key(), port.number, options.connections)?;
+        let theirs = Peer::start(Kind::Nginx, folder.path(), &gateway.certificate_and_key(), port.number)?;
         times[0].push((between - began).as_secs_f64() * 1e3);
         times[1].push(between.elapsed().as_secs_f64() * 1e3);
         sleep(SETTLE);
@@ -36,16 +37,19 @@ pub fn run(options: &Options) -> Result<()> {
         memory[1].push(resident(theirs.process.child.id())?);
     }
     let ([our_time, their_time], [our_memory, their_memory]) = (times.map(median), memory.map(median));
-    println!("Footprint with one API and all three roles");
-    println!(
+    say!(lab, "Footprint with one API and all three roles");
+    say!(
+        lab,
         "  ready after a restart: Drawgate {our_time:.0} ms, nginx {their_time:.0} ms, ratio {:.1}",
         our_time / their_time
     );
-    println!(
+    say!(
+        lab,
         "  idle after a restart: Drawgate {our_memory:.1} MiB, nginx {their_memory:.1} MiB, ratio {:.1}",
         our_memory / their_memory
     );
-    println!(
+    say!(
+        lab,
         "  idle after the first start and signing in: Drawgate {after_set_up:.1} MiB, ratio {:.1}",
         after_set_up / their_memory
     );

@@ -2,14 +2,14 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::Command;
 use std::thread::{self, sleep};
 use std::time::Duration;
 
+use crate::Result;
 use crate::gateway::Gateway;
+use crate::lab::Lab;
 use crate::machine::resident;
-use crate::nginx::Nginx;
-use crate::{Options, Result};
+use crate::peers::{Kind, Peer};
 
 const SIZE: u64 = 2 << 30;
 const BLOCK: u64 = 1 << 20;
@@ -72,24 +72,24 @@ fn growth(process: u32, port: u16, method: &'static str) -> Result<f64> {
     }
 }
 
-pub fn run(options: &Options) -> Result<()> {
+pub fn run(lab: &Lab) -> Result<()> {
     let (folder, listener) = (tempfile::tempdir()?, TcpListener::bind("127.0.0.1:0")?);
     let backend = listener.local_addr()?.port();
     // nginx's readiness check, and then two transfers for each proxy.
     thread::spawn(move || listener.incoming().flatten().take(5).try_for_each(answer));
-    let gateway = Gateway::new(&options.drawgate, folder.path())?;
-    let process = gateway.start(Command::new(gateway.binary()))?;
+    let gateway = Gateway::new(lab, folder.path())?;
+    let process = gateway.start(crate::machine::command(gateway.binary()))?;
     gateway.apply(&format!(
         "{{kind: Api, name: stream, version: 1, context: /stream, state: published, auth: none, backend: {{url: 'http://127.0.0.1:{backend}'}}}}"
     ))?;
-    let nginx = Nginx::start(folder.path(), &gateway.certificate_and_key(), backend, 1)?;
+    let nginx = Peer::start(Kind::Nginx, folder.path(), &gateway.certificate_and_key(), backend)?;
     // Until the memory of signing in has been given back, the transfer could hide in it.
     sleep(Duration::from_secs(4));
-    println!("Peak growth in memory for a 2 GiB body with a slow reader");
+    say!(lab, "Peak growth in memory for a 2 GiB body with a slow reader");
     for (what, method) in [("upload", "PUT"), ("download", "GET")] {
         let (ours, theirs) =
             (growth(process.child.id(), gateway.http, method)?, growth(nginx.process.child.id(), nginx.http, method)?);
-        println!("  {what}: Drawgate {ours:.1} MiB, nginx {theirs:.1} MiB");
+        say!(lab, "  {what}: Drawgate {ours:.1} MiB, nginx {theirs:.1} MiB");
     }
     Ok(())
 }
