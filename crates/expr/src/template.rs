@@ -100,6 +100,7 @@ impl Template {
             Place::Header | Place::Url if sample.contains(|it: char| it.is_control() && it != '\t') => {
                 Err("a header's value is one line".into())
             }
+            Place::Path if sample.is_empty() => Ok(()),
             Place::Path if sample.contains(['?', '#']) || sample.parse::<http::uri::PathAndQuery>().is_err() => {
                 Err("expected a path such as /orders/${params.id}, with no query".into())
             }

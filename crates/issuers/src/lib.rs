@@ -85,7 +85,7 @@ impl Issuers {
 /// Those of `issuers` that a token may be from. No other is told of it.
 pub fn candidates<'i>(token: &[u8], issuers: impl Iterator<Item = &'i Arc<Trusted>>) -> Vec<&'i Arc<Trusted>> {
     let claimed =
-        Jws::parse_loosely(token).map(|jws| jws.claims::<serde_json::Value>().unwrap_or_default()["iss"].take());
+        Jws::parse_loosely(token).map(|jws| jws.claims::<serde_json::Value>().unwrap_or_default()["iss"].clone());
     // Nothing of Drawgate's must be sent anywhere, also when it comes in quotes or with a stray character.
     let start = token.iter().position(u8::is_ascii_alphanumeric).unwrap_or(0);
     let is_like_a_jwt = token[start..].starts_with(b"eyJ") && token.iter().filter(|byte| **byte == b'.').count() != 4;

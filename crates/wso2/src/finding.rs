@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+const MOST: usize = 1000;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Place {
     pub file: String,
@@ -39,7 +41,11 @@ impl Findings {
     }
 
     /// One policy may stand on hundreds of operations.
-    pub(crate) fn add(&mut self, finding: Finding) {
+    pub(crate) fn add(&mut self, mut finding: Finding) {
+        if self.0.len() >= MOST {
+            (finding.place, finding.text) =
+                (self.0[0].place.clone(), format!("only the first {MOST} findings are listed"));
+        }
         if !self.0.contains(&finding) {
             self.0.push(finding);
         }

@@ -5,6 +5,8 @@ mod files;
 mod finding;
 mod loose;
 mod project;
+#[cfg(test)]
+mod properties;
 mod rest;
 mod synapse;
 mod translate;

@@ -87,12 +87,15 @@ impl Control {
         self.add_credential(caller, application, CredentialType::ClientSecret, new, Some((id, material))).await
     }
 
-    /// Those that are valid now, each with its value if it is a repeatable one.
+    /// Those that are valid now. The owner gets the value of each repeatable one; an administrator does not.
     pub async fn client_secrets(&self, caller: &Caller, application: Id) -> Result<Vec<ShownCredential>> {
         caller.check_may_write(Kind::Application)?;
         let all = Paging { limit: Some(1000), cursor: None };
         let mut shown = self.credentials(caller, application, CredentialType::ClientSecret, &all).await?.items;
         shown.retain(|it| it.expires_at.is_none_or(|end| self.now() < end));
+        if !caller.owners().contains(&self.get(caller, Kind::Application, application).await?.holder) {
+            return Ok(shown);
+        }
         let stored =
             credentials::of_application(&mut self.database.read().await?, application, CredentialType::ClientSecret)
                 .await?;

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::*;
 
 const PRODUCT: &str = "---\n{kind: Api, name: bundle, version: 1, context: /bundle, state: published, operations: [\
-    {method: GET, path: '/pets/{id}', from: {api: pets, version: 1}}, \
+    {method: GET, path: '/pets/{pet}', from: {api: pets, version: 1}}, \
     {method: POST, path: /orders, from: {api: shop, version: 1}}, {method: GET, path: /menu, from: {api: shop, version: 1}}]}\n";
 
 fn members(pets: &Backend, shop: &Backend, mark: &str) -> String {

@@ -10,6 +10,7 @@ use super::{Limit, first_broken, is_default, repeated};
 use crate::{Name, Origin, RedirectUri, Span, Version, name_key};
 
 pub const MAX_EXTERNAL_CLIENTS: usize = 20;
+pub const SHORTEST_SECRET: usize = 16;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -84,7 +85,7 @@ impl CarriedCredential {
             (self.client_secret.is_some() && is_public, "client_secret", "a public application has none"),
             // Secrets are kept as fast hashes, which protect only long ones.
             (
-                !self.client_secret.as_ref().is_none_or(|secret| fits(secret.expose(), 16)),
+                !self.client_secret.as_ref().is_none_or(|secret| fits(secret.expose(), SHORTEST_SECRET)),
                 "client_secret",
                 "16 to 250 ASCII characters, without space",
             ),

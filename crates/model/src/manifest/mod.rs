@@ -23,7 +23,8 @@ pub use account::{ServiceAccount, Team, User, check_password};
 pub use annotations::Annotations;
 pub use api::{Api, Auth, CredentialHeaders, Operation, Placement, State};
 pub use application::{
-    Application, CarriedCredential, ExternalClient, Grant, Held, KeyKind, Lifetimes, MAX_EXTERNAL_CLIENTS, Subscription,
+    Application, CarriedCredential, ExternalClient, Grant, Held, KeyKind, Lifetimes, MAX_EXTERNAL_CLIENTS,
+    SHORTEST_SECRET, Subscription,
 };
 pub use backend::{Backend, BackendAuth, BackendTls, Balance, Health, OAuth2Auth, Protocol, Target};
 pub use catalog::{Environment, Plan, Scope};

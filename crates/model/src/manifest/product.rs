@@ -54,9 +54,12 @@ impl Api {
             if !joined.contains_key(&from) {
                 joined.insert(from.clone(), self.take_backends(member).map_err(here)?);
             }
-            let on_path = || member.operations().iter().filter(|it| it.path == operation.path && !it.closed);
+            // As the member's router would choose, to which a parameter's name is nothing.
+            let on_path = || member.operations().iter().filter(|it| shape_of(&it.path) == shape_of(&operation.path));
             let source = on_path().find(|it| it.method == operation.method).or(on_path().find(|it| &*it.method == "*"));
-            let source = source.ok_or_else(|| here(format!("{from} has no `{}`", excerpt(&operation.label()))))?;
+            let source = source
+                .filter(|it| !it.closed)
+                .ok_or_else(|| here(format!("{from} has no `{}`", excerpt(&operation.label()))))?;
             closed.extend(member.operations().iter().filter(|it| *it != source && overlap(it, operation)));
             inherit(operation, member, source, joined[&from].clone());
         }
@@ -121,9 +124,11 @@ fn inherit(operation: &mut Operation, member: &Api, source: &Operation, backend:
 
 /// The same for two operations that differ only in the names of their parameters.
 fn shape(operation: &Operation) -> String {
-    let label = operation.label();
-    label
-        .split('{')
+    shape_of(&operation.label())
+}
+
+fn shape_of(path: &str) -> String {
+    path.split('{')
         .enumerate()
         .map(|(index, part)| if index == 0 { part } else { &part[part.find('}').unwrap_or(0)..] })
         .collect()

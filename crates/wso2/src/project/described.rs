@@ -85,3 +85,21 @@ pub(super) fn operations(definition: &Value) -> Result<Vec<Value>, drawgate_docu
     };
     Ok(description.operations.iter().map(operation).collect())
 }
+
+/// Extensions that the microgateways obey, each with where it stands.
+pub(super) fn untranslatable(definition: &Value) -> Vec<(&'static str, String)> {
+    const NAMES: [&str; 4] = [
+        "x-wso2-request-interceptor",
+        "x-wso2-response-interceptor",
+        "x-wso2-production-endpoints",
+        "x-wso2-sandbox-endpoints",
+    ];
+    let of_api = NAMES[..2].iter().filter(|name| definition.get(name).is_some()).map(|name| (*name, "the API".into()));
+    let of_paths = definition["paths"].as_object().into_iter().flatten().flat_map(|(path, item)| {
+        let is_there = move |name: &&str| {
+            item.get(name).is_some() || item.as_object().into_iter().flatten().any(|(_, own)| own.get(name).is_some())
+        };
+        NAMES.into_iter().filter(is_there).map(move |name| (name, drawgate_document::excerpt(path)))
+    });
+    of_api.chain(of_paths).collect()
+}

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 
 use drawgate_document::{Fault, Node, parse_one};
 use drawgate_model::manifest::{Api, Document, Kind, Manifest};
+use drawgate_model::name_key;
 use serde_json::Value;
 
 pub(crate) use attachments::{ClientCertificate, EndpointCertificate};
@@ -165,6 +166,9 @@ impl Project {
             revision: raw["revisionId"].number().unwrap_or(0),
             ..Self::default()
         };
+        if raw.get("environments").is_some_and(|all| all.words().is_empty()) {
+            project.findings.note(&Place::file(&file), "`environments` is empty, so it is deployed nowhere");
+        }
         project.deployments = match (files.data("deployment_environments")?, raw.get("environments")) {
             (Some((_, listed)), _) => Some(to_json(&listed).list().to_vec()),
             (None, listed) => listed
@@ -183,6 +187,9 @@ impl Project {
             project.own = if let Manifest::Api(api) = own { Some(api) } else { None };
         }
         project.attach(&files)?;
+        for (name, at) in definition.iter().flat_map(described::untranslatable) {
+            project.findings.block(&Place::file("the description"), format!("`{name}` of {at} has no counterpart"));
+        }
         project.data =
             canonical(&raw, definition.as_ref().unwrap_or(&Value::Null)).map_err(|it| it.at(node.at).in_file(&file))?;
         if let Some(parameters) = parameters {
@@ -198,7 +205,14 @@ impl Project {
                 file: Some(format!("APIs/{folder}/{}", fault.file.as_deref().unwrap_or_default())),
                 ..fault
             };
-            project.members.push(Self::read(members.take(&format!("{folder}/")), own.as_ref(), false).map_err(within)?);
+            let member = Self::read(members.take(&format!("{folder}/")), own.as_ref(), false).map_err(within)?;
+            if project.data["apis"].list().iter().any(|listed| name_key(&label(listed)) == name_key(&member.label())) {
+                project.members.push(member);
+            } else {
+                project
+                    .findings
+                    .note(&Place::file(format!("APIs/{folder}/")), "the product does not name it, so it is left out");
+            }
         }
         Ok(Self { file, written: Some(node), definition, ..project })
     }
@@ -208,11 +222,15 @@ impl Project {
     }
 
     pub(crate) fn label(&self) -> String {
-        ["name", "version"].map(|field| self.data[field].text().unwrap_or_default()).join(" ")
+        label(&self.data)
     }
 
     /// Where a field of the API object is written, or else where the object begins.
     pub(crate) fn place(&self, field: &str) -> Place {
         Place { file: self.file.clone(), line: self.written.as_ref().map(|node| node.locate(field).line) }
     }
+}
+
+pub(crate) fn label(api: &Value) -> String {
+    ["name", "version"].map(|field| api[field].text().unwrap_or_default()).join(" ")
 }

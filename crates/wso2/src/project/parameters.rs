@@ -12,6 +12,19 @@ use crate::loose::{Loose, to_json};
 
 const KNOWN: &str = "name endpoints endpointType endpointRoutingPolicy loadBalanceEndpoints failoverEndpoints security \
     certs mutualSslCerts deploymentEnvironments gatewayEnvironments policies dependentAPIs";
+const KINDS: [&str; 2] = ["production", "sandbox"];
+const ENDPOINT_LISTS: &[&str] = &[
+    "production",
+    "sandbox",
+    "productionFailovers",
+    "sandboxFailovers",
+    "sessionManagement",
+    "sessionTimeOut",
+    "algoClassName",
+    "algoCombo",
+    "failOver",
+];
+const ENDPOINT_FIELDS: &[&str] = &["url", "config", "endpoint_type", "template_not_supported"];
 
 /// Gives the value of `${NAME}`.
 pub type Variables = fn(&str) -> Option<String>;
@@ -125,8 +138,16 @@ impl Parameters {
             let text = format!("the parameter `{}` is unknown{}", excerpt(name), did_you_mean(name, KNOWN.split(' ')));
             project.findings.block(&place, text);
         }
+        self.slips().into_iter().for_each(|text| project.findings.block(&place, text));
         if data.get("apis").is_none() {
+            let kinds = |data: &Value| KINDS.map(|kind| !data["endpointConfig"][format!("{kind}_endpoints")].is_null());
+            let before = kinds(&data);
             self.set_endpoints(&mut data["endpointConfig"]).map_err(|fault| fault.in_file(&self.file))?;
+            for (kind, _) in
+                KINDS.into_iter().zip(before.into_iter().zip(kinds(&data))).filter(|(_, had)| *had == (true, false))
+            {
+                project.findings.note(&place, format!("it gives no {kind} endpoint, so the project's is left out"));
+            }
         }
         if let Some(policies) = configs.get("policies").filter(|it| !it.is_null()) {
             data["policies"] = policies.words().into();
@@ -158,6 +179,43 @@ impl Parameters {
         Ok(crate::loose::without_nulls(data))
     }
 
+    /// What is written and would have no effect.
+    fn slips(&self) -> Vec<String> {
+        let (configs, mut all) = (&self.configs, Vec::new());
+        let policy = &configs["endpointRoutingPolicy"];
+        for (field, needs) in [("loadBalanceEndpoints", "load_balanced"), ("failoverEndpoints", "failover")] {
+            all.extend(
+                (has_values(&configs[field]) && policy.text().is_none())
+                    .then(|| format!("`{field}` needs `endpointRoutingPolicy: {needs}`")),
+            );
+        }
+        for field in ["endpoints", "loadBalanceEndpoints", "failoverEndpoints"] {
+            let given = configs[field].as_object().into_iter().flatten();
+            let endpoints = given.clone().flat_map(|(_, listed)| listed.list()).filter_map(Value::as_object);
+            let of_lists = given.map(|(name, _)| (name, ENDPOINT_LISTS));
+            for (name, known) in of_lists.chain(endpoints.flat_map(|it| it.keys()).map(|name| (name, ENDPOINT_FIELDS)))
+            {
+                all.extend((!known.contains(&name.as_str())).then(|| {
+                    format!("`{}` in `{field}` is unknown{}", excerpt(name), did_you_mean(name, known.iter().copied()))
+                }));
+            }
+        }
+        let security = &configs["security"];
+        let signs_in = |it: &&Value| {
+            ["username", "password", "clientId", "clientSecret", "apiKeyValue"]
+                .iter()
+                .any(|name| it[name].text().is_some())
+        };
+        if [security, &security["production"], &security["sandbox"]]
+            .into_iter()
+            .filter(signs_in)
+            .any(|it| it["enabled"].is_null())
+        {
+            all.push("`security` needs `enabled: true` or `enabled: false`".into());
+        }
+        all
+    }
+
     fn set_endpoints(&self, config: &mut Value) -> Result<(), Fault> {
         let configs = &self.configs;
         let (of_type, given) = match configs["endpointRoutingPolicy"].text().map(|it| it.to_lowercase()).as_deref() {
@@ -174,7 +232,8 @@ impl Parameters {
                 "its `loadBalanceEndpoints` or `failoverEndpoints` are missing",
             ));
         }
-        if let Some(given) = given.as_object() {
+        // The file that `apictl gen deployment-dir` writes has every field, empty.
+        if let Some(given) = given.as_object().filter(|_| of_type != "http" || has_values(given)) {
             let mut new = json!({"endpoint_type": of_type, "endpoint_security": config["endpoint_security"]});
             for (name, value) in given {
                 let name = match (name.as_str(), name.strip_suffix("Failovers")) {
@@ -190,7 +249,7 @@ impl Parameters {
             }
             *config = new;
         }
-        for kind in ["production", "sandbox"] {
+        for kind in KINDS {
             // In 3.x one entry serves both.
             let own =
                 configs["security"].get(kind).or(configs.get("security").filter(|it| it.get("enabled").is_some()));
@@ -216,4 +275,12 @@ fn expand_all(node: &mut drawgate_document::Node, variables: Variables) -> Resul
         Null | Plain(_) | Text(_) => {}
     }
     Ok(())
+}
+
+fn has_values(value: &Value) -> bool {
+    match value {
+        Value::Object(members) => members.values().any(has_values),
+        Value::Array(items) => items.iter().any(has_values),
+        other => other.text().is_some(),
+    }
 }

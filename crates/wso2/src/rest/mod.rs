@@ -110,7 +110,7 @@ async fn await_nodes(State(adapter): Services, request: Request, next: Next) -> 
 impl Adapter {
     async fn catalog(&self, caller: &Caller, needs: &[(drawgate_model::manifest::Kind, &str)]) -> Result<Catalog> {
         let mut catalog = Catalog::new(self.control.now());
-        catalog.backend_jwt = self.backend_jwt;
+        (catalog.backend_jwt, catalog.importer) = (self.backend_jwt, Some(caller.name().clone()));
         for (kind, search) in needs {
             let filter = Filter { q: Some((*search).into()), ..Filter::default() };
             self.control.list_all(caller, *kind, &filter).await?.iter().for_each(|it| catalog.learn(&it.manifest));

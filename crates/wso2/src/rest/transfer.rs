@@ -79,7 +79,9 @@ pub(super) async fn import(State(adapter): Services, access: Access, query: Quer
         .map(|it| (text(it, "name"), text(it, "version")))
         .collect();
     for (name, version) in members.iter().take(1000) {
-        adapter.api_named(&caller, name, version).await?.inspect(|member| catalog.learn(&member.manifest));
+        let Some(member) = adapter.api_named(&caller, name, version).await? else { continue };
+        catalog.learn(&member.manifest);
+        catalog.stored_members.insert(name_key(&member.manifest.label()), api_of(&member)?.clone());
     }
     if !is_on("importAPIs") && !is_on("overwriteAPIs") {
         project.members.clear();

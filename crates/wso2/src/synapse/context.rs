@@ -9,6 +9,11 @@ use super::{Flow, Outcome, Stage};
 use crate::clients::errors::BACKEND_FAULTS;
 
 pub(super) const VARIABLE_PREFIX: &str = "p_";
+/// Names for what the translation itself keeps. No property has a colon.
+const METHOD: &str = "called:method";
+const TARGET: &str = "called:target";
+const WHOLE_TARGET: &str = "called:path";
+const REWRITTEN: &str = "called:";
 
 pub(super) fn variable(property: &str) -> String {
     let spelled =
@@ -55,8 +60,40 @@ impl Flow<'_, '_> {
             .or_else(|| is_set.then(|| Text::computed(format!("vars.{}", variable(name)))))
     }
 
+    /// Keeps what is still to be read of the call as it came.
+    pub(super) fn before_rewriting(&mut self) -> Outcome {
+        let mut policies = Vec::new();
+        for key in self.shared.wanted.clone() {
+            policies.push(json!({"set-var": {"name": variable(key), "value": self.as_called(key)?.template()?}}));
+        }
+        self.shared.assigning.insert(REWRITTEN.into(), None);
+        self.known.is_rewritten = true;
+        Ok(policies)
+    }
+
+    /// Synapse fills these in once, while our `request` shows what policies have changed.
+    fn as_called(&mut self, key: &'static str) -> Outcome<Text> {
+        let now = match key {
+            METHOD => Text::computed("request.method"),
+            TARGET => Text(vec![Part::Path, Part::Query]),
+            _ => Text(vec![Part::Expression("request.path".into()), Part::Query]),
+        };
+        let is_ever_rewritten = self.shared.assigned.as_ref().is_none_or(|assigned| assigned.contains_key(REWRITTEN));
+        if !is_ever_rewritten || (self.stage == Stage::Request && !self.known.is_rewritten) {
+            return Ok(now);
+        }
+        self.shared.wanted.insert(key);
+        Ok(Text::computed(format!("default(vars.{}, {})", variable(key), now.string()?)))
+    }
+
     fn read_property(&mut self, name: &str) -> Outcome<Text> {
-        match (self.stored(name), self.given(name)) {
+        let given = match name {
+            "api.ut.HTTP_METHOD" | "REST_METHOD" => Some(self.as_called(METHOD)?),
+            "api.ut.resource" | "REST_SUB_REQUEST_PATH" => Some(self.as_called(TARGET)?),
+            "To" | "REST_FULL_REQUEST_PATH" => Some(self.as_called(WHOLE_TARGET)?),
+            _ => self.given(name),
+        };
+        match (self.stored(name), given) {
             (Some(_), Some(given)) if !self.known.properties.contains_key(name) && !given.0.is_empty() => {
                 Ok(Text::computed(format!("default(vars.{}, {})", variable(name), given.string()?)))
             }
@@ -101,11 +138,6 @@ impl Flow<'_, '_> {
             "api.ut.api" => "api.name",
             "api.ut.version" | "SYNAPSE_REST_API_VERSION" => "api.version",
             "api.ut.context" | "REST_API_CONTEXT" => "api.base",
-            "api.ut.HTTP_METHOD" | "REST_METHOD" => "request.method",
-            "api.ut.resource" | "REST_SUB_REQUEST_PATH" => return Some(Text(vec![Part::Path, Part::Query])),
-            "To" | "REST_FULL_REQUEST_PATH" => {
-                return Some(Text(vec![Part::Expression("request.path".into()), Part::Query]));
-            }
             "AM_KEY_TYPE" => "upperAscii(default(app.key_type, 'production'))",
             "API_ELECTED_RESOURCE" => "api.operation.split(' ')[1]",
             "jwt_token_claims" => "claims",

@@ -57,6 +57,9 @@ impl Flow<'_, '_> {
             if condition == "false" {
                 continue;
             }
+            if !self.shared.budget.spend(super::MEDIATOR_COST + condition.len() + before.size()) {
+                return Ok(Vec::new());
+            }
             self.known = before.clone();
             let policies = match body.map(|body| (body, body.attribute("sequence"))) {
                 Some((_, Some(key))) => self.named_sequence(key).unwrap_or_else(|why| self.or_stand_in(Err(why))),
@@ -137,11 +140,16 @@ impl Flow<'_, '_> {
 }
 
 impl Known {
+    fn size(&self) -> usize {
+        let of_properties = self.properties.iter().map(|(name, text)| name.len() + text.size());
+        of_properties.chain(self.headers.iter().map(|name| name.len() + size_of::<String>())).sum()
+    }
     fn common(mut self, other: Self) -> Self {
         self.properties.retain(|name, text| other.properties.get(name) == Some(text));
         // Two secrets would need two backends at once.
         self.properties.extend(other.properties.get_key_value("backend:").map(|(name, it)| (name.clone(), it.clone())));
         self.headers.extend(other.headers);
+        self.is_rewritten |= other.is_rewritten;
         self.built = self.built.filter(|built| Some(built) == other.built.as_ref());
         self
     }

@@ -1,5 +1,6 @@
 //! Translates Synapse mediators into our policies.
 
+mod budget;
 mod built_in;
 mod context;
 mod control;
@@ -19,6 +20,7 @@ use drawgate_model::{HttpUrl, Name, name_key};
 use roxmltree::Node;
 use serde_json::{Value, json};
 
+pub(crate) use budget::Budget;
 pub(crate) use built_in::template as built_in_template;
 pub(crate) use source::Source;
 use text::Text;
@@ -28,7 +30,8 @@ use crate::finding::{Findings, Place};
 
 /// How the log line of a stand-in begins.
 pub(crate) const NOT_TRANSLATED: &str = "not translated: ";
-const MOST_MEDIATORS: usize = 50_000;
+/// What a mediator costs beside its bytes.
+const MEDIATOR_COST: usize = 500;
 const DEEPEST: usize = 40;
 /// The variable that says that a response or fault flow has ended early.
 const SENT: &str = "p_sent_";
@@ -45,7 +48,7 @@ pub(crate) enum Stage {
 pub(crate) enum Step {
     Mediators(Rc<Source>),
     /// Policies of ours, as they are.
-    Own(Vec<Value>),
+    Own(Rc<[Value]>),
     /// What an endpoint's URL has from its first variable or its query on.
     Target(String, Place),
 }
@@ -69,7 +72,11 @@ pub(crate) struct Translator<'t> {
     /// Each property that some flow sets, with its values if all are constants. Unknown during the first pass.
     assigned: Option<Assigned>,
     assigning: Assigned,
-    mediators: usize,
+    /// The properties that are set with `type="BOOLEAN"`.
+    flags: BTreeSet<String>,
+    /// What is read of the call as it came, after a mediator may have changed it.
+    wanted: BTreeSet<&'static str>,
+    budget: Budget,
 }
 
 type Assigned = BTreeMap<String, Option<BTreeSet<String>>>;
@@ -84,6 +91,8 @@ struct Known {
     headers: BTreeSet<String>,
     has_ended: bool,
     may_have_ended: bool,
+    /// The method or the target may have been changed.
+    is_rewritten: bool,
 }
 
 struct Flow<'f, 't> {
@@ -112,20 +121,40 @@ impl<'t> Translator<'t> {
         has_dynamic_endpoint: bool,
         is_soap: bool,
     ) -> Self {
-        let (findings, variations, assigned, assigning, mediators) = Default::default();
-        Self { sources, catalog, has_dynamic_endpoint, is_soap, findings, variations, assigned, assigning, mediators }
+        let (findings, variations, assigned, assigning, flags, wanted, budget) = Default::default();
+        Self {
+            sources,
+            catalog,
+            has_dynamic_endpoint,
+            is_soap,
+            findings,
+            variations,
+            assigned,
+            assigning,
+            flags,
+            wanted,
+            budget,
+        }
     }
     /// Each flow is its stage, the path parameters that it sees, and its steps.
-    pub(crate) fn translate(&mut self, flows: &[(Stage, Vec<String>, Vec<Step>)]) -> Vec<Vec<Value>> {
+    pub(crate) fn translate(
+        &mut self,
+        flows: &[(Stage, Vec<String>, Vec<Step>)],
+        budget: Budget,
+    ) -> Result<Vec<Vec<Value>>, drawgate_document::Fault> {
         let mut translated = Vec::new();
         // A flow may read what a later one sets, so the first pass only learns the properties.
         for _ in 0..2 {
-            (self.findings, self.variations, self.mediators) = Default::default();
+            (self.findings, self.variations, self.budget) = (Findings::default(), Vec::new(), budget);
             translated = flows.iter().map(|(stage, parameters, steps)| self.flow(*stage, parameters, steps)).collect();
             self.assigned = Some(std::mem::take(&mut self.assigning));
+            if !self.budget.spend(0) {
+                return Err(Budget::fault());
+            }
         }
-        while remove_unread(&mut translated) {}
-        translated
+        // Each round frees what only the last one's variables read. What is left over does no harm.
+        (0..8).all(|_| remove_unread(&mut translated));
+        Ok(translated)
     }
 
     fn flow(&mut self, stage: Stage, parameters: &[String], steps: &[Step]) -> Vec<Value> {
@@ -135,12 +164,16 @@ impl<'t> Translator<'t> {
         for step in steps {
             let (before, may_have_ended) = (policies.len(), flow.known.may_have_ended);
             match step {
-                _ if flow.known.has_ended => break,
-                Step::Own(own) => policies.extend(flow.convert().into_iter().chain(own.iter().cloned())),
+                _ if flow.known.has_ended || !flow.shared.budget.spend(MEDIATOR_COST) => break,
+                Step::Own(own) => {
+                    flow.shared.budget.spend_on(own);
+                    policies.extend(flow.convert().into_iter().chain(own.iter().cloned()));
+                }
                 Step::Mediators(source) => policies.extend(flow.sequence(source)),
 
                 Step::Target(tail, place) => {
                     flow.place = place.clone();
+                    flow.shared.budget.spend(tail.len());
                     let outcome = flow.endpoint_tail(tail);
                     policies.extend(flow.or_stand_in(outcome));
                 }
@@ -196,6 +229,9 @@ impl Flow<'_, '_> {
     }
 
     fn sequence(&mut self, source: &Rc<Source>) -> Vec<Value> {
+        if !self.shared.budget.spend(source.len()) {
+            return Vec::new();
+        }
         let outer = std::mem::replace(&mut self.source, source.clone());
         let policies = match source.parse() {
             Ok(document) => self.list(document.root_element()),
@@ -212,13 +248,15 @@ impl Flow<'_, '_> {
         let mut policies = Vec::new();
         self.depth += 1;
         for mediator in parent.children().filter(Node::is_element) {
-            if self.known.has_ended || self.shared.mediators > MOST_MEDIATORS {
+            if self.known.has_ended || !self.shared.budget.spend(MEDIATOR_COST) {
                 break;
             }
             let (before, may_have_ended) = (policies.len(), self.known.may_have_ended);
             let (place, outcome) = (self.source.place_of(mediator), self.mediator(mediator));
             self.place = place;
-            policies.extend(self.or_stand_in(outcome));
+            let made = self.or_stand_in(outcome);
+            self.shared.budget.spend_on(&made);
+            policies.extend(made);
             self.guard(&mut policies, before, may_have_ended);
         }
         self.depth -= 1;
@@ -234,9 +272,12 @@ impl Flow<'_, '_> {
     }
 
     fn mediator(&mut self, node: Node<'_, '_>) -> Outcome {
-        (self.place, self.shared.mediators) = (self.source.place_of(node), self.shared.mediators + 1);
-        if self.depth > DEEPEST || self.shared.mediators > MOST_MEDIATORS {
-            return Err(format!("mediators may nest {DEEPEST} deep, and an API may have {MOST_MEDIATORS}"));
+        self.place = self.source.place_of(node);
+        if self.depth > DEEPEST {
+            return Err(format!("mediators may nest {DEEPEST} deep"));
+        }
+        if node.has_attribute("onError") {
+            return Err("`onError` has no counterpart; a failure runs the API's fault flow".into());
         }
         match node.tag_name().name() {
             "property" | "variable" => self.property(node),
@@ -251,6 +292,8 @@ impl Flow<'_, '_> {
             "send" => self.send(node),
             "sequence" if let Some(key) = node.attribute("key") => self.named_sequence(key),
             "sequence" | "propertyGroup" => Ok(self.list(node)),
+            name @ ("in" | "out") if (name == "in") == (self.stage == Stage::Request) => Ok(self.list(node)),
+            "in" | "out" => Ok(Vec::new()),
             "class" => self.class(node),
             "description" => Ok(Vec::new()),
             "script" => Err("a script cannot be run".into()),

@@ -96,7 +96,7 @@ fn fill_json(json: &mut Value, arguments: &[Text]) -> Outcome<()> {
             let value = argument(index);
             *json = match value.constant().and_then(|constant| serde_json::from_str(constant).ok()) {
                 Some(mut constant) => fill_json(&mut constant, &[]).map(|()| constant)?,
-                None => value.template()?.into(),
+                None => bare(&value)?.into(),
             };
         }
         Value::String(text) => {
@@ -259,4 +259,17 @@ fn content_type(value: &str) -> Value {
 
 fn envelope(namespace: &str, body: &str) -> String {
     format!("<soapenv:Envelope xmlns:soapenv=\"{namespace}\"><soapenv:Body>{body}</soapenv:Body></soapenv:Envelope>")
+}
+
+/// An argument outside quotes is a number or a boolean if its text is one.
+fn bare(value: &Text) -> Outcome<String> {
+    let own = match &value.0[..] {
+        [Part::Expression(own)] if !own.starts_with("body") => own,
+        _ => return value.template(),
+    };
+    let is = |pattern: &str| format!("string({own}).matches(r'^({pattern})$')");
+    let (whole, decimal, flag) = (is(r"-?(0|[1-9]\d{0,17})"), is(r"-?(0|[1-9]\d{0,17})\.\d+"), is("true|false"));
+    Ok(format!(
+        "${{{whole} ? int(string({own})) : {decimal} ? double(string({own})) : {flag} ? bool(string({own})) : {own}}}"
+    ))
 }

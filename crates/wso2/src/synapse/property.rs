@@ -12,6 +12,8 @@ use super::{Flow, Outcome, Stage, Variation, children};
 const STOCK_CLASSES: &str = "org.wso2.carbon.apimgt.gateway.mediators.";
 /// They tune Synapse's own transport, and change nothing in a message.
 const NEEDLESS: [&str; 3] = ["NO_KEEPALIVE", "COPY_CONTENT_LENGTH_FROM_INCOMING", "setCharacterEncoding"];
+/// Properties of the default scope that Synapse itself acts on.
+const SWITCHES: [&str; 2] = ["OUT_ONLY", "FORCE_ERROR_ON_SOAP_FAULT"];
 
 impl Flow<'_, '_> {
     /// Its `value` or `expression`, or None if it is to be removed.
@@ -36,7 +38,15 @@ impl Flow<'_, '_> {
         let name = node.attribute("name").ok_or("a property needs a `name`")?;
         let value = self.value_of(node)?;
         match node.attribute("scope").unwrap_or("default") {
-            "default" | "synapse" => self.assign(name, value.unwrap_or_default()),
+            "default" | "synapse"
+                if SWITCHES.contains(&name) && value.as_ref().is_some_and(|it| it.constant() != Some("false")) =>
+            {
+                Err(format!("the property `{name}` has no counterpart"))
+            }
+            "default" | "synapse" => {
+                self.shared.flags.extend((node.attribute("type") == Some("BOOLEAN")).then(|| name.into()));
+                self.assign(name, value.unwrap_or_default())
+            }
             "transport" => self.set_header(name, value),
             "axis2" => self.set_axis2(name, value),
             scope => Err(format!("the scope `{scope:.20}` has no counterpart")),
@@ -121,7 +131,8 @@ impl Flow<'_, '_> {
         match (name, value) {
             ("REST_URL_POSTFIX", value) if is_request => self.set_target(value.unwrap_or_default()),
             ("HTTP_METHOD", Some(method)) if is_request => {
-                Ok(vec![json!({"set-method": method.constant().ok_or("the method must be a constant")?})])
+                let policy = json!({"set-method": method.constant().ok_or("the method must be a constant")?});
+                Ok([self.before_rewriting()?, vec![policy]].concat())
             }
             ("REST_URL_POSTFIX" | "HTTP_METHOD", _) => Ok(Vec::new()),
             ("HTTP_SC", status) if is_request => self.assign("axis2:HTTP_SC", status.unwrap_or_default()),
@@ -147,7 +158,7 @@ impl Flow<'_, '_> {
                 Ok(vec![json!({"set-var": {"name": "held", "value": "${size(text)}"}, "when": when})])
             }
             ("NO_ENTITY_BODY" | "DISABLE_CHUNKING" | "FORCE_HTTP_CONTENT_LENGTH", _) => Ok(Vec::new()),
-            (_, value) if value.is_none() || NEEDLESS.contains(&name) => {
+            _ if NEEDLESS.contains(&name) => {
                 self.note(format!("the property `{}` tunes Synapse's transport, and is left out", excerpt(name)));
                 Ok(Vec::new())
             }
@@ -166,9 +177,20 @@ impl Flow<'_, '_> {
         }
         for property in children(node, "property") {
             let name = Part::Literal(format!("{} = ", property.attribute("name").unwrap_or_default()));
-            let entry = self
-                .value_of(property)
-                .and_then(|it| Text::joined([name].into_iter().chain(it.unwrap_or_default().0)).template());
+            // Logging a body of another type must not fail the call.
+            let kind = self.header_field("content-type");
+            let guarded = |part: Part| match &part {
+                Part::Expression(it) if it.starts_with("body") || it.contains("(body") => {
+                    Part::Expression(format!("{kind}.matches('(?i)json') ? {it} : null"))
+                }
+                Part::Expression(it) if it.contains("xpath") => {
+                    Part::Expression(format!("{kind}.matches('(?i)xml') ? {it} : null"))
+                }
+                _ => part,
+            };
+            let entry = self.value_of(property).and_then(|it| {
+                Text::joined([name].into_iter().chain(it.unwrap_or_default().0.into_iter().map(guarded))).template()
+            });
             match entry.and_then(|entry| super::checked(vec![json!({"log": entry})]).map(|_| entry)) {
                 Ok(entry) => entries.push(entry),
                 Err(why) => self.note(format!("a part of the log line is left out: {why}")),

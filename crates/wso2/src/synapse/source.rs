@@ -20,6 +20,21 @@ pub(crate) struct Source {
     stretches: Vec<(usize, u32, bool)>,
     /// Why it could not be read.
     failure: Option<(Option<u32>, String)>,
+    lines: Lines,
+}
+
+/// Where the lines of a text end.
+#[derive(Default)]
+struct Lines(Vec<usize>);
+
+impl Lines {
+    fn of(text: &str) -> Self {
+        Self(text.match_indices('\n').map(|(at, _)| at).collect())
+    }
+
+    fn number(&self, at: usize) -> u32 {
+        1 + self.0.partition_point(|end| *end < at) as u32
+    }
 }
 
 impl Source {
@@ -28,7 +43,17 @@ impl Source {
     }
 
     pub(crate) fn plain(file: &str, text: &str) -> Self {
-        Self::new(file, text, vec![(0, 1, true)])
+        Self::if_empty(file, text).unwrap_or_else(|| Self::new(file, text, vec![(0, 1, true)]))
+    }
+
+    /// Such a file was cut short, and what it did is unknown. Our own templates have no file.
+    fn if_empty(file: &str, text: &str) -> Option<Self> {
+        (!file.is_empty() && text.trim().is_empty())
+            .then(|| Self::failed(Place::file(file), "the file is empty".into()))
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.xml.len()
     }
 
     fn new(file: &str, text: &str, stretches: Vec<(usize, u32, bool)>) -> Self {
@@ -43,17 +68,22 @@ impl Source {
             xml: format!("{OPENING}{blanks}{}</sequence>", &text[declared..]),
             stretches,
             failure: None,
+            lines: Lines::of(text),
         }
     }
 
     pub(crate) fn filled(file: &str, template: &str, parameters: &Map<String, Value>) -> Self {
         let failed = |line, why| Self::failed(Place { file: file.into(), line }, why);
+        if let Some(empty) = Self::if_empty(file, template) {
+            return empty;
+        }
+        let lines = Lines::of(template);
         let longest = parameters.values().map(|value| value.to_string().len()).max().unwrap_or(0);
         if template.len() + template.matches("{{").count() * longest > LARGEST {
             return failed(None, "with its parameters it may be larger than the limit of 1 MiB".into());
         }
         if let Some(at) = first_computation(template) {
-            return failed(Some(line_of(template, at)), "a template may use only `{{name}}` and `{% if %}`".into());
+            return failed(Some(lines.number(at)), "a template may use only `{{name}}` and `{% if %}`".into());
         }
         let mut jinja = Environment::new();
 
@@ -64,6 +94,7 @@ impl Source {
         });
         let given = minijinja::Value::from_pairs(parameters.iter().filter_map(|(name, value)| {
             let value = match value.as_str().map(String::from).or(value.text())? {
+                _ if let Some(number) = value.as_i64() => minijinja::Value::from(number),
                 word if word == "true" || word == "false" => minijinja::Value::from(word == "true"),
                 text => minijinja::Value::from(text),
             };
@@ -74,7 +105,7 @@ impl Source {
                 let stretch = |it: &minijinja::OutputSpan| {
                     (
                         it.output_range().start,
-                        line_of(template, it.source_range().start),
+                        lines.number(it.source_range().start),
                         it.kind() != OutputSpanKind::Expression,
                     )
                 };
@@ -111,9 +142,10 @@ impl Source {
     }
 
     pub(super) fn place_of(&self, node: Node<'_, '_>) -> Place {
-        let (at, text) = (node.range().start.saturating_sub(OPENING.len()), &self.xml[OPENING.len()..]);
-        let line = self.stretches.iter().rfind(|(start, ..)| *start <= at).map(|(start, line, is_verbatim)| {
-            line + if *is_verbatim { line_of(&text[*start..], at - start) - 1 } else { 0 }
+        let at = node.range().start.saturating_sub(OPENING.len());
+        let stretch = self.stretches[..self.stretches.partition_point(|(start, ..)| *start <= at)].last();
+        let line = stretch.map(|(start, line, is_verbatim)| {
+            line + if *is_verbatim { self.lines.number(at) - self.lines.number(*start) } else { 0 }
         });
         Place { file: self.file.clone(), line }
     }
@@ -121,10 +153,6 @@ impl Source {
     pub(super) fn text_of(&self, node: Node<'_, '_>) -> &str {
         &self.xml[node.range()]
     }
-}
-
-fn line_of(text: &str, at: usize) -> u32 {
-    1 + text.bytes().take(at).filter(|byte| *byte == b'\n').count() as u32
 }
 
 /// Where a template does more than name and test its parameters. Loops and arithmetic could fill the memory.

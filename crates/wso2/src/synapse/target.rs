@@ -80,7 +80,7 @@ impl Flow<'_, '_> {
             }
         }
         let (mut held, added): (Vec<_>, Vec<_>) = added.into_iter().enumerate().map(|it| hold(it, keeps_query)).unzip();
-        policies.splice(0..0, held.drain(..).flatten());
+        policies.splice(0..0, self.before_rewriting()?.into_iter().chain(held.drain(..).flatten()));
         policies.extend((!keeps_query).then(|| json!({"clear-query": {}})).into_iter().chain(added));
         // Those that held the old path or query are now read from their variables.
         self.known.properties.retain(|_, text| !text.0.iter().any(|part| matches!(part, Part::Path | Part::Query)));

@@ -61,15 +61,17 @@ impl Text {
 
     /// Properties that are joined again and again would double each time.
     pub(super) fn bounded(self) -> Outcome<Self> {
+        Some(self).filter(|it| it.size() <= LONGEST).ok_or("a value grows past 64 KiB".into())
+    }
+
+    pub(super) fn size(&self) -> usize {
         let size = |part: &Part| match part {
             Part::Literal(text) | Part::Expression(text) | Part::Secret(text) | Part::Basic(text, _) => {
                 100 + text.len()
             }
             Part::Path | Part::Query => 100,
         };
-        Some(self)
-            .filter(|it| it.0.iter().map(size).sum::<usize>() <= LONGEST)
-            .ok_or("a value grows past 64 KiB".into())
+        self.0.iter().map(size).sum()
     }
 
     pub(super) fn constant(&self) -> Option<&str> {

@@ -171,7 +171,7 @@ impl<'p> Parser<'p, '_, '_> {
                     .name()
                     .split_once(':')
                     .ok_or("only `$ctx:`, `$trp:`, `$axis2:`, `$url:` and `$body` are known")?;
-                self.flow.read(scope, name).map(Term::Text)
+                self.property(scope, name)
             }
             _ if self.rest.trim_start_matches(is_in_name).trim_start().starts_with('(') => self.call(),
             '/' => self.nodes(false),
@@ -182,6 +182,15 @@ impl<'p> Parser<'p, '_, '_> {
     fn nodes(&mut self, is_in_body: bool) -> Outcome<Term> {
         let path = self.until(|it| it.is_whitespace() || "=!<>,)|+".contains(it));
         // Synapse puts every message in an envelope, which only a SOAP body really has.
+        // Synapse shows JSON and forms as XML under these elements.
+        if let Some((_, steps)) = path.split_once("jsonObject/").filter(|(_, it)| {
+            it.split('/')
+                .all(|step| !step.is_empty() && step.chars().all(|it| it.is_alphanumeric() || "_-".contains(it)))
+        }) {
+            return json_path(&steps.replace('/', ".")).map(Term::Text);
+        } else if ["jsonObject", "jsonArray", "jsonElement", "xformValues"].iter().any(|name| path.contains(name)) {
+            return Err("an XPath reads only XML; use `json-eval` for JSON".into());
+        }
         let below = path
             .split_once(":Body")
             .map(|(_, below)| below)
@@ -193,8 +202,16 @@ impl<'p> Parser<'p, '_, '_> {
             below => below.unwrap_or(path).to_owned(),
         };
         self.flow
-            .note("an XPath reads only an XML body, and gives its first match as text; WSO2 also applies it to JSON");
+            .note("an XPath reads only an XML body, fails the call on any other, and gives the text of its first match without the elements in it");
         Ok(Term::Nodes(quoted(&path)))
+    }
+
+    fn property(&mut self, scope: &str, name: &str) -> Outcome<Term> {
+        let text = self.flow.read(scope, name)?;
+        match self.flow.shared.flags.contains(name) && ["default", "ctx", "synapse"].contains(&scope) {
+            true => Ok(Term::Bool(format!("(lowerAscii({}) in ['true', 'yes', '1'])", text.string()?))),
+            false => Ok(Term::Text(text)),
+        }
     }
 
     fn call(&mut self) -> Outcome<Term> {
@@ -231,8 +248,8 @@ impl<'p> Parser<'p, '_, '_> {
         let string = |index: usize| texts[index].string();
         let computed = |expression| Ok(Term::Text(Text::computed(bounded(expression)?)));
         match (name, texts.len(), constants.as_deref()) {
-            ("get-property", _, Some([name])) => self.flow.read("default", name).map(Term::Text),
-            ("get-property", _, Some([scope, name])) => self.flow.read(scope, name).map(Term::Text),
+            ("get-property", _, Some([name])) => self.property("default", name),
+            ("get-property", _, Some([scope, name])) => self.property(scope, name),
             ("vault-lookup", _, Some([alias])) => Ok(Term::Text(Text(vec![Part::Secret((*alias).into())]))),
             ("concat" | "string", 1.., _) => {
                 Text::joined(texts.iter().flat_map(|it| it.0.clone())).bounded().map(Term::Text)
@@ -253,6 +270,19 @@ impl<'p> Parser<'p, '_, '_> {
             ("contains", 2, _) => Ok(Term::Bool(format!("{}.contains({})", string(0)?, string(1)?))),
             ("starts-with", 2, _) => Ok(Term::Bool(format!("{}.startsWith({})", string(0)?, string(1)?))),
             ("ends-with", 2, _) => Ok(Term::Bool(format!("{}.endsWith({})", string(0)?, string(1)?))),
+            ("normalize-space", 1, _) => computed(format!(
+                r"{}.replace('\t', ' ').replace('\r', ' ').replace('\n', ' ').split(' ').filter(word, word != '').join(' ')",
+                string(0)?
+            )),
+            ("substring", 2 | 3, _) => {
+                let numbers: Option<Vec<u16>> = texts[1..].iter().map(|it| it.constant()?.parse().ok()).collect();
+                let (text, numbers) = (string(0)?, numbers.ok_or("`substring` needs constant whole numbers")?);
+                let inside =
+                    |position: u32| format!("(size({text}) < {0} ? size({text}) : {0})", position.saturating_sub(1));
+                let end =
+                    numbers.get(1).map(|length| format!(", {}", inside(u32::from(numbers[0]) + u32::from(*length))));
+                computed(format!("{text}.substring({}{})", inside(numbers[0].into()), end.unwrap_or_default()))
+            }
             ("substring-before" | "substring-after", 2, _) => {
                 let (text, mark) = (string(0)?, string(1)?);
                 let range = match name {

@@ -71,7 +71,7 @@ impl Work<'_> {
         if state == "prototyped" {
             self.note(
                 "lifeCycleStatus",
-                "a prototype answers from the examples in its description, and calls no backend",
+                "a prototype answers from the examples in its description; it calls no backend, and runs no mock script",
             );
         } else if !self.data["endpointImplementationType"].is("ENDPOINT") {
             self.block(
@@ -224,6 +224,13 @@ pub(super) fn translate(
     if let Some(present) = project.own.as_ref().or(present) {
         let shown = Project::of(&view::of(present, catalog), view::templates(present), project.definition.clone())?;
         let (before, known) = plain(&shown, catalog)?;
+        let has_ours = |data: &Value| data.to_string().contains(&format!("\"policyName\":\"{}\"", flows::OWN_POLICY));
+        if has_ours(&shown.data) && !has_ours(&project.data) {
+            findings.note(
+                &project.place("operations"),
+                "its policies take the place of those that were written in Drawgate",
+            );
+        }
         api = view::merged(&before, api, present)?;
         api.environments.retain(|name, it| catalog.environments.contains(&name.key()) || it.deploy.is_none());
         findings = remaining(findings, &known.findings, &api);

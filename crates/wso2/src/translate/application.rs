@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use drawgate_document::{Fault, excerpt};
-use drawgate_model::manifest::{Grant, KeyKind, Kind};
+use drawgate_model::manifest::{Grant, KeyKind, Kind, SHORTEST_SECRET};
 use drawgate_model::{RedirectUri, Role, name_key};
 use serde_json::{Value, json};
 
@@ -34,7 +34,12 @@ pub(crate) fn grants(
                 findings
                     .note(place, "the grant authorization_code is left out, since the callback is no exact https URL");
             }
-            Some(grant) => drop(grants.insert(grant)),
+            Some(grant) => {
+                if grant == Grant::AuthorizationCode {
+                    findings.note(place, "the grant authorization_code needs PKCE with S256 here");
+                }
+                grants.insert(grant);
+            }
             None => findings.note(place, format!("the grant {} has no counterpart", excerpt(name))),
         }
     }
@@ -50,7 +55,14 @@ fn secret(written: String) -> String {
 
 pub(super) fn translate(data: &Value, place: &Place, catalog: &Catalog, out: &mut Translation) -> Result<(), Fault> {
     let (about, in_file) = (&data["applicationInfo"], |fault: Fault| fault.in_file(&place.file));
-    let owner = about["owner"].text().map(|owner| plain_user(owner.trim_start_matches("PRIMARY/")).to_owned());
+    let owner = owner_in_wso2(about).map(|owner| match owner.split_once('/') {
+        Some((store, user)) => {
+            out.findings
+                .note(place, format!("a name has no `/`, so its owner is `{}`", excerpt(&format!("{user}@{store}"))));
+            format!("{user}@{store}")
+        }
+        None => owner,
+    });
     if let Some(owner) = owner.as_ref().filter(|owner| !catalog.owners.contains(&name_key(owner))) {
         out.add(Kind::User, json!({"name": owner, "roles": [Role::SUBSCRIBER]})).map_err(in_file)?;
         out.findings.note(place, format!("the user `{owner}` is new, and has no password, since exports hold none"));
@@ -92,6 +104,10 @@ fn subscriptions(data: &Value, place: &Place, catalog: &Catalog, out: &mut Trans
             "BLOCKED" | "PROD_ONLY_BLOCKED" => Some("blocked"),
             "REJECTED" => Some("rejected"),
             "ON_HOLD" => Some("pending"),
+            _ if data["applicationInfo"]["status"].is("REJECTED") => Some("rejected"),
+            _ if ["CREATED", "ON_HOLD"].iter().any(|state| data["applicationInfo"]["status"].is(state)) => {
+                Some("pending")
+            }
             _ => None,
         };
         if status == "PROD_ONLY_BLOCKED" {
@@ -106,6 +122,7 @@ fn subscriptions(data: &Value, place: &Place, catalog: &Catalog, out: &mut Trans
 fn add_keys(about: &Value, place: &Place, catalog: &Catalog, application: &mut Value, findings: &mut Findings) {
     let (mut credentials, mut external, mut all_grants, mut all_uris) =
         (Vec::new(), Vec::new(), BTreeSet::new(), Vec::new());
+    let mut names_grants = false;
     for key in about["keys"].list() {
         let (Some(client_id), sandbox) = (key["consumerKey"].text(), key["keyType"].is("sandbox")) else { continue };
         let manager = key["keyManager"].text().unwrap_or(RESIDENT.into());
@@ -121,8 +138,14 @@ fn add_keys(about: &Value, place: &Place, catalog: &Catalog, application: &mut V
                 format!("the key {} is left out: there is no Issuer `{}`", excerpt(&client_id), excerpt(&manager)),
             );
         } else {
-            let client_secret = key["consumerSecret"].text().map(secret);
-            if client_secret.is_none() {
+            let mut client_secret = key["consumerSecret"].text().map(secret);
+            if client_secret.take_if(|it| it.len() < SHORTEST_SECRET).is_some() {
+                let why = format!(
+                    "the secret of the key {} is left out: it has fewer than {SHORTEST_SECRET} characters",
+                    excerpt(&client_id)
+                );
+                findings.block(place, why);
+            } else if client_secret.is_none() {
                 findings.note(
                     place,
                     format!("the key {} has no secret in the export, and needs a new one", excerpt(&client_id)),
@@ -132,8 +155,16 @@ fn add_keys(about: &Value, place: &Place, catalog: &Catalog, application: &mut V
             external.extend(catalog.old_issuers().map(client_of));
             let (grants, uris) = grants(&key["supportedGrantTypes"], &key["callbackUrl"], place, findings);
             all_grants.extend(grants);
+            names_grants |= !key["supportedGrantTypes"].words().is_empty();
             all_uris.extend(uris);
-            match key["additionalProperties"].unpacked()["application_access_token_expiry_time"].number() {
+            let properties = key["additionalProperties"].unpacked();
+            let [lifetime, of_users] =
+                ["application", "user"].map(|kind| properties[format!("{kind}_access_token_expiry_time")].number());
+            if of_users.is_some() && of_users != lifetime {
+                findings.note(place, "its users' tokens last as long as its own");
+            }
+            match lifetime {
+                _ if sandbox && about["keys"].list().iter().any(|it| it["keyType"].is("production")) => {}
                 Some(seconds @ 1..=86_400) => application["tokens"] = json!({"lifetime": format!("{seconds}s")}),
                 Some(_) => findings.note(place, "its tokens get the usual lifetime, since its own is more than a day"),
                 None => {}
@@ -144,8 +175,7 @@ fn add_keys(about: &Value, place: &Place, catalog: &Catalog, application: &mut V
         findings.note(place, "it has no keys; `apictl export app --with-keys` exports them");
     }
     // An API key names its application by UUID, or in older releases by owner and name.
-    let by_name =
-        application["owner"].text().zip(application["name"].text()).map(|(owner, name)| format!("{owner}/{name}"));
+    let by_name = owner_in_wso2(about).zip(application["name"].text()).map(|(owner, name)| format!("{owner}/{name}"));
     for issuer in catalog.old_issuers() {
         for name in about["applicationId"].text().iter().chain(&by_name) {
             let client = |kind| json!({"issuer": issuer, "client_id": keys::client_id(name, kind), "sandbox": kind == KeyKind::Sandbox});
@@ -155,7 +185,11 @@ fn add_keys(about: &Value, place: &Place, catalog: &Catalog, application: &mut V
     if catalog.old_issuers().next().is_none() {
         findings.note(place, "tokens and API keys that WSO2 issued are refused, since no Issuer has `dialect: wso2`");
     }
-    application["grants"] = json!(Some(all_grants).filter(|all| !all.is_empty()));
+    application["grants"] = json!(names_grants.then_some(all_grants));
     (application["redirect_uris"], application["credentials"]) = (json!(all_uris), credentials.into());
     application["external_clients"] = json!(Some(external).filter(|all| !all.is_empty()));
+}
+
+fn owner_in_wso2(about: &Value) -> Option<String> {
+    about["owner"].text().map(|owner| plain_user(owner.trim_start_matches("PRIMARY/")).to_owned())
 }

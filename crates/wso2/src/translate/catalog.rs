@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drawgate_model::manifest::{Application, DEFAULT, Issuer, Kind, Manifest, Plan, Scope, Sequence};
+use drawgate_model::manifest::{Api, Application, Auth, DEFAULT, Issuer, Kind, Manifest, Plan, Scope, Sequence};
 use drawgate_model::{Name, Timestamp, name_key};
 use serde_json::Value;
 
@@ -15,6 +15,8 @@ pub struct Catalog {
     pub team: Option<Name>,
     /// Whether backends get an assertion, which in WSO2 is a setting of the server and in no project.
     pub backend_jwt: bool,
+    /// Who imports. Anybody can name an application like a certificate's, so only this account's count.
+    pub importer: Option<Name>,
     pub(crate) now: Timestamp,
     pub(crate) plans: BTreeMap<String, Plan>,
     pub(crate) environments: BTreeSet<String>,
@@ -23,12 +25,20 @@ pub struct Catalog {
     pub(crate) secrets: BTreeSet<String>,
     pub(crate) scopes: BTreeMap<String, Scope>,
     pub(crate) owners: BTreeSet<String>,
-    /// Each with whether something of it could not be translated.
-    pub(crate) apis: BTreeMap<String, bool>,
+    pub(crate) apis: BTreeMap<String, Outline>,
+    /// The members of a product that an import changes, as they are stored.
+    pub(crate) stored_members: BTreeMap<String, Api>,
     /// The applications that stand for client certificates.
     pub(crate) holders: BTreeMap<String, Application>,
     /// Application and advanced tiers, which have no kind of their own here.
     pub(crate) tiers: BTreeMap<(TierLevel, String), Vec<Value>>,
+}
+
+/// What a product needs to know of a member.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Outline {
+    pub is_unfinished: bool,
+    pub is_partly_open: bool,
 }
 
 impl Catalog {
@@ -66,8 +76,13 @@ impl Catalog {
             Manifest::Secret(_) => drop(self.secrets.insert(key)),
             Manifest::Issuer(issuer) => drop(self.issuers.insert(key, issuer.clone())),
             Manifest::Sequence(sequence) => self.sequences.push(sequence.clone()),
-            Manifest::Api(api) => drop(self.apis.insert(key, super::is_unfinished(api))),
-            Manifest::Application(it) if it.name.starts_with(super::HOLDER_PREFIX) => {
+            Manifest::Api(api) => {
+                let is_partly_open = api.operations().iter().any(|it| api.auth_of(it).contains(&Auth::None));
+                self.apis.insert(key, Outline { is_unfinished: super::is_unfinished(api), is_partly_open });
+            }
+            Manifest::Application(it)
+                if it.name.starts_with(super::HOLDER_PREFIX) && (it.owner.is_none() || it.owner == self.importer) =>
+            {
                 self.holders.insert(it.name.key(), it.clone());
             }
             Manifest::Application(_) | Manifest::Certificate(_) | Manifest::DenyRule(_) | Manifest::Webhook(_) => {}

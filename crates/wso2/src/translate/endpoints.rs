@@ -112,7 +112,11 @@ fn split(url: &str) -> Result<(HttpUrl, Option<String>), String> {
         (Some(_), Some(query)) if query > path => url[..query].rfind('/').unwrap_or(path),
         (_, query) => query.unwrap_or(url.len()),
     };
-    Ok((url[..cut].parse()?, Some(url[cut..].to_owned()).filter(|tail| !tail.is_empty())))
+    let base: HttpUrl = url[..cut].parse()?;
+    if !base.host.chars().all(|it| it.is_ascii_alphanumeric() || "-._:[]".contains(it)) {
+        return Err(format!("`{}` is no host; a variable is written ${{NAME}}", excerpt(&base.host)));
+    }
+    Ok((base, Some(url[cut..].to_owned()).filter(|tail| !tail.is_empty())))
 }
 
 /// WSO2 has them for each endpoint, and we for a backend, so the first endpoint's count.

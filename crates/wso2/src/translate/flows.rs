@@ -16,7 +16,7 @@ use super::operations::Translated;
 use crate::finding::{Findings, Place};
 use crate::loose::{Loose, read_data, to_json};
 use crate::project::{FLOWS, Project};
-use crate::synapse::{self, NOT_TRANSLATED, Source, Stage, Step, Translator, Variation, stand_in};
+use crate::synapse::{self, Budget, NOT_TRANSLATED, Source, Stage, Step, Translator, Variation, stand_in};
 use crate::view::FILE_PREFIX;
 
 /// How an API object shows policies that were written here. Its parameter `policies` has them as a text of JSON.
@@ -51,6 +51,7 @@ struct Library<'l> {
     /// The same use of a policy on many operations is filled in once.
     filled: BTreeMap<String, Step>,
     findings: Findings,
+    budget: Budget,
 }
 
 impl Library<'_> {
@@ -60,18 +61,21 @@ impl Library<'_> {
         let text = |value: &Value| value.as_str().map_or(value.clone(), |text| text.replace("${", "$${").into());
         let with: Map<_, _> =
             found.parameters.keys().filter_map(|name| Some((name.clone(), text(with.get(name)?)))).collect();
-        Some(Step::Own(vec![json!({"sequence": {"name": found.name, "with": with}})]))
+        Some(Step::Own([json!({"sequence": {"name": found.name, "with": with}})].into()))
     }
 
     fn policy(&mut self, used: &Value, place: &Place) -> Step {
         let (name, files) = (used["policyName"].text().unwrap_or_default(), &self.project.mediation);
         let failed = |why: String| Step::Mediators(Rc::new(Source::failed(place.clone(), why)));
+        if !self.budget.spend(0) {
+            return failed(String::new());
+        }
         if name == OWN_POLICY {
-            return used["parameters"]["policies"]["json"]
-                .unpacked()
-                .as_array()
-                .cloned()
-                .map_or_else(|| failed("`policies` is no list".into()), Step::Own);
+            let listed = used["parameters"]["policies"]["json"].unpacked();
+            return match serde_json::from_value::<Vec<Policy>>(listed) {
+                Ok(policies) => Step::Own(policies.iter().map(|policy| json!(policy)).collect()),
+                Err(why) => failed(format!("`policies` is no list of policies: {}", excerpt(&why.to_string()))),
+            };
         }
         let stem = policy_stem(&name, &used["policyVersion"].text().unwrap_or("v1".into()));
         let stem =
@@ -87,34 +91,39 @@ impl Library<'_> {
         };
         let specification =
             ["yaml", "yml", "json"].into_iter().find_map(|end| files.get_key_value(&format!("{stem}.{end}")));
+        self.budget.spend(specification.map_or(0, |(_, text)| text.len()));
         let attributes = match specification.map(|(file, text)| read_data(file, text.as_bytes())).transpose() {
-            Ok(node) => node.map(|node| to_json(&node)["policyAttributes"].take()).unwrap_or_default(),
+            Ok(node) => node.map(|node| to_json(&node)["policyAttributes"].clone()).unwrap_or_default(),
             Err(fault) => return failed(fault.to_string()),
         };
         let mut parameters: Map<_, _> =
             attributes.list().iter().filter_map(|it| Some((it["name"].text()?, it["defaultValue"].clone()))).collect();
         parameters.extend(used["parameters"].as_object().cloned().unwrap_or_default());
+        for name in attributes.list().iter().filter(|it| it["type"].is("Integer")).filter_map(|it| it["name"].text()) {
+            let number = parameters.get(&name).and_then(|it| it.text()?.parse::<i64>().ok());
+            parameters.extend(number.map(|number| (name, number.into())));
+        }
         let (file, parameters) = (format!("{stem}.j2"), Value::from(parameters));
         self.own_sequence(&name, &parameters, place).unwrap_or_else(|| {
             let fill = || {
-                Step::Mediators(Rc::new(Source::filled(
-                    &file,
-                    &files[&file],
-                    parameters.as_object().unwrap_or(&Map::new()),
-                )))
+                let source = Source::filled(&file, &files[&file], parameters.as_object().unwrap_or(&Map::new()));
+                self.budget.spend(files[&file].len() + source.len());
+                Step::Mediators(Rc::new(source))
             };
             self.filled.entry(format!("{file} {parameters}")).or_insert_with(fill).clone()
         })
     }
 
-    fn sequence(&mut self, name: &str, place: &Place) -> Step {
+    fn sequence(&mut self, name: &str, flow: &str, place: &Place) -> Step {
         let stock = || {
             synapse::built_in_template(name).map(|xml| Rc::new(Source::filled("", xml, &Map::new()).standing_at(place)))
         };
         let missing = || {
             Rc::new(Source::failed(place.clone(), format!("the sequence `{}` is not in the project", excerpt(name))))
         };
-        let source = self.sequences.get(name).cloned().or_else(stock).unwrap_or_else(missing);
+        // Each flow has a folder, and so names, of its own.
+        let of_flow = self.sequences.get(&format!("{}-sequence/{name}", flow.to_lowercase()));
+        let source = of_flow.or(self.sequences.get(name)).cloned().or_else(stock).unwrap_or_else(missing);
         self.own_sequence(name, &Value::Null, place).unwrap_or(Step::Mediators(source))
     }
 
@@ -134,11 +143,14 @@ pub(super) fn translate(work: &mut Work<'_>, operations: Vec<Translated<'_>>) ->
         sequences: BTreeMap::new(),
         filled: BTreeMap::new(),
         findings: Findings::default(),
+        budget: Budget::default(),
     };
     for (path, xml) in project.mediation.iter().filter(|(path, _)| path.ends_with(".xml")) {
         let source = Rc::new(Source::plain(path, xml));
         let stem = path.rsplit('/').next().unwrap_or_default().trim_end_matches(".xml").to_owned();
-        library.sequences.extend([stem].into_iter().chain(source.name()).map(|name| (name, source.clone())));
+        let folder = path.split('/').nth(1).unwrap_or_default();
+        let names = [stem].into_iter().chain(source.name()).flat_map(|name| [format!("{folder}/{name}"), name]);
+        library.sequences.extend(names.map(|name| (name, source.clone())));
     }
     let parameters = |it: &Translated<'_>| {
         Template::parse(it.operation["path"].as_str().unwrap_or_default())
@@ -155,7 +167,7 @@ pub(super) fn translate(work: &mut Work<'_>, operations: Vec<Translated<'_>>) ->
             .filter(|it| it["type"] == older_name)
             .filter_map(|it| it["name"].text());
         let mut shared: Vec<_> =
-            named.map(|name| library.sequence(&name, &project.place("mediationPolicies"))).collect();
+            named.map(|name| library.sequence(&name, older_name, &project.place("mediationPolicies"))).collect();
         shared.extend(library.steps(&data["apiPolicies"][name], &format!("apiPolicies.{name}")));
         let tail = Vec::from_iter(work.tail.clone().filter(|_| stage == Stage::Request));
         let own = operations.iter().map(|it| {
@@ -174,6 +186,9 @@ pub(super) fn translate(work: &mut Work<'_>, operations: Vec<Translated<'_>>) ->
             ));
             owners.push((name, None));
         }
+        if !library.budget.spend(if stays { 0 } else { (shared.len() + tail.len()) * own.len() * size_of::<Step>() }) {
+            return Err(Budget::fault());
+        }
         for (index, own) in own.into_iter().enumerate() {
             flows.push((
                 stage,
@@ -189,7 +204,7 @@ pub(super) fn translate(work: &mut Work<'_>, operations: Vec<Translated<'_>>) ->
         endpoints::config(work)["endpoint_type"].is("default"),
         data["type"] == "SOAP",
     );
-    let translated = translator.translate(&flows);
+    let translated = translator.translate(&flows, library.budget)?;
 
     let unfinished = work.out.findings.blockers().flat_map(|it| stand_in(&it.place, &it.text)).take(20);
     work.api["policies"] = json!({"request": unfinished.chain(work.checks.drain(..)).collect::<Vec<_>>()});

@@ -102,8 +102,12 @@ impl Catalog {
             }
             let folder = format!("APIs/{}", label.replace(' ', "-"));
             let within = |fault: Fault| Fault { file: Some(format!("{folder}/{}", member.file)), ..fault };
+            let ahead = ahead.to_mut();
+            let stored = ahead.stored_members.remove(&drawgate_model::name_key(&label));
+            ahead.team = stored.as_ref().map_or(self.team.clone(), |api| api.team.clone());
             let Translation { manifests, findings } =
-                ahead.to_mut().translate_project(member, false, None).map_err(within)?;
+                ahead.translate_project(member, false, stored.as_ref()).map_err(within)?;
+            ahead.team = self.team.clone();
             all.manifests.extend(manifests);
             for mut finding in findings.0 {
                 finding.place.file = format!("{folder}/{}", finding.place.file);

@@ -79,7 +79,7 @@ fn protect(work: &mut Work<'_>, field: &str, written: &Value, operation: &mut Va
         vec![refusal(when.into(), 401, json!({"code": "900905", "message": message, "description": message}))]
     };
     match written["authType"].as_str() {
-        Some("None") if work.api["auth"] == json!(["mutual-tls"]) => return Vec::new(),
+        Some("None") if needs_certificate(work) => return Vec::new(),
         Some("None") => {
             operation["auth"] = json!(["none"]);
             work.api["anonymous_limits"] =
@@ -121,8 +121,9 @@ fn of_graphql<'w>(work: &mut Work<'w>) -> Vec<Translated<'w>> {
     }
     work.note("type", "queries pass unread: they are not checked against the schema, nor for depth or complexity");
     let one = |method: &str| {
-        let operation =
-            crate::loose::without_nulls(json!({"method": method, "path": "/", "auth": is_open.then_some(["none"])}));
+        let operation = crate::loose::without_nulls(
+            json!({"method": method, "path": "/", "auth": (is_open && !needs_certificate(work)).then_some(["none"])}),
+        );
         Translated { operation, checks: Vec::new(), written: &Value::Null, field: "operations".into() }
     };
     vec![one("POST"), one("GET")]
@@ -131,23 +132,36 @@ fn of_graphql<'w>(work: &mut Work<'w>) -> Vec<Translated<'w>> {
 fn of_product<'w>(work: &mut Work<'w>) -> Vec<Translated<'w>> {
     let mut all = Vec::new();
     for (index, member) in work.data["apis"].list().iter().enumerate() {
-        let (field, label) =
-            (format!("apis[{index}]"), ["name", "version"].map(|it| member[it].text().unwrap_or_default()).join(" "));
-        if work.catalog.apis.get(&name_key(&label)) == Some(&true) {
+        let (field, label) = (format!("apis[{index}]"), crate::project::label(member));
+        let outline = work.catalog.apis.get(&name_key(&label)).copied().unwrap_or_default();
+        if outline.is_unfinished {
             work.block(&field, format!("the member {} is not translated whole", excerpt(&label)));
         }
         for written in member["operations"].list() {
             let from = json!({"api": member["name"], "version": member["version"]});
-            let operation =
+            let mut operation =
                 json!({"method": written["verb"], "path": path(work, &field, &written["target"]), "from": from});
-            if written["authType"] == "None" {
-                protect(work, &field, written, &mut json!({}));
+            let checks = protect(work, &field, written, &mut operation);
+            // It is open only if both the product and the member say so.
+            let is_open = operation["auth"].take().is_array();
+            if !is_open && outline.is_partly_open {
+                operation["auth"] = work.api["auth"].clone();
             }
-            all.push(Translated { operation, checks: Vec::new(), written: &Value::Null, field: field.clone() });
+            all.push(Translated {
+                operation: crate::loose::without_nulls(operation),
+                checks,
+                written: &Value::Null,
+                field: field.clone(),
+            });
         }
     }
     if all.is_empty() {
         work.block("apis", "the product has no operations");
     }
     all
+}
+
+/// Then WSO2 asks for it also on an operation that has no other security.
+fn needs_certificate(work: &Work<'_>) -> bool {
+    work.api["auth"] == json!(["mutual-tls"])
 }

@@ -1,7 +1,10 @@
 //! Applies to a stored API only what was changed in its API object, so that all else stays.
 
+use std::collections::HashMap;
+
 use drawgate_document::Fault;
-use drawgate_model::manifest::{Api, Manifest};
+use drawgate_model::manifest::{Api, Auth, Manifest, Operation};
+use drawgate_openapi::path_shape;
 use serde_json::{Map, Value, json};
 
 use crate::loose::Loose;
@@ -10,8 +13,22 @@ use crate::loose::Loose;
 pub(crate) fn merged(before: &Api, after: Api, present: &Api) -> Result<Api, Fault> {
     let comparable = |api: &Api| json!(Api { openapi: None, documents: None, logo: None, ..api.clone() });
     let merged = three_way("", &comparable(before), &comparable(&after), &comparable(present));
-    let api: Api = serde_json::from_value(merged)
+    let mut api: Api = serde_json::from_value(merged)
         .map_err(|error| Fault::new(format!("the change does not fit the stored API: {error}")))?;
+
+    // WSO2 has no open API, only open operations. So one that came back secured must not inherit `none`.
+    if api.auth.contains(&Auth::None) {
+        let key = |it: &Operation| path_shape(&it.label());
+        let secured: HashMap<_, _> = after
+            .operations()
+            .iter()
+            .map(|it| (key(it), after.auth_of(it)))
+            .filter(|(_, auth)| !auth.contains(&Auth::None))
+            .collect();
+        for operation in api.operations.iter_mut().flatten().filter(|it| it.auth.is_none()) {
+            operation.auth = secured.get(&key(operation)).map(|auth| (*auth).clone());
+        }
+    }
 
     let mut environments = present.environments.clone();
     environments.values_mut().for_each(|placement| placement.deploy = Some(false));
@@ -35,23 +52,19 @@ fn three_way(field: &str, before: &Value, after: &Value, present: &Value) -> Val
     match after {
         _ if before == after => present.clone(),
         Value::Array(operations) if field == "operations" => {
-            let find = |all: &'_ Value, wanted: &Value| {
-                let on_path = || all.list().iter().filter(|it| it["path"] == wanted["path"]);
-                on_path()
-                    .find(|it| it["method"] == wanted["method"])
-                    .or(on_path().find(|it| it["method"] == "*"))
-                    .cloned()
+            let (of_before, of_after, of_present) = (by_route(before), by_route(after), by_route(present));
+            let operation = |after: &Value| {
+                let (path, method) = route(after);
+                let find = |all: &Routes<'_>| {
+                    all.get(&(path.clone(), method.clone()))
+                        .or(all.get(&(path.clone(), "*".into())))
+                        .map(|it| (*it).clone())
+                };
+                let Some((before, mut present)) = find(&of_before).zip(find(&of_present)) else { return after.clone() };
+                present["method"] = after["method"].clone();
+                three_way("operation", &before, after, &present)
             };
-            let operation = |after: &Value| match find(before, after).zip(find(present, after)) {
-                Some((before, mut present)) => {
-                    present["method"] = after["method"].clone();
-                    three_way("operation", &before, after, &present)
-                }
-                None => after.clone(),
-            };
-            let is_shadowed =
-                |it: &Value| operations.iter().any(|own| own["path"] == it["path"] && own["method"] == it["method"]);
-            let closed = present.list().iter().filter(|it| it["closed"] == true && !is_shadowed(it));
+            let closed = present.list().iter().filter(|it| it["closed"] == true && !of_after.contains_key(&route(it)));
             operations.iter().map(operation).chain(closed.cloned()).collect()
         }
         _ if is_map(after)
@@ -69,4 +82,15 @@ fn three_way(field: &str, before: &Value, after: &Value, present: &Value) -> Val
         }
         _ => after.clone(),
     }
+}
+
+type Routes<'v> = HashMap<(String, String), &'v Value>;
+
+/// An operation stays the same one when a parameter is renamed.
+fn route(operation: &Value) -> (String, String) {
+    (path_shape(&operation["path"].text().unwrap_or_default()), operation["method"].text().unwrap_or_default())
+}
+
+fn by_route(operations: &Value) -> Routes<'_> {
+    operations.list().iter().map(|it| (route(it), it)).collect()
 }

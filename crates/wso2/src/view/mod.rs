@@ -22,8 +22,11 @@ pub(crate) const FILE_PREFIX: &str = "wso2/";
 const LIVE: [&str; 5] = ["name", "version", "context", "lifeCycleStatus", "scopes"];
 /// They all become policies, so none is true once any policy is changed.
 const MEDIATED: [&str; 6] = ["operations", "apiPolicies", "mediationPolicies", "transport", "audiences", "type"];
-const SECRETS: [&str; 7] =
-    ["password", "clientSecret", "apiKeyValue", "amznSecretKey", "amznAccessKey", "proxyPassword", "customParameters"];
+/// All that is kept of an `endpointConfig`. Any other field may hold a secret.
+const NO_SECRETS: &str = "endpoint_type http ws production_endpoints sandbox_endpoints production_failovers sandbox_failovers url \
+    template_not_supported config format optimize actionDuration actionSelect factor suspendDuration suspendMaxDuration suspendErrorCode \
+    retryTimeOut retryDelay retryErroCode algoClassName algoCombo failOver sessionManagement sessionTimeOut endpoint_security production \
+    sandbox enabled type username grantType tokenUrl clientId apiKeyIdentifier apiKeyIdentifierType";
 
 /// One with operations of its own is shown as an API, since WSO2's products have none.
 pub(crate) fn is_product(api: &Api) -> bool {
@@ -43,12 +46,18 @@ fn fingerprint(field: &str, derived: &Value) -> String {
     drawgate_tokens::to_hex(&drawgate_tokens::digest(parts.concat().to_lowercase().as_bytes())[..4])
 }
 
-fn hidden(mut value: Value, names: &[&str]) -> Value {
-    if let Some(members) = value.as_object_mut() {
-        members.retain(|name, _| !names.contains(&name.as_str()));
-        members.values_mut().for_each(|member| *member = hidden(member.take(), names));
+fn hidden(value: Value, names: &[&str]) -> Value {
+    retained(value, &|name| !names.contains(&name))
+}
+
+fn retained(value: Value, stays: &dyn Fn(&str) -> bool) -> Value {
+    match value {
+        Value::Object(members) => {
+            members.into_iter().filter(|(name, _)| stays(name)).map(|(name, it)| (name, retained(it, stays))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(|item| retained(item, stays)).collect(),
+        other => other,
     }
-    value
 }
 
 /// Notes on the API what `data` says and the manifest does not.
@@ -57,7 +66,7 @@ pub(crate) fn keep(data: &Value, api: &mut Api, catalog: &Catalog) {
     for (field, value) in data.as_object().into_iter().flatten().filter(|(field, _)| !LIVE.contains(&field.as_str())) {
         let mut value = value.clone();
         if field == "endpointConfig" {
-            value = hidden(value, &SECRETS);
+            value = retained(value, &|name| NO_SECRETS.split(' ').any(|known| known == name));
             // Only a sign-in that could not be translated needs keeping.
             let translated = |kind: &String| derived[field]["endpoint_security"].get(kind).is_some();
             if let Some(all) = value.get_mut("endpoint_security").and_then(Value::as_object_mut) {

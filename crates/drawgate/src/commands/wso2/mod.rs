@@ -93,6 +93,7 @@ pub async fn import(client: &Client, arguments: Wso2Import) -> Result<Output> {
 
 async fn read_catalog(client: &Client, whole: bool) -> Result<Catalog> {
     let (mut catalog, later) = (Catalog::new(Clock::system().now()), Catalog::LATER_NEEDS.map(|kind| (kind, "")));
+    catalog.importer = serde_json::from_value(client.get("/me", &[]).await?["name"].clone())?;
     for (kind, search) in Catalog::NEEDS.into_iter().chain(later.into_iter().filter(|_| whole)) {
         for item in client.list(collection(kind), &[("q", search.into())]).await? {
             let manifest = Manifest::read(Node::from_json(&item, Position { line: 1, column: 1 }), Some(kind));

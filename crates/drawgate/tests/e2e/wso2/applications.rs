@@ -166,6 +166,8 @@ fn tokens_and_api_keys_that_wso2_issued_stay_valid() {
         (by_key(&other.key.sign(json!({}), &claims)), "401 900901"),
         (by_key(&other.key.sign(json!({}), &with(claims.clone(), json!({"iss": other.server.url})))), "401 900901"),
         (by_key(&token("default")), "401 900901"),
+        (by_key(&old.key.sign(json!({}), &json!([1]))), "401 900901"),
+        (server.call("GET /shop/1/").bearer(&old.key.sign(json!({}), &json!(7))), "401 900901"),
         (server.call("GET /shop/1/").bearer(&key(json!({}))), "401 900901"),
         (server.call("GET /shop/1/audit").header("apikey", &key(json!({"scope": "audit"}))), "403 900910"),
         (server.call("GET /old/1/").header("apikey", &key(json!({}))), "401 900902"),
@@ -175,4 +177,22 @@ fn tokens_and_api_keys_that_wso2_issued_stay_valid() {
     }
     server.run("issuer revoke-token old k1").ok();
     assert_eq!(code(by_key(&key(json!({})))), "401 900901");
+}
+
+#[test]
+fn an_application_gains_nothing_by_the_move() {
+    let server = Server::start();
+    server.import("shop", &project("shop", "http://127.0.0.1:1", json!({})));
+    let key = |kind: &str, secret: &str, seconds: u32| {
+        let properties = json!({"application_access_token_expiry_time": seconds});
+        json!({"keyType": kind, "consumerKey": kind, "consumerSecret": secret, "supportedGrantTypes": ["implicit"], "additionalProperties": properties})
+    };
+    let about = json!({"name": "app", "owner": "STAFF/ada", "status": "REJECTED", "keys": [key("PRODUCTION", SECRET, 60), key("SANDBOX", "short!", 9000)]});
+    let export = json!({"applicationInfo": about, "subscribedAPIs": [{"apiId": {"apiName": "shop", "version": "1"}}]});
+    let report = server.import("app", &[data("application.yaml", "application", export)]);
+    assert_has(&report, &["incomplete  ", "its owner is `ada@STAFF`", "fewer than 16 characters"]);
+    let stored = server.rest("GET /applications?name=app").send().json()["items"][0].take();
+    assert_eq!((&stored["grants"], text(&stored["tokens"], "lifetime")), (&json!([]), "1m"));
+    let subscriptions = format!("GET /applications/{}/subscriptions", text(&stored, "id"));
+    assert_eq!(server.rest(&subscriptions).send().json()["items"][0]["status"], "rejected");
 }

@@ -289,6 +289,10 @@ fn what_cannot_be_translated_is_listed_by_line_and_never_passes_undone() {
         ),
         ("\n<script language='js'>x()</script>", 2, "a script cannot be run"),
         ("<enrich/>", 1, "the mediator <enrich>"),
+        ("<sequence onError='other'><log/></sequence>", 1, "`onError`"),
+        ("<property name='TRANSPORT_HEADERS' action='remove' scope='axis2'/>", 1, "`TRANSPORT_HEADERS`"),
+        ("<property name='OUT_ONLY' value='true'/>", 1, "`OUT_ONLY`"),
+        ("<filter xpath='//xformValues/a'/>", 1, "an XPath reads only XML"),
         (
             "\n\n<header name='A' scope='transport' expression='translate($trp:A, 1, 2)'/>",
             3,
@@ -332,5 +336,83 @@ fn what_cannot_be_translated_is_listed_by_line_and_never_passes_undone() {
         (server.call("GET /a0/1/7").header("A", "1").send().status(), backend.last().header("x-signed")),
         (200, Some("yes"))
     );
-    assert_eq!((server.call("GET /a5/1/7").send().status(), backend.last().header("a")), (200, Some("hush")));
+    assert_eq!((server.call("GET /a9/1/7").send().status(), backend.last().header("a")), (200, Some("hush")));
+}
+
+#[test]
+fn values_keep_the_types_and_the_time_that_they_have_in_synapse() {
+    let (backend, server) = (Backend::echo(), Server::start());
+    let request = r#"<property name="on" value="false" type="BOOLEAN"/><filter xpath="$ctx:on"><respond/></filter>
+        <log level="custom"><property name="a" expression="json-eval($.a)"/><property name="b" expression="//b"/></log>
+        <property name="REST_URL_POSTFIX" scope="axis2" action="remove"/><property name="HTTP_METHOD" scope="axis2" value="PUT"/>
+        <in><header name="X-Called" scope="transport" expression="concat($ctx:REST_METHOD, ' ', $ctx:REST_SUB_REQUEST_PATH)"/></in><out><enrich/></out>
+        {% if most > 9 %}<header name="X-Cut" scope="transport" expression="concat(substring(normalize-space($trp:X-In), 2, 3), substring('ab', 2, 9), substring('ab', 5))"/>{% endif %}
+        <payloadFactory media-type="json"><format>[$1, $2, $3, $4, "$1"]</format>
+        <args><arg expression="$ctx:uri.var.id"/><arg expression="$trp:X-Price"/><arg expression="$trp:X-On"/><arg expression="$trp:X-Code"/></args></payloadFactory>"#;
+    let response = r#"<header name="X-Called" scope="transport" expression="concat($ctx:REST_METHOD, ' ', $ctx:REST_FULL_REQUEST_PATH)"/>"#;
+    let mut files = mediated(
+        "a",
+        &format!("{}/base", backend.url),
+        &[("request", &[request]), ("response", &[response])],
+        json!({}),
+    );
+    files
+        .push(file("Policies/request0_v1.yaml", "policyAttributes: [{name: most, type: Integer, defaultValue: '10'}]"));
+    serve(&server, "a", files);
+    let headers =
+        [("X-In", "ab    cd"), ("X-Price", "1.5"), ("X-On", "true"), ("X-Code", "007"), ("Content-Type", "text/plain")];
+    let reply = headers
+        .into_iter()
+        .fold(server.call("POST /a/1/7?q=1"), |call, (name, value)| call.header(name, value))
+        .body("neither")
+        .send();
+    let seen = backend.last();
+    assert_eq!((&seen.line[..], seen.json()), ("PUT /base HTTP/1.1", json!([7, 1.5, true, "007", "7"])));
+    assert_eq!(
+        [seen.header("x-called"), reply.header("x-called"), seen.header("x-cut")],
+        [Some("POST /7?q=1"), Some("POST /a/1/7?q=1"), Some("b cb")]
+    );
+
+    let sequence = |flow: &str| {
+        file(
+            &format!("Sequences/{flow}-sequence/Custom/a.xml"),
+            format!("<sequence name='a'><header name='X-Flow' value='{flow}' scope='transport'/></sequence>"),
+        )
+    };
+    let named = json!({"mediationPolicies": [{"name": "a", "type": "IN"}, {"name": "a", "type": "OUT"}]});
+    let of_json = "<header name='X-A' scope='transport' expression='//jsonObject/a/b'/>";
+    serve(
+        &server,
+        "b",
+        [mediated("b", &backend.url, &[("request", &[of_json])], named), ["in", "out"].map(sequence).into()].concat(),
+    );
+    let (reply, seen) = (server.call("POST /b/1/7").json(json!({"a": {"b": 2}})).send(), backend.last());
+    assert_eq!(
+        [seen.header("x-flow"), reply.header("x-flow"), seen.header("x-a")],
+        [Some("in"), Some("out"), Some("2")]
+    );
+}
+
+#[test]
+fn a_small_project_cannot_grow_without_bound() {
+    let server = Server::start();
+    let wide = format!("<header name='A' scope='transport' value='{}'/>", "a".repeat(900_000));
+    let operations: Vec<_> = (0..200)
+        .map(|index| json!({"target": format!("/{index}"), "verb": "GET", "authType": "Application"}))
+        .collect();
+    let shared = json!({"operations": operations, "apiPolicies": {"request": [{"policyName": "request0"}]}});
+    server.put("all/wide", &mediated("wide", "http://127.0.0.1:1", &[("request", &[&wide])], shared));
+    let doubling =
+        |level: u32| file(&format!("Sequences/s{level}.xml"), format!("<sequence key='s{}'/>", level + 1).repeat(2));
+    let deep = mediated("deep", "http://127.0.0.1:1", &[("request", &["<sequence key='s0'/>"])], json!({}));
+    server.put(
+        "all/deep",
+        &[deep, (0..30).map(doubling).collect(), vec![file("Sequences/s30.xml", "<description/>")]].concat(),
+    );
+    server.run("wso2 import all").fails_with(&[
+        "deep: api.yaml: its mediation",
+        "wide: api.yaml: its mediation",
+        "the limit of 32 MiB",
+    ]);
+    assert!(server.api_names().is_empty());
 }

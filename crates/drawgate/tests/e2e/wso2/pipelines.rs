@@ -577,3 +577,73 @@ fn the_calls_are_off_at_first_and_have_our_own_permissions() {
         );
     }
 }
+
+#[test]
+fn a_change_never_leaves_an_api_more_open_than_it_says() {
+    let backend = Backend::echo();
+    let marked = "policies: {request: [{set-header: {name: X-Ours, value: '1'}}]}";
+    let manifests = [
+        api(
+            "open",
+            &backend,
+            &format!("auth: [none], {marked}, operations: [{{method: GET, path: /a}}, {{method: GET, path: /b}}]"),
+        ),
+        api("shop", &backend, "approval: true, operations: [{method: GET, path: '/{id}', limits: [{concurrent: 3}]}]"),
+    ];
+    let server = start(&manifests.concat());
+    let pipeline = Pipeline::new(&server, "admin", APICTL);
+    let change = |name: &str, field: &str, value: &str| {
+        let id = text(&server.stored(name), "id").to_owned();
+        let mut shown = pipeline.get(&format!("{P}/apis/{id}"));
+        shown["operations"][0][field] = value.into();
+        shown["endpointConfig"]["production_failovers"] = json!([{"proxy": {"token": "hush-hush"}}]);
+        pipeline.json(&format!("PUT {P}/apis/{id}"), 200, shown);
+        pipeline.deploy(&id);
+    };
+    change("open", "authType", "Application & Application User");
+    assert_eq!(
+        ["a", "b"].map(|path| server.call(&format!("GET /open/1/{path}")).verdict()),
+        ["401 missing-credentials", "200"]
+    );
+    let reply = pipeline.import("overwrite=true", 200, &deployed(project("open", &backend.url, json!({}))));
+    assert_has(&reply.to_string(), &["take the place of those that were written in Drawgate"]);
+    assert_eq!(server.call("GET /open/1/b").verdict(), "401 missing-credentials");
+    change("shop", "target", "/{number}");
+    let stored = server.stored("shop");
+    assert_eq!(stored["operations"], json!([{"method": "GET", "path": "/{number}", "limits": [{"concurrent": 3}]}]));
+    assert!(!stored.to_string().contains("hush-hush"), "{stored}");
+
+    let operations = json!([{"target": "/{id}", "verb": "GET"}]);
+    let product = json!({"name": "bundle", "context": "/bundle", "policies": ["Gold"], "apis": [{"name": "shop", "version": "1", "operations": operations}]});
+    let member = |name: &str| {
+        data(
+            &format!("APIs/{name}-1/api.yaml"),
+            "api",
+            object(name, "http://127.0.0.1:1", json!({"operations": operations})),
+        )
+    };
+    let archive = deployed(vec![data("api_product.yaml", "api_product", product), member("shop"), member("open")]);
+    let before = server.stored("open");
+    let reply =
+        pipeline.upload(&format!("POST {P}/api-products/import?overwriteAPIs=true"), 200, &[("file", &archive)]);
+    assert_has(&reply.to_string(), &["APIs/open-1/", "the product does not name it"]);
+    let stored = server.stored("shop");
+    assert_eq!(
+        (server.stored("open"), &stored["approval"], text(&stored["backend"], "url")),
+        (before, &json!(true), "http://127.0.0.1:1")
+    );
+
+    let ada = Pipeline::new(&server, "ada", APICTL);
+    let application =
+        ada.json(&format!("POST {D}/applications"), 201, json!({"name": "mine", "throttlingPolicy": "Unlimited"}));
+    let at = format!("{D}/applications/{}", text(&application, "applicationId"));
+    ada.json(
+        &format!("POST {at}/generate-keys"),
+        200,
+        json!({"keyType": "PRODUCTION", "grantTypesToBeSupported": ["client_credentials"]}),
+    );
+    assert_eq!(
+        [&ada, &pipeline].map(|it| it.get(&format!("{at}/keys/PRODUCTION"))["consumerSecret"].is_string()),
+        [true, false]
+    );
+}

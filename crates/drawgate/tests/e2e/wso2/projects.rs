@@ -216,6 +216,14 @@ fn certificates_secure_the_backend_and_admit_their_holders() {
     };
     let partner = json!([{"alias": "partner", "certificate": "c.crt", "tierName": "Silver"}]);
     server.put("all/one", &files("one", partner.clone()));
+    let printed = server.json("wso2 import all/one --dry-run");
+    let holder = printed["manifests"].as_array().unwrap().iter().find(|it| it["kind"] == "Application").unwrap();
+    server
+        .apply(
+            &[user("eve", "subscriber"), format!("---\n{{kind: Application, owner: eve, name: {}}}", holder["name"])]
+                .concat(),
+        )
+        .ok();
     server.import(
         "all",
         &files("two", partner).into_iter().map(|(path, it)| (format!("two/{path}"), it)).collect::<Files>(),
@@ -234,6 +242,9 @@ fn certificates_secure_the_backend_and_admit_their_holders() {
         [call("GET /one/1/a"), call("GET /two/1/a"), server.call("GET /one/1/a").verdict()],
         ["200", "200", "401 missing-credentials"]
     );
+    let of_eve = server.rest("GET /applications?owner=eve").send().json()["items"][0]["id"].take();
+    let subscriptions = format!("GET /applications/{}/subscriptions", of_eve.as_str().unwrap());
+    assert_eq!(server.rest(&subscriptions).send().json()["items"], json!([]));
     server.import("all/one", &files("one", json!([])));
     assert_eq!([call("GET /one/1/a"), call("GET /two/1/a")], ["403 not-subscribed", "200"]);
 }
@@ -321,4 +332,47 @@ fn what_has_no_counterpart_holds_the_api_back_and_is_named() {
     server.apply("{kind: Secret, name: a10 1 backend, value: p}\n---\n{kind: Plan, name: Platinum}").ok();
     assert_eq!(server.json("wso2 import all")["counts"]["imported"], 2);
     assert_eq!(server.call("GET /a10/1/x").bearer(&server.subscriber(&["a10"])).verdict(), "200");
+}
+
+#[test]
+fn an_operation_is_open_only_where_all_that_speak_of_it_say_so() {
+    let (backend, server) = (Backend::echo(), Server::start());
+    let operation = |target: &str, auth: &str| json!({"target": target, "verb": "GET", "authType": auth});
+    let (open, by_certificate) =
+        ([operation("/a", "None"), operation("/b", "None")], json!(["mutualssl", "mutualssl_mandatory"]));
+    let product = |name: &str, operations: Value, scheme: &Value| {
+        let apis = json!([{"name": "shop", "version": "1", "operations": operations}]);
+        let product = json!({"name": name, "context": format!("/{name}"), "version": "1", "state": "PUBLISHED", "securityScheme": scheme, "apis": apis});
+        server.put(&format!("all/{name}"), &[data("api_product.yaml", "api_product", product)]);
+    };
+    server.put("all/shop", &project("shop", &backend.url, json!({"operations": open})));
+    let fields = json!({"type": "GRAPHQL", "securityScheme": by_certificate, "operations": [{"target": "hero", "verb": "QUERY", "authType": "None"}]});
+    server.put("all/graph", &project("graph", &backend.url, fields));
+    product("half", json!([open[0], operation("/b", "Any")]), &Value::Null);
+    product("mutual", json!(open), &by_certificate);
+    server.run("wso2 import all").ok();
+    let statuses = ["half/1/a", "half/1/b", "mutual/1/a", "graph/1/"]
+        .map(|path| server.call(&format!("GET /{path}")).send().status());
+    assert_eq!(statuses, [200, 401, 401, 401]);
+}
+
+#[test]
+fn a_slip_in_the_parameters_is_named() {
+    let server = Server::start();
+    server.put("shop", &project("shop", "http://127.0.0.1:1", json!({})));
+    let import = |configs: &str| {
+        server.setup.write("params.yaml", format!("environments: [{{name: a, configs: {{{configs}}}}}]"));
+        server.run("wso2 import shop --params params.yaml --force")
+    };
+    for (configs, words) in [
+        ("endpoints: {production: {uri: 'http://127.0.0.1:2'}}", "`uri` in `endpoints` is unknown; did you mean `url`"),
+        ("failoverEndpoints: {production: {url: 'http://127.0.0.1:2'}}", "needs `endpointRoutingPolicy: failover`"),
+        ("security: {production: {username: u, password: p}}", "`security` needs `enabled: true`"),
+    ] {
+        assert_has(&import(configs).ok(), &["1 unpublished", words]);
+    }
+    import("endpoints: {production: {url: $URL}}").fails_with(&["is no host"]);
+    assert_has(&import("endpoints: {sandbox: {url: 'http://127.0.0.1:2'}}").ok(), &["it gives no production endpoint"]);
+    import("endpoints: {production: null, sandbox: {url: null}}").ok();
+    assert_eq!(server.stored("shop")["backend"]["url"], "http://127.0.0.1:1");
 }
