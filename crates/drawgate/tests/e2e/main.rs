@@ -9,6 +9,7 @@ mod authorization;
 mod backends;
 mod backup;
 mod balancing;
+mod bench;
 mod bodies;
 mod cache;
 mod calls;
