@@ -90,7 +90,10 @@ where
 }
 
 pub(crate) async fn read_upload(call: &Call<'_>, upload: &mut Upload) -> Result<Bytes, Refusal> {
-    if let Upload::Whole(bytes) = upload {
+    call.flight.meter_unread_upload();
+    if let Upload::Whole(bytes) = upload
+        && bytes.len() <= SMALL
+    {
         let limit = call.worker().shared.config.max_buffered_body;
         return Some(std::mem::take(bytes)).filter(|bytes| bytes.len() <= limit).ok_or(Refusal::TooLarge(limit));
     }

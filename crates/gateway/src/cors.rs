@@ -14,8 +14,16 @@ use crate::headers::members;
 use crate::refusal::Refusal;
 
 /// A page needs these to make sense of the gateway's own replies.
-const OWN_HEADERS: [&str; 6] =
-    ["X-Request-Id", "Retry-After", "RateLimit", "RateLimit-Policy", "WWW-Authenticate", "Deprecation"];
+const OWN_HEADERS: [&str; 8] = [
+    "X-Request-Id",
+    "Retry-After",
+    "RateLimit",
+    "RateLimit-Policy",
+    "WWW-Authenticate",
+    "Deprecation",
+    "Sunset",
+    "Cache-Status",
+];
 
 pub(crate) struct Cors {
     written: manifest::Cors,

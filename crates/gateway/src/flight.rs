@@ -72,6 +72,8 @@ pub(crate) struct Flight {
     pub head: Head,
     pub record: Record,
     pub has_upload: bool,
+    /// The length of a body that came with its head. Like any other, it counts only once something reads it.
+    pub unread_upload: Cell<usize>,
     /// A gRPC caller may be silent for long, and is then idle rather than slow.
     pub is_grpc: Cell<bool>,
     pub idle_timeout: Cell<Duration>,
@@ -117,6 +119,7 @@ impl Flight {
             head,
             record,
             has_upload: !request.body().is_end_stream(),
+            unread_upload: Cell::new(0),
             is_grpc: Cell::new(false),
             idle_timeout: Cell::new(peer.worker.shared.config.body_timeout),
             credential: OnceCell::new(),
@@ -168,6 +171,10 @@ impl Flight {
             Side::Reply => &mut sample.bytes_out,
         } += bytes as u64;
         self.bytes.set(self.bytes.get() + bytes as u64);
+    }
+
+    pub(crate) fn meter_unread_upload(&self) {
+        self.meter(Side::Upload, self.unread_upload.take());
     }
 
     fn settle(&self, is_over: bool) {

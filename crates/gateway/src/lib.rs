@@ -35,6 +35,7 @@ mod tokens;
 
 mod validate;
 mod vault;
+mod wire;
 mod worker;
 
 use std::io;

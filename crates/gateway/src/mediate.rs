@@ -310,7 +310,7 @@ async fn call_out(scene: &Scene<'_>, out: &CallOut) -> Result<Message, Refusal> 
 
     // The reply that is on its way to the caller keeps its own supervision.
     let (flight, backend) = (call.flight, scene.api.backend(scene.kind(), Some(out.backend))?);
-    let before = (flight.idle_timeout.get(), flight.is_grpc.get());
+    let before = (flight.idle_timeout.get(), flight.is_grpc.get(), flight.unread_upload.take());
     let reply = async {
         let (head, body) = relay::relay(scene, &call, backend, request, &out.path, None).await?.into_parts();
         Ok(Message {
@@ -322,5 +322,6 @@ async fn call_out(scene: &Scene<'_>, out: &CallOut) -> Result<Message, Refusal> 
     let reply = reply.await;
     flight.idle_timeout.set(before.0);
     flight.is_grpc.set(before.1);
+    flight.unread_upload.set(before.2);
     reply
 }

@@ -66,6 +66,17 @@ pub(crate) fn handle(
     respond(flight, traits, request)
 }
 
+/// For a request that has come in one piece.
+pub(crate) fn handle_arrived(
+    peer: Rc<Peer>,
+    mut request: Box<Request<Upload>>,
+) -> impl Future<Output = Result<Response<Reply>, Infallible>> {
+    let traits = headers::screen(&mut request, &peer);
+    let flight = Flight::begin(peer, &mut request, traits.authority.clone());
+    flight.unread_upload.set(request.body().at_hand().map_or(0, <[u8]>::len));
+    respond(flight, traits, request)
+}
+
 /// For a request that comes from control rather than from a socket.
 pub(crate) fn handle_whole(
     peer: Rc<Peer>,
@@ -111,11 +122,15 @@ async fn respond(
         reply.headers_mut().insert(name, value.clone());
     }
     reply.headers_mut().entry(&request_id::HEADER).or_insert_with(|| id.clone());
-    // gRPC has its refusals in a 200.
+    // What follows a request that could not be read is not to be trusted.
+    if traits.flaw.is_some() && !flight.peer.is_http2.get() {
+        reply.headers_mut().insert(http::header::CONNECTION, HeaderValue::from_static("close"));
+    }
     let config = &call.worker().shared.config;
     if crate::dialect::is_spoken(config, api.map(|api| &**api)) {
         reply.headers_mut().entry(config.dialect.request_id).or_insert_with(|| id.clone());
     }
+    // gRPC has its refusals in a 200.
     let hides_refusal = traits.is_grpc && flight.record.sample.borrow().refusal.is_some();
     flight.record.stop((!hides_refusal).then_some(reply.status()));
     Ok(reply)

@@ -23,6 +23,7 @@ use crate::request_id::RequestIds;
 use crate::shared::Shared;
 use crate::snapshot::Snapshot;
 use crate::tokens::Connections;
+use crate::wire::Outbox;
 
 /// Asking the system for events less often than Tokio would lets a batch of requests finish first.
 const TASKS_PER_POLL: u32 = 255;
@@ -33,6 +34,7 @@ const TICKS_PER_ROUND: u64 = 5;
 pub(crate) struct Worker {
     pub shared: Arc<Shared>,
     pub pools: Pools,
+    pub outbox: Rc<Outbox>,
     /// In the order of `cluster.keys`.
     pub key_managers: Vec<Connections>,
     pub request_ids: RequestIds,
@@ -79,16 +81,21 @@ pub(crate) fn spawn(
         };
         report.send(Ok(())).ok();
         let (snapshot, now) = (RefCell::new(Rc::new(Held(shared.snapshot.load_full()))), Cell::new(Instant::now()));
+        let outbox = runtime.block_on(async { Outbox::start() });
         let worker = Worker {
             key_managers: Connections::for_worker(index, &shared.config),
             shared,
-            pools: Pools::default(),
+            pools: Pools::new(outbox.clone()),
+            outbox: outbox.clone(),
             request_ids: RequestIds::new(),
             now,
             index,
             snapshot,
         };
-        runtime.block_on(run(Rc::new(worker), inbox, jobs));
+        runtime.block_on(async {
+            run(Rc::new(worker), inbox, jobs).await;
+            outbox.send();
+        });
         runtime.shutdown_background();
     })?;
     started.recv().map_err(io::Error::other)??;

@@ -10,6 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
+use crate::stream::Stream;
 use crate::{BadPem, Forbidden, client_config};
 
 pub trait Io: AsyncRead + AsyncWrite + Unpin + Send {}
@@ -35,23 +36,38 @@ pub enum ConnectError {
 /// For a URL that the person at the keyboard chose, so with the system's resolver and no rules.
 pub async fn connect(url: &HttpUrl, ca: Option<&[u8]>) -> Result<Box<dyn Io>, ConnectError> {
     let tls = if url.tls { Some((Arc::new(client_config(ca, None)?), server_name(&url.host)?)) } else { None };
-    establish(TcpStream::connect((url.host.as_str(), url.port)).await?, tls).await
+    establish(TcpStream::connect((url.host.as_str(), url.port)).await?, tls, Stream).await.map(Established::boxed)
 }
 
 pub(crate) fn server_name(host: &str) -> Result<ServerName<'static>, ConnectError> {
     ServerName::try_from(host.to_owned()).map_err(|bad| ConnectError::Tls(io::Error::other(bad)))
 }
 
-pub(crate) async fn establish(
+/// A connection over a socket of the caller's own kind.
+pub enum Established<S> {
+    Plain(S),
+    Tls(Box<tokio_rustls::client::TlsStream<S>>),
+}
+
+impl Established<Stream> {
+    pub(crate) fn boxed(self) -> Box<dyn Io> {
+        match self {
+            Self::Plain(stream) => Box::new(stream),
+            Self::Tls(stream) => stream,
+        }
+    }
+}
+
+pub(crate) async fn establish<S: AsyncRead + AsyncWrite + Unpin>(
     stream: TcpStream,
     tls: Option<(Arc<ClientConfig>, ServerName<'static>)>,
-) -> Result<Box<dyn Io>, ConnectError> {
+    wrap: impl FnOnce(TcpStream) -> S,
+) -> Result<Established<S>, ConnectError> {
     stream.set_nodelay(true)?;
-    let stream = crate::stream::Stream(stream);
     Ok(match tls {
-        Some((config, name)) => {
-            Box::new(TlsConnector::from(config).connect(name, stream).await.map_err(ConnectError::Tls)?)
-        }
-        None => Box::new(stream),
+        Some((config, name)) => Established::Tls(Box::new(
+            TlsConnector::from(config).connect(name, wrap(stream)).await.map_err(ConnectError::Tls)?,
+        )),
+        None => Established::Plain(wrap(stream)),
     })
 }

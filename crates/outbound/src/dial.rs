@@ -80,6 +80,14 @@ impl Destination {
 
     /// Tries each address, and gives the one that answered.
     pub async fn dial(&self, patience: Duration) -> Result<(Box<dyn Io>, IpAddr), ConnectError> {
+        self.dial_over(patience, crate::stream::Stream).await.map(|(io, address)| (io.boxed(), address))
+    }
+
+    pub async fn dial_over<S: tokio::io::AsyncRead + tokio::io::AsyncWrite + Unpin>(
+        &self,
+        patience: Duration,
+        wrap: impl FnOnce(TcpStream) -> S,
+    ) -> Result<(crate::Established<S>, IpAddr), ConnectError> {
         let deadline = Instant::now() + patience;
         let mut addresses =
             match (&self.host, timeout_at(deadline, self.addresses()).await.map_err(|_| ConnectError::TimedOut)??) {
@@ -97,7 +105,7 @@ impl Destination {
             match timeout(share, self.reach((*address, self.port).into())).await.unwrap_or(Err(ConnectError::TimedOut))
             {
                 Ok(stream) => {
-                    let io = timeout_at(deadline, establish(stream, self.tls.clone()))
+                    let io = timeout_at(deadline, establish(stream, self.tls.clone(), wrap))
                         .await
                         .map_err(|_| ConnectError::TimedOut)?;
                     return Ok((io?, *address));

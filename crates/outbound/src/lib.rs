@@ -11,7 +11,7 @@ mod tls;
 
 pub use certificate::{BadPem, CertificateFacts, certified_key, provider, read_certificates, read_private_key};
 pub use client::{FetchError, fetch};
-pub use connect::{ConnectError, Io, connect};
+pub use connect::{ConnectError, Established, Io, connect};
 pub use dial::{Destination, Dialer};
 pub use rules::{Forbidden, NetworkRules};
 pub use stream::poll_send;

@@ -23,7 +23,9 @@ fn the_gateways_policy_replaces_the_backends() {
         let reply = server.call("GET /a/1").header("Origin", origin).send();
         assert_eq!(reply.header("access-control-allow-origin"), allowed.then_some(origin));
         assert_eq!(
-            reply.header("access-control-expose-headers").is_some_and(|names| names.contains("X-Total")),
+            reply
+                .header("access-control-expose-headers")
+                .is_some_and(|names| ["X-Total", "Sunset"].iter().all(|name| names.contains(name))),
             allowed
         );
         assert_eq!(

@@ -15,6 +15,7 @@ mod cache;
 mod calls;
 mod change;
 mod cluster;
+mod conversations;
 mod cors;
 mod counters;
 mod databases;

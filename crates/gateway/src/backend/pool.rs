@@ -21,6 +21,7 @@ use super::direct::{Direct, Shelf};
 use super::target::{Busy, Target};
 use crate::body::{Inbound, Upload};
 use crate::edge::connection::WINDOW;
+use crate::wire::{Outbox, Wire};
 
 /// In calls of [`Pools::trim`], which come once a second.
 const IDLE_ROUNDS: u32 = 30;
@@ -52,8 +53,7 @@ pub(super) enum Speech {
     Http2,
 }
 
-#[derive(Default)]
-pub(crate) struct Pools(RefCell<HashMap<Arc<str>, Rc<Pool>>>);
+pub(crate) struct Pools(RefCell<HashMap<Arc<str>, Rc<Pool>>>, Rc<Outbox>);
 
 #[derive(Default)]
 struct Pool {
@@ -105,6 +105,9 @@ pub(crate) struct Checkout {
 }
 
 impl Pools {
+    pub(crate) fn new(outbox: Rc<Outbox>) -> Self {
+        Self(RefCell::default(), outbox)
+    }
     pub(super) async fn connect(
         &self,
         target: &Target,
@@ -124,7 +127,8 @@ impl Pools {
                 match found {
                     Some(direct) => (Connection::Direct(Some(direct)), true),
                     None => {
-                        let (io, address) = Box::pin(target.http1.dial(patience)).await?;
+                        let (io, address) =
+                            Box::pin(target.http1.dial_over(patience, |stream| Wire::new(stream, &self.1))).await?;
                         (Connection::Direct(Some(Direct::new(io, address))), false)
                     }
                 }

@@ -30,6 +30,7 @@ impl Backend {
     /// `rest` is the caller's path below the API's base.
     pub(crate) async fn send(&self, call: &Call<'_>, mut request: Outgoing, rest: &str) -> Result<Answer<'_>, Refusal> {
         self.check_method(request.method())?;
+        call.flight.meter_unread_upload();
         let speech = self.speech(call, request.body_mut());
         adapt(&mut request, speech);
         self.budget.count_call();

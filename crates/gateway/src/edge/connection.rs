@@ -15,11 +15,13 @@ use tokio::net::TcpStream;
 use tokio_rustls::LazyConfigAcceptor;
 
 use super::accept::Accepted;
-use super::socket::{LocalIo, Socket};
+use super::rewound::Rewound;
+use super::socket::{Intake, Socket};
 use super::{Order, Peer};
 use crate::pipeline;
+use crate::wire::LocalIo;
 
-const MAX_HEADERS: usize = 100;
+pub(super) const MAX_HEADERS: usize = 100;
 const MAX_STREAMS: u32 = 128;
 /// What is held for a body that the other side has not taken yet.
 pub(crate) const WINDOW: u32 = 256 << 10;
@@ -45,18 +47,26 @@ pub(crate) async fn serve(peer: Rc<Peer>, accepted: Accepted) {
 }
 
 async fn converse(peer: &Rc<Peer>, stream: std::net::TcpStream) -> Ended {
-    let socket = Socket { stream: TcpStream::from_std(stream)?, peer: peer.clone() };
-    socket.stream.set_nodelay(true)?;
-    let (is_http2, io): (_, Box<dyn LocalIo>) = if peer.tls {
-        Box::pin(shake_hands(peer, socket)).await?
+    let stream = TcpStream::from_std(stream)?;
+    stream.set_nodelay(true)?;
+    let (is_http2, mut io): (_, Box<dyn Intake>) = if peer.tls {
+        Box::pin(shake_hands(peer, Socket::new(stream, peer))).await?
     } else {
-        (starts_as_http2(&socket.stream).await?, Box::new(socket))
+        (starts_as_http2(&stream).await?, Box::new(Socket::new(stream, peer)))
     };
     peer.is_http2.set(is_http2);
-    if is_http2 { Box::pin(speak_http2(peer, io)).await } else { speak_http1(peer, io).await }
+    if is_http2 {
+        Box::pin(speak_http2(peer, io)).await
+    } else if peer.keeps_case || peer.is_surplus {
+        Box::pin(speak_http1(peer, io)).await
+    } else if let Some(unread) = super::plain::speak(peer, &mut *io).await? {
+        Box::pin(speak_http1(peer, Box::new(Rewound { unread, io }))).await
+    } else {
+        Ok(())
+    }
 }
 
-async fn shake_hands(peer: &Peer, socket: Socket) -> std::io::Result<(bool, Box<dyn LocalIo>)> {
+async fn shake_hands(peer: &Peer, socket: Socket) -> std::io::Result<(bool, Box<dyn Intake>)> {
     let (hello, shared) =
         (LazyConfigAcceptor::new(rustls::server::Acceptor::default(), socket).await?, &peer.worker.shared);
     let asks = shared.snapshot.load().asks_for_certificate(hello.client_hello().server_name());

@@ -3,6 +3,8 @@
 pub(crate) mod accept;
 pub(crate) mod connection;
 mod peer;
+mod plain;
+mod rewound;
 mod socket;
 pub(crate) mod tls;
 pub(crate) mod tunnel;

@@ -5,27 +5,73 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use bytes::Bytes;
+use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
 use super::Peer;
+use super::rewound::pour;
+use crate::wire::{LocalIo, Wire, append, poll_arrived};
 
-pub(crate) trait LocalIo: AsyncRead + AsyncWrite + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin> LocalIo for T {}
-
-pub(super) struct Socket {
-    pub stream: TcpStream,
-    pub peer: Rc<Peer>,
+/// A caller's connection, from which bytes can be taken without a buffer that waits for them.
+pub(super) trait Intake: LocalIo {
+    /// False at the end of the stream.
+    fn poll_append(&mut self, cx: &mut Context<'_>, unread: &mut Bytes) -> Poll<io::Result<bool>>;
 }
 
-impl AsyncRead for Socket {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
+impl Intake for Socket {
+    fn poll_append(&mut self, cx: &mut Context<'_>, unread: &mut Bytes) -> Poll<io::Result<bool>> {
+        let has_more = ready!(poll_arrived(&mut self.wire, cx, |arrived| append(unread, arrived)));
+        self.note_reading();
+        Poll::Ready(has_more)
+    }
+}
+
+impl Intake for tokio_rustls::server::TlsStream<Socket> {
+    fn poll_append(&mut self, cx: &mut Context<'_>, unread: &mut Bytes) -> Poll<io::Result<bool>> {
+        let arrived = ready!(Pin::new(&mut *self).poll_fill_buf(cx))?;
+        let (length, has_more) = (arrived.len(), append(unread, arrived));
+        Pin::new(self).consume(length);
+        Poll::Ready(Ok(has_more))
+    }
+}
+
+pub(super) struct Socket {
+    wire: Wire,
+    peer: Rc<Peer>,
+    /// rustls asks for 4 KiB at a time. What came behind that waits here, which spares a system call for each piece.
+    ahead: Bytes,
+}
+
+impl Socket {
+    pub(super) fn new(stream: TcpStream, peer: &Rc<Peer>) -> Self {
+        Self { wire: Wire::new(stream, &peer.worker.outbox), peer: peer.clone(), ahead: Bytes::new() }
+    }
+
+    fn note_reading(&self) {
         let peer = &self.peer;
         if peer.head_began.get().is_none() && !peer.is_http2.get() && peer.flights.borrow().is_empty() {
             peer.head_began.set(Some(peer.worker.now.get()));
         }
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        if !self.ahead.is_empty() {
+            // As the read that it stands for would, so that a flood cannot keep the worker.
+            ready!(tokio::task::coop::poll_proceed(cx)).made_progress();
+            pour(&mut self.ahead, buffer);
+        } else if self.peer.tls {
+            self.ahead = ready!(poll_arrived(&mut self.wire, cx, |arrived| {
+                let (now, later) = arrived.split_at(arrived.len().min(buffer.remaining()));
+                buffer.put_slice(now);
+                Bytes::copy_from_slice(later)
+            }))?;
+        } else {
+            ready!(Pin::new(&mut self.wire).poll_read(cx, buffer))?;
+        }
+        self.note_reading();
         Poll::Ready(Ok(()))
     }
 }
@@ -40,7 +86,7 @@ impl AsyncWrite for Socket {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let written = ready!(drawgate_outbound::poll_send(&mut self.stream, cx, slices));
+        let written = ready!(Pin::new(&mut self.wire).poll_write_vectored(cx, slices));
         self.peer.progressed.set(self.peer.worker.now.get());
         Poll::Ready(written)
     }
@@ -50,10 +96,10 @@ impl AsyncWrite for Socket {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
+        Pin::new(&mut self.wire).poll_flush(cx)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
+        Pin::new(&mut self.wire).poll_shutdown(cx)
     }
 }

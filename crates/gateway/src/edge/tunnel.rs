@@ -12,9 +12,9 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf, copy_bidirectional, join, split};
 
-use super::socket::LocalIo;
 use crate::backend::Checkout;
 use crate::flight::{Flight, Side};
+use crate::wire::LocalIo;
 
 pub(crate) struct Tunnel {
     pub backend: OnUpgrade,

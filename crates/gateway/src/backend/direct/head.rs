@@ -1,4 +1,4 @@
-//! Writes a request, and reads the head of its answer (RFC 9112).
+//! Writes the head of a request, and reads that of its answer (RFC 9112).
 
 use std::io;
 use std::mem::MaybeUninit;
@@ -20,7 +20,7 @@ pub(super) const MAX_HEADERS: usize = 100;
 pub(super) fn write(request: &Request<Upload>) -> Vec<u8> {
     let (body, target) =
         (request.body().at_hand().unwrap_or_default(), request.uri().path_and_query().map_or("/", |it| it.as_str()));
-    let (mut bytes, mut has_length) = (Vec::with_capacity(1024 + body.len()), !body.is_empty());
+    let (mut bytes, mut has_length) = (Vec::with_capacity(1024), !body.is_empty());
     for part in [request.method().as_str(), " ", target, " HTTP/1.1\r\n"] {
         bytes.extend_from_slice(part.as_bytes());
     }
@@ -39,7 +39,7 @@ pub(super) fn write(request: &Request<Upload>) -> Vec<u8> {
             .for_each(|part| bytes.extend_from_slice(part));
     }
     bytes.extend_from_slice(b"\r\n");
-    bytes.extend_from_slice(body);
+
     bytes
 }
 

@@ -10,35 +10,38 @@ use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
 use std::net::IpAddr;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 
-use bytes::{Bytes, BytesMut};
-use drawgate_outbound::Io;
+use bytes::{Buf, Bytes};
+use drawgate_outbound::Established;
 use http::{Request, Response};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 
 pub(crate) use body::DirectBody;
 
 use crate::body::Upload;
+use crate::wire::{LocalIo, Wire, append, poll_arrived};
 
 /// The largest body that is written before the answer is listened for. Socket buffers take this much at once.
 pub(crate) const MAX_BODY: usize = 32 << 10;
-const FIRST_READ: usize = 8 << 10;
-const LARGEST_READ: usize = 128 << 10;
 
 /// A pool's idle connections of this kind.
 pub(super) type Shelf = Rc<RefCell<Vec<Direct>>>;
 
 pub(crate) struct Direct {
-    io: Box<dyn Io>,
+    io: Box<dyn LocalIo>,
     pub(super) address: IpAddr,
     pub(super) idle_rounds: u32,
 }
 
 impl Direct {
-    pub(super) fn new(io: Box<dyn Io>, address: IpAddr) -> Self {
+    pub(super) fn new(io: Established<Wire>, address: IpAddr) -> Self {
+        let io: Box<dyn LocalIo> = match io {
+            Established::Plain(wire) => Box::new(wire),
+            Established::Tls(session) => session,
+        };
         Self { io, address, idle_rounds: 0 }
     }
 
@@ -55,19 +58,22 @@ impl Direct {
         mut request: Box<Request<Upload>>,
         shelf: Shelf,
     ) -> io::Result<Response<DirectBody>> {
-        self.io.write_all(&head::write(&request)).await?;
+        let (head, body) = (head::write(&request), request.body().at_hand().unwrap_or_default());
+        self.io.write_all_buf(&mut Buf::chain(&head[..], body)).await?;
+        drop(head);
         self.io.flush().await?;
         let (is_head, mut headers) = (request.method() == http::Method::HEAD, std::mem::take(request.headers_mut()));
         // Its values hold the caller's read buffer, while its room can serve again.
         headers.clear();
         drop(request);
-        let mut reader = Reader { connection: self, unread: Bytes::new(), next_read: FIRST_READ };
+        let mut reader = Reader { connection: self, unread: Bytes::new() };
         loop {
             match poll_fn(|cx| reader.poll_more(cx)).await {
                 Ok(true) => {}
                 Ok(false) => return Err(io::ErrorKind::UnexpectedEof.into()),
                 Err(error) => return Err(error),
             }
+
             if let Some((response, framing, reusable)) = head::read(&mut reader.unread, &mut headers, is_head)? {
                 return Ok(response.map(|()| DirectBody::new(reader, framing, reusable.then_some(shelf))));
             }
@@ -78,18 +84,12 @@ impl Direct {
 struct Reader {
     connection: Direct,
     unread: Bytes,
-    next_read: usize,
 }
 
 impl Reader {
     /// Adds to what is unread, or gives false at the end. No buffer is held while waiting.
     fn poll_more(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<bool>> {
-        let mut buffer = BytesMut::with_capacity(self.next_read);
-        let read = ready!(pin!(self.connection.io.read_buf(&mut buffer)).poll(cx))?;
-        self.next_read = (read * 2).clamp(FIRST_READ, LARGEST_READ);
-        self.unread =
-            if self.unread.is_empty() { buffer.freeze() } else { [&self.unread[..], &buffer].concat().into() };
-        Poll::Ready(Ok(read > 0))
+        poll_arrived(&mut *self.connection.io, cx, |arrived| append(&mut self.unread, arrived))
     }
 }
 
