@@ -7,6 +7,24 @@ use super::confirm::WAIT_PARAMETER;
 use super::problem::Problem;
 use super::{LOST_NODES_HEADER, UNCONFIRMED_HEADER};
 
+/// A part of an `allOf` that allows no other members would refuse those of the other parts.
+fn open_parts(schema: &mut Value, named: &Value) {
+    for part in schema.get_mut("allOf").and_then(Value::as_array_mut).into_iter().flatten() {
+        let target = part["$ref"].as_str().and_then(|path| path.rsplit('/').next()).map(|name| &named[name]);
+        if let Some(closed) = target.filter(|target| target["additionalProperties"] == false) {
+            *part = closed.clone();
+        }
+        part.as_object_mut()
+            .into_iter()
+            .for_each(|members| members.retain(|name, value| name != "additionalProperties" || *value != false));
+    }
+    match schema {
+        Value::Object(members) => members.values_mut().for_each(|inner| open_parts(inner, named)),
+        Value::Array(items) => items.iter_mut().for_each(|inner| open_parts(inner, named)),
+        _ => {}
+    }
+}
+
 pub(super) fn complete(routes: &utoipa::openapi::OpenApi) -> Value {
     let mut document = json!(routes);
     document["info"] = json!({
@@ -14,7 +32,14 @@ pub(super) fn complete(routes: &utoipa::openapi::OpenApi) -> Value {
         "description": "Bodies are JSON or YAML. Lists are paged, edits take `If-Match`, and errors are problem documents.",
     });
     document["security"] = json!([{"token": []}, {"password": []}]);
+    let named = document["components"]["schemas"].clone();
+    open_parts(&mut document, &named);
     let components = &mut document["components"];
+    components["schemas"]["Id"]["format"] = json!("uuid");
+    for (name, longest) in [("Name", 100), ("Role", 100), ("Tag", 50)] {
+        let schema = &mut components["schemas"][name];
+        (schema["minLength"], schema["maxLength"]) = (json!(1), json!(longest));
+    }
     components["securitySchemes"] =
         json!({"token": {"type": "http", "scheme": "bearer"}, "password": {"type": "http", "scheme": "basic"}});
     components["schemas"][&*Problem::name()] = json!(Problem::schema());
@@ -25,8 +50,9 @@ pub(super) fn complete(routes: &utoipa::openapi::OpenApi) -> Value {
         "How long to wait for the connected nodes to serve the change; the default is 30s. \
         The reply's `{UNCONFIRMED_HEADER}` header names those that did not, and `{LOST_NODES_HEADER}` those that are not connected."
     );
+    let span = json!({"type": "string", "pattern": "^(0|[0-9]+(ms|s|m|h|d))$"});
     components["parameters"]["Wait"] =
-        json!({"name": WAIT_PARAMETER, "in": "query", "schema": {"type": "string"}, "description": wait});
+        json!({"name": WAIT_PARAMETER, "in": "query", "schema": span, "description": wait});
     let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
     for (method, operation) in paths.filter_map(Value::as_object_mut).flatten() {
         operation["responses"]["default"] = json!({"$ref": "#/components/responses/Problem"});

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::Bytes;
+use drawgate_model::manifest::Kind;
 use drawgate_model::{Id, Role, Span, Timestamp};
 use drawgate_storage::audit::{self, Filter};
 use http_body_util::channel::Channel;
@@ -62,7 +63,10 @@ pub struct AuditPage {
 
 impl From<AuditFilter> for Filter {
     fn from(AuditFilter { resource, actor, kind, since, until }: AuditFilter) -> Self {
-        Self { resource, actor, kind, since, until }
+        let spelt = |kind: String| {
+            Kind::ALL.iter().find(|it| it.as_str().eq_ignore_ascii_case(&kind)).map_or(kind, Kind::to_string)
+        };
+        Self { resource, actor, kind: kind.map(spelt), since, until }
     }
 }
 

@@ -112,6 +112,18 @@ fn the_manifests_in_the_reference_apply() {
         assert_has(&apply, &[&format!("+ {kind} ")]);
         assert_eq!(schema["$defs"][kind]["properties"]["kind"]["const"], kind);
     }
+
+    let described = server.anonymous("GET /openapi.json").send().json();
+    let is_plain =
+        |(path, _): &(&String, _)| !path.contains('{') && !path.contains("/sso/") && !path.ends_with("/logo");
+    for (path, item) in described["paths"].as_object().unwrap().iter().filter(is_plain) {
+        let Some(schema) = item.pointer("/get/responses/200/content/application~1json/schema") else { continue };
+        let reply = server.control(&format!("GET {path}")).bearer(&server.admin).send().json();
+        let whole = serde_json::json!({"allOf": [schema], "components": described["components"]});
+        let misfit = jsonschema::validator_for(&whole).unwrap().iter_errors(&reply).next().map(|it| it.to_string());
+        assert_eq!(misfit, None, "{path} does not answer as it is described");
+    }
+    assert_has(&server.run("audit --kind denyrule").ok(), &["DenyRule"]);
 }
 
 /// `UPDATE_DOCS=1 cargo test` rewrites them.

@@ -80,7 +80,7 @@ fn a_bad_setting_is_named_with_its_place_and_nothing_is_created() {
         (Setup::embedded().variable("DRAWGATE_ADMIN_PASSWORD", "short"), ["DRAWGATE_ADMIN_PASSWORD", "8 to 1024"]),
         (from_file("[tokens]\n\nlifetime = 'soon'"), ["d.toml:3: tokens.lifetime", "`soon` is not a length of time"]),
         (from_file("\n[tokens"), ["d.toml:2", "not valid TOML"]),
-        (Setup::embedded().set("gateway.errors=plain"), ["gateway.errors", "`wso2`"]),
+        (Setup::embedded().set("gateway.errors=plain"), ["gateway.errors", "problem, wso2"]),
         (Setup::embedded().set("database.master_key=abc"), ["database.master_key", "32 bytes in base64"]),
         (Setup::embedded().set("database.url=postgres://127.0.0.1:1/x"), ["control.url must be set", "database.url"]),
         (

@@ -96,6 +96,7 @@ pub struct Api {
     pub errors: Option<ErrorStyle>,
     /// Texts by name, which tools keep here. They change nothing.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, String>)]
     pub annotations: Annotations,
     /// Left out, they are those of `openapi`; with neither, every method and path.
     #[serde(skip_serializing_if = "Option::is_none")]

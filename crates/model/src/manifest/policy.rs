@@ -40,6 +40,7 @@ pub struct Sequence {
     pub policies: Vec<Policy>,
     /// Texts by name, which tools keep here. They change nothing.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, String>)]
     pub annotations: super::Annotations,
 }
 
