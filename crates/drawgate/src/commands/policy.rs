@@ -88,7 +88,11 @@ pub fn test(arguments: PolicyTest) -> Result<Output> {
         calls: Vec::new(),
     };
     match (arguments.flow, own) {
-        (Flow::Fault, Some(reply)) => {
+        (Flow::Fault, Some(mut reply)) => {
+            reply
+                .headers
+                .entry(http::header::CONTENT_TYPE)
+                .or_insert(http::HeaderValue::from_static("application/problem+json"));
             let fault =
                 Fault { code: arguments.error.clone().leak(), status: reply.status, detail: "a sample fault".into() };
             let problem =

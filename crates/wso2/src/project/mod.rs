@@ -44,6 +44,8 @@ pub(crate) enum TierLevel {
 
 #[derive(Clone, Default)]
 pub(crate) struct Project {
+    /// It is the user's own, and in no folder of the project.
+    pub parameter_file: Option<String>,
     pub file: String,
     pub written: Option<Node>,
     /// The publisher's API object of 4.x, with every field in its proper type.
@@ -195,15 +197,17 @@ impl Project {
         if let Some(parameters) = parameters {
             raw = project.data.take();
             project.data = parameters.apply(raw, &mut project)?;
+            project.parameter_file = Some(parameters.file.clone());
         }
         let mut members = files.take("APIs/");
         let folders: std::collections::BTreeSet<_> =
             members.0.keys().filter_map(|path| Some(path.split_once('/')?.0.to_owned())).collect();
         for folder in folders.iter().filter(|_| may_have_members && project.data.get("apis").is_some()) {
-            let own = parameters.and_then(|it| it.of_member(folder));
-            let within = |fault: Fault| Fault {
-                file: Some(format!("APIs/{folder}/{}", fault.file.as_deref().unwrap_or_default())),
-                ..fault
+            let (own, member_parameters) =
+                (parameters.map(|it| it.of_member(folder)), parameters.map(|it| it.file.clone()));
+            let within = |fault: Fault| match &fault.file {
+                file if file.is_some() && *file == member_parameters => fault,
+                file => Fault { file: Some(format!("APIs/{folder}/{}", file.as_deref().unwrap_or_default())), ..fault },
             };
             let member = Self::read(members.take(&format!("{folder}/")), own.as_ref(), false).map_err(within)?;
             if project.data["apis"].list().iter().any(|listed| name_key(&label(listed)) == name_key(&member.label())) {

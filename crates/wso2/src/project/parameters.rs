@@ -31,7 +31,7 @@ pub type Variables = fn(&str) -> Option<String>;
 
 #[derive(Clone, Default)]
 pub struct Parameters {
-    file: String,
+    pub(super) file: String,
     configs: Value,
     /// The certificates that they name, by the path as written.
     certificates: Files,
@@ -123,8 +123,8 @@ impl Parameters {
     }
 
     /// `folder` is `NAME-VERSION`.
-    pub(super) fn of_member(&self, folder: &str) -> Option<Self> {
-        Some(Self { configs: self.configs["dependentAPIs"][folder].clone(), ..self.clone() })
+    pub(super) fn of_member(&self, folder: &str) -> Self {
+        Self { configs: self.configs["dependentAPIs"][folder].clone(), ..self.clone() }
     }
 
     pub(super) fn apply(&self, mut data: Value, project: &mut Project) -> Result<Value, Fault> {
@@ -148,6 +148,13 @@ impl Parameters {
             {
                 project.findings.note(&place, format!("it gives no {kind} endpoint, so the project's is left out"));
             }
+        } else if ["endpoints", "loadBalanceEndpoints", "failoverEndpoints", "security"]
+            .iter()
+            .any(|name| has_values(&configs[name]))
+        {
+            project
+                .findings
+                .note(&place, "a product's members take their endpoints and security only from `dependentAPIs`");
         }
         if let Some(policies) = configs.get("policies").filter(|it| !it.is_null()) {
             data["policies"] = policies.words().into();

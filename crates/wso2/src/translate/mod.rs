@@ -110,7 +110,9 @@ impl Catalog {
             ahead.team = self.team.clone();
             all.manifests.extend(manifests);
             for mut finding in findings.0 {
-                finding.place.file = format!("{folder}/{}", finding.place.file);
+                if Some(&finding.place.file) != member.parameter_file.as_ref() {
+                    finding.place.file = format!("{folder}/{}", finding.place.file);
+                }
                 all.findings.add(finding);
             }
         }

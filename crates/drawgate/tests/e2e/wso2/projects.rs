@@ -242,7 +242,8 @@ fn certificates_secure_the_backend_and_admit_their_holders() {
         [call("GET /one/1/a"), call("GET /two/1/a"), server.call("GET /one/1/a").verdict()],
         ["200", "200", "401 missing-credentials"]
     );
-    let of_eve = server.rest("GET /applications?owner=eve").send().json()["items"][0]["id"].take();
+    let all = server.rest("GET /applications").send().json();
+    let of_eve = &all["items"].as_array().unwrap().iter().find(|it| it["owner"] == "eve").unwrap()["id"];
     let subscriptions = format!("GET /applications/{}/subscriptions", of_eve.as_str().unwrap());
     assert_eq!(server.rest(&subscriptions).send().json()["items"], json!([]));
     server.import("all/one", &files("one", json!([])));
@@ -375,4 +376,16 @@ fn a_slip_in_the_parameters_is_named() {
     assert_has(&import("endpoints: {sandbox: {url: 'http://127.0.0.1:2'}}").ok(), &["it gives no production endpoint"]);
     import("endpoints: {production: null, sandbox: {url: null}}").ok();
     assert_eq!(server.stored("shop")["backend"]["url"], "http://127.0.0.1:1");
+}
+
+#[test]
+fn a_product_tells_which_parameters_do_not_reach_its_members() {
+    let Some(samples) = samples() else { return };
+    let server = Server::start();
+    let endpoints = "endpoints: {production: {url: 'http://127.0.0.1:1'}}";
+    let configs = format!("{endpoints}, dependentAPIs: {{SwaggerPetstore-1.0.5: {{{endpoints}}}}}");
+    server.setup.write("params.yaml", format!("environments: [{{name: dev, configs: {{{configs}}}}}]"));
+    let product = samples.join("projects/3.2-product-MyProduct-1.0.0");
+    let report = server.run(&format!("wso2 import {} --params params.yaml", product.display())).ok();
+    assert_has(&report, &[" params.yaml: a product's members take", " params.yaml: it gives no sandbox endpoint"]);
 }
