@@ -31,36 +31,37 @@ pub fn run(lab: &Lab) -> Result<()> {
             .collect(),
     );
     let (most_users, rounds) =
-        (scenarios.iter().max().ok_or("there are no users")?, lab.repeats.unwrap_or(lab.pick(3, 7)));
+        (scenarios.iter().max().ok_or("there are no users")?, lab.repeats.unwrap_or(lab.pick(2, 8)));
     lab.plan((fixed.len() + 3) * scenarios.len() + 4 * rounds as usize);
 
-    // Each with its throughput under the most users.
-    let sweep = |design: &Design| -> Result<(Rig, f64)> {
+    // Gives the throughput under the most users.
+    let sweep = |design: &Design| -> Result<f64> {
         let (rig, mut throughput) = (Rig::start(lab, &backend, design)?, 0.0);
         for scenario in &scenarios {
             let run = lab.alone(rig.side(scenario)?, timing)?;
             throughput += if scenario == most_users { run.throughput } else { 0.0 };
         }
-        Ok((rig, throughput))
+        Ok(throughput)
     };
-    let side_by_side = |one: &Rig, other: &Rig| {
-        (0..rounds)
-            .map(|_| lab.together([one.side(most_users)?, other.side(most_users)?], timing))
-            .collect::<Result<Vec<_>>>()
+    let side_by_side = |designs: [Design; 2]| {
+        let round = |round| {
+            let [one, other] = lab.pair(&backend, &designs, round)?;
+            lab.together([one.side(most_users)?, other.side(most_users)?], timing)
+        };
+        (0..rounds).map(round).collect::<Result<Vec<_>>>()
     };
-    let mut best = sweep(&fixed[0])?;
-    for design in &fixed[1..] {
-        best = Some(sweep(design)?).filter(|next| next.1 > best.1).unwrap_or(best);
-    }
-    let pairs = side_by_side(&sweep(&auto)?.0, &best.0)?;
+    let swept = fixed.iter().map(|design| Ok((design, sweep(design)?))).collect::<Result<Vec<_>>>()?;
+    let (best, _) = swept.into_iter().max_by(|one, other| one.1.total_cmp(&other.1)).ok_or("there is no pool size")?;
+    [&auto, &multiplexed, &local].into_iter().try_for_each(|design| sweep(design).map(drop))?;
+    let pairs = side_by_side([auto, best.clone()])?;
     let ratios: Vec<_> = pairs.iter().map(|[auto, fixed]| auto.throughput / fixed.throughput).collect();
     lab.figure(
         format!("Throughput with max_idle auto, against the best fixed one ({})", pairs[0][1].subject),
         &ratios,
         Some(Aim::AtLeast(0.95)),
     );
-    drop(best);
-    let ratios: Vec<_> = side_by_side(&sweep(&multiplexed)?.0, &sweep(&local)?.0)?.iter().map(cpu_ratio).collect();
+
+    let ratios: Vec<_> = side_by_side([multiplexed, local])?.iter().map(cpu_ratio).collect();
     lab.figure("CPU of gateway and key manager on http2, against local validation", &ratios, Some(Aim::AtMost(2.5)));
     Ok(())
 }
