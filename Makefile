@@ -1,4 +1,4 @@
-.PHONY: test lint bench
+.PHONY: test lint bench dist fuzz
 
 console := crates/console/web
 
@@ -11,7 +11,7 @@ test:
 
 lint:
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --features drawgate-fuzz/libfuzzer --locked -- -D warnings
 	flake8 --max-line-length 120 --exclude node_modules crates
 	cd crates/drawgate/tests/peers && npx --no-install eslint .
 	npm run typecheck --prefix $(console)
@@ -19,5 +19,14 @@ lint:
 	scripts/lint-deploy
 
 bench:
-	cargo build --release --locked -p drawgate -p drawgate-bench
-	target/release/drawgate-bench
+	cargo run --release --locked -- bench proxy --out target/bench
+
+dist:
+	scripts/dist
+
+# Needs `cargo install cargo-fuzz`. There is no unsafe code for a sanitizer to watch, so stable Rust will do.
+FUZZ_SECONDS ?= 300
+fuzz:
+	mkdir -p target/fuzz/corpus
+	CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_OPT_LEVEL=1 cargo fuzz run --fuzz-dir crates/fuzz --sanitizer none --debug-assertions \
+		--features libfuzzer parsers target/fuzz/corpus crates/fuzz/seeds -- -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=target/fuzz/

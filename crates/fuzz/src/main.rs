@@ -1,0 +1,4 @@
+//! The entry for `cargo fuzz`.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = drawgate_fuzz::feed(input));
