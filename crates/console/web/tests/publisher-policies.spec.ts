@@ -108,6 +108,7 @@ const KINDS: Record<string, readonly [Record<string, string>, unknown]> = {
   'add-query': NAMED,
   'remove-query': [{ Name: 'a' }, 'a'],
   'rename-query': RENAMED,
+  'clear-query': [{}, {}],
   'set-path': [{ Path: '/a' }, '/a'],
   'replace-path': [{ 'Regular expression': '^/v1' }, { pattern: '^/v1', with: '' }],
   'set-method': [{ Method: 'PUT' }, 'PUT'],

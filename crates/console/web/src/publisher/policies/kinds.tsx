@@ -22,7 +22,7 @@ const nameAndValue = { blank: { name: '', value: '' }, fields: <Pair labels={{ n
 const renaming = { blank: { from: '', to: '' }, fields: <Pair labels={{ from: 'From', to: 'To' }} /> };
 const bounds = { blank: {}, fields: <Bounds /> };
 
-function text(label: string, options: { placeholder?: string; multiline?: boolean } = {}): Pick<PolicyKind, 'blank' | 'fields'> {
+function text(label: string, options: { placeholder?: string; multiline?: boolean; required?: boolean } = {}): Pick<PolicyKind, 'blank' | 'fields'> {
   return { blank: '', fields: <KeptTextField path={[]} label={label} required={!options.multiline} {...options} /> };
 }
 
@@ -41,7 +41,7 @@ export const POLICY_GROUPS: Record<string, Record<string, PolicyKind>> = {
     'clear-query': { label: 'Remove the whole query', flows, blank: {}, fields: <></> },
   },
   'Target and status': {
-    'set-path': { label: 'Set the path', flows, ...text('Path', { placeholder: '/v2/accounts/${params.id}' }) },
+    'set-path': { label: 'Set the path', flows, ...text('Path', { placeholder: '/v2/accounts/${params.id}', required: false }) },
     'replace-path': { label: 'Replace in the path', flows, blank: { pattern: '', with: '' }, fields: <Pair labels={{ pattern: 'Regular expression', with: 'Replacement' }} hint="$1 is the first group." /> },
     'set-method': { label: 'Set the method', flows, ...text('Method', { placeholder: 'POST' }) },
     'use-backend': { label: 'Use a named backend', flows, blank: '', fields: <BackendName path={[]} /> },
