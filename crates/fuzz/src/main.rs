@@ -1,4 +1,6 @@
 //! The entry for `cargo fuzz`.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = drawgate_fuzz::feed(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    drawgate_fuzz::feed(input);
+});
