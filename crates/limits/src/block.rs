@@ -1,6 +1,6 @@
 //! The part of a shared quota that this node holds.
 
-use std::sync::Arc;
+use std::sync::Weak;
 use std::time::Duration;
 
 use drawgate_model::protocol::{Counter, Lease, LeaseRequest};
@@ -25,8 +25,9 @@ const SHARE_RECALLED: Duration = Duration::from_secs(600);
 pub(crate) struct Block {
     counter: Counter,
     pub pool: Pool,
-    /// Held during a renewal, so that waiting calls share one.
-    pub renewal: Arc<tokio::sync::Mutex<()>>,
+    /// Alive during a renewal, so that waiting calls share one. Its end wakes them all at once; behind a lock, each
+    /// would wait a whole round of a busy worker for the one before.
+    pub renewal: Weak<tokio::sync::watch::Sender<()>>,
     state: State,
 }
 
@@ -72,7 +73,7 @@ impl State {
 
 impl Block {
     pub(crate) fn new(counter: Counter, pool: Pool) -> Box<Self> {
-        Box::new(Self { counter, pool, renewal: Arc::default(), state: State::default() })
+        Box::new(Self { counter, pool, renewal: Weak::new(), state: State::default() })
     }
 
     fn hand_back(&mut self, kept: u64) {
@@ -217,6 +218,6 @@ impl Block {
     /// Of one that has no news. Its count is safe in the ledger.
     pub(crate) fn can_be_forgotten(&self, now: Timestamp) -> bool {
         let recalls_share = now < self.state.share_ends && now.since(self.state.used) < SHARE_RECALLED;
-        !recalls_share && now.since(self.state.used) >= IDLE && Arc::strong_count(&self.renewal) == 1
+        !recalls_share && now.since(self.state.used) >= IDLE && self.renewal.strong_count() == 0
     }
 }

@@ -1,7 +1,10 @@
 //! Gets blocks from the shared ledgers, and hands them back.
 
+use std::sync::Arc;
+
 use drawgate_model::Timestamp;
 use drawgate_model::protocol::{Lease, LeaseRequest};
+use tokio::sync::watch;
 
 use crate::bill::Place;
 use crate::{Bill, Counters, Level};
@@ -37,7 +40,7 @@ pub struct Renewal {
     level: Level,
     request: LeaseRequest,
     asked: Timestamp,
-    _turn: tokio::sync::OwnedMutexGuard<()>,
+    _turn: Arc<watch::Sender<()>>,
 }
 
 impl Renewal {
@@ -61,14 +64,24 @@ impl Counters {
     pub(crate) async fn renew(&self, bill: &Bill<'_>, index: usize, lender: &impl Lender) -> Option<()> {
         let charge = &bill.charges[index];
         let (shard, counter) = (&self.shards[charge.place.shard], || bill.counter(charge));
-        let renewal = shard.lock().block(charge.place, counter).renewal.clone();
-        let _turn = renewal.lock_owned().await;
-        let asked = self.clock.now();
-        let Some(request) = shard.lock().block(charge.place, counter).ask_for_more(charge.rule, self.holder, asked)
-        else {
-            return Some(());
+        let started = {
+            let (mut shard, asked) = (shard.lock(), self.clock.now());
+            let block = shard.block(charge.place, counter);
+            match block.renewal.upgrade() {
+                Some(under_way) => Err(under_way.subscribe()),
+                None => {
+                    let Some(request) = block.ask_for_more(charge.rule, self.holder, asked) else { return Some(()) };
+                    let _turn = Arc::new(watch::Sender::new(()));
+                    block.renewal = Arc::downgrade(&_turn);
+                    Ok(Renewal { place: charge.place, level: charge.rule.level, request, asked, _turn })
+                }
+            }
         };
-        lender.carry_out(Renewal { place: charge.place, level: charge.rule.level, request, asked, _turn }, self).await
+        match started {
+            Ok(renewal) => lender.carry_out(renewal, self).await,
+            // Nothing is ever sent, so this ends with the renewal.
+            Err(mut under_way) => under_way.changed().await.ok().or(Some(())),
+        }
     }
 
     /// Hands back the blocks that are idle, or at the end all of them, and forgets what is no longer needed.

@@ -330,3 +330,35 @@ proptest! {
         prop_assert!(total <= limit + 3 * limit.div_ceil(3));
     }
 }
+
+#[test]
+fn calls_that_waited_for_a_renewal_do_not_then_wait_for_each_other() {
+    struct Gated(Shared, AtomicBool);
+    impl Lender for Gated {
+        async fn lease(&self, requests: Vec<LeaseRequest>) -> Option<Vec<Lease>> {
+            std::future::poll_fn(|_| if self.1.load(Relaxed) { ().into() } else { std::task::Poll::Pending }).await;
+            self.0.lease(requests).await
+        }
+    }
+    let (lender, rules) = (Gated(Shared::new(), false.into()), quota(1000, "1h"));
+    let node = lender.0.node();
+    let call = async || {
+        let party = Party {
+            api: Id::default(),
+            application: Some(Id::default()),
+            user: None,
+            guest: None,
+            address: [127, 0, 0, 1].into(),
+        };
+        let mut bill = Bill::new(party, 0);
+        bill.add(&rules, None).unwrap();
+        node.admit(&mut bill, lender.0.clock.now(), &lender).await
+    };
+    let (mut calls, mut cx) =
+        ([(); 4].map(|()| Box::pin(call())), std::task::Context::from_waker(std::task::Waker::noop()));
+    assert!(calls.iter_mut().all(|call| call.as_mut().poll(&mut cx).is_pending()));
+    lender.1.store(true, Relaxed);
+    for index in [0, 3, 2, 1] {
+        assert_eq!(calls[index].as_mut().poll(&mut cx), Ok(()).into(), "call {index}");
+    }
+}
