@@ -22,14 +22,16 @@ pub fn run(lab: &Lab) -> Result<()> {
         &backend,
         &Design { tokens: 1, ..Design::usual(lab, "Drawgate") }.with(&["validation.gateway_cache=0"]),
     )?;
-    let (scenario, timing) = (Scenario { rate: None, ..lab.scenario() }, lab.timing((0.0, 5.0), (0.0, 20.0)));
+    // Without TLS, since wrk counts the time of its handshakes and we do not.
+    let (scenario, timing) =
+        (Scenario { rate: None, tls: false, ..lab.scenario() }, lab.timing((0.0, 5.0), (0.0, 20.0)));
     let script = rig.gateway.folder().join("load.lua");
     let [body, _] = message(scenario.size);
     std::fs::write(
         &script,
         format!("wrk.method = 'POST'\nwrk.body = '{body}'\nwrk.headers.Authorization = 'Bearer {}'\n", rig.tokens[0]),
     )?;
-    let (scheme, port) = if scenario.tls { ("https", rig.gateway.https) } else { ("http", rig.gateway.http) };
+    let port = rig.gateway.http;
     lab.plan(lab.rounds() as usize);
     let round = |_| {
         let mut command = Core::Load.command(&wrk)?;
@@ -40,7 +42,7 @@ pub fn run(lab: &Lab) -> Result<()> {
             "-s",
         ]);
         let mut theirs = Process::spawn(
-            command.arg(&script).arg(format!("{scheme}://127.0.0.1:{port}{}", path_of("echo"))).stdout(Stdio::piped()),
+            command.arg(&script).arg(format!("http://127.0.0.1:{port}{}", path_of("echo"))).stdout(Stdio::piped()),
         )?;
         let ours = lab.alone(rig.side(&scenario)?, timing)?;
         let said = std::io::read_to_string(theirs.child.stdout.take().ok_or("wrk has no output")?)?;
