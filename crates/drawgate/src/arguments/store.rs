@@ -1,7 +1,7 @@
 //! The arguments of the commands for the Store, for approvals and for the audit trail.
 
 use clap::{Args, Subcommand};
-use drawgate_model::{Id, Method, Name, Timestamp};
+use drawgate_model::{Clock, Id, Method, Name, Span, Timestamp};
 
 use super::ApiName;
 
@@ -95,12 +95,17 @@ pub struct Audit {
     /// Such as Api or User
     #[arg(long)]
     pub kind: Option<String>,
-    /// An RFC 3339 time
-    #[arg(long, value_name = "TIME")]
+    /// A date, an RFC 3339 time, or how long ago such as 7d
+    #[arg(long, value_name = "TIME", value_parser = moment)]
     pub since: Option<Timestamp>,
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", value_parser = moment)]
     pub until: Option<Timestamp>,
     /// Print every entry that fits, with before and after
     #[arg(long, value_parser = ["csv", "jsonl"], value_name = "FORMAT", conflicts_with_all = ["limit", "json"])]
     pub export: Option<String>,
+}
+
+fn moment(text: &str) -> Result<Timestamp, String> {
+    let ago = |why| text.parse::<Span>().map_err(|_| format!("{why}, nor how long ago such as 7d"));
+    text.parse().or_else(|why: String| Ok(Clock::system().now() - ago(why)?.0))
 }

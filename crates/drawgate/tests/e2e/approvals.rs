@@ -173,6 +173,8 @@ fn the_audit_trail_is_exported_whole_with_no_formula_and_kept_for_its_retention(
         lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["number"].as_u64().unwrap()).collect();
     assert_eq!((csv.lines().count(), numbers), (252, (1..=258).rev().collect()));
     assert_eq!(server.json("audit --until 2020-01-01"), json!([]));
+    assert_eq!(server.json("audit --until 7d"), json!([]));
+    assert_eq!(server.json("audit --since 7d --limit 1")[0], server.json("audit")[0]);
 
     let setup = server.stop();
     setup.sql("UPDATE audit_trail SET happened_at = happened_at - 2 * 86400000 WHERE entry_number < 258");
