@@ -17,7 +17,7 @@ use tokio::time::MissedTickBehavior;
 
 use crate::backend::{self, Pools};
 use crate::edge::accept::{Accepted, Inbox};
-use crate::edge::{Order, Peer, connection};
+use crate::edge::{Order, Peer, Turnstile, connection};
 use crate::errand::Job;
 use crate::request_id::RequestIds;
 use crate::shared::Shared;
@@ -35,6 +35,7 @@ pub(crate) struct Worker {
     pub shared: Arc<Shared>,
     pub pools: Pools,
     pub outbox: Rc<Outbox>,
+    pub turnstile: Rc<Turnstile>,
     /// In the order of `cluster.keys`.
     pub key_managers: Vec<Connections>,
     pub request_ids: RequestIds,
@@ -81,12 +82,13 @@ pub(crate) fn spawn(
         };
         report.send(Ok(())).ok();
         let (snapshot, now) = (RefCell::new(Rc::new(Held(shared.snapshot.load_full()))), Cell::new(Instant::now()));
-        let outbox = runtime.block_on(async { Outbox::start() });
+        let (outbox, turnstile) = runtime.block_on(async { (Outbox::start(), Turnstile::start()) });
         let worker = Worker {
             key_managers: Connections::for_worker(index, &shared.config),
             shared,
             pools: Pools::new(outbox.clone()),
             outbox: outbox.clone(),
+            turnstile,
             request_ids: RequestIds::new(),
             now,
             index,

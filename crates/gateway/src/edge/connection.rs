@@ -12,10 +12,10 @@ use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
-use tokio_rustls::LazyConfigAcceptor;
 
 use super::accept::Accepted;
 use super::rewound::Rewound;
+use super::secure::Secure;
 use super::socket::{Intake, Socket};
 use super::{Order, Peer};
 use crate::pipeline;
@@ -67,11 +67,13 @@ async fn converse(peer: &Rc<Peer>, stream: std::net::TcpStream) -> Ended {
 }
 
 async fn shake_hands(peer: &Peer, socket: Socket) -> std::io::Result<(bool, Box<dyn Intake>)> {
-    let (hello, shared) =
-        (LazyConfigAcceptor::new(rustls::server::Acceptor::default(), socket).await?, &peer.worker.shared);
-    let asks = shared.snapshot.load().asks_for_certificate(hello.client_hello().server_name());
-    let stream = hello.into_stream(if asks { &shared.tls.asking } else { &shared.tls.plain }.clone()).await?;
-    let session = stream.get_ref().1;
+    let shared = &peer.worker.shared;
+    let stream = Secure::accept(socket, |hello| {
+        let asks = shared.snapshot.load().asks_for_certificate(hello.server_name());
+        if asks { &shared.tls.asking } else { &shared.tls.plain }.clone()
+    });
+    let stream = stream.await?;
+    let session = stream.session();
     if let Some([certificate, ..]) = session.peer_certificates() {
         peer.certificate.get_or_init(|| drawgate_tokens::digest(certificate));
     }

@@ -5,8 +5,11 @@ pub(crate) mod connection;
 mod peer;
 mod plain;
 mod rewound;
+mod secure;
 mod socket;
 pub(crate) mod tls;
 pub(crate) mod tunnel;
+mod turnstile;
 
 pub(crate) use peer::{Order, Peer};
+pub(crate) use turnstile::Turnstile;

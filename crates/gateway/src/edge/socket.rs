@@ -6,11 +6,10 @@ use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
 use super::Peer;
-use super::rewound::pour;
 use crate::wire::{LocalIo, Wire, append, poll_arrived};
 
 /// A caller's connection, from which bytes can be taken without a buffer that waits for them.
@@ -21,31 +20,18 @@ pub(super) trait Intake: LocalIo {
 
 impl Intake for Socket {
     fn poll_append(&mut self, cx: &mut Context<'_>, unread: &mut Bytes) -> Poll<io::Result<bool>> {
-        let has_more = ready!(poll_arrived(&mut self.wire, cx, |arrived| append(unread, arrived)));
-        self.note_reading();
-        Poll::Ready(has_more)
-    }
-}
-
-impl Intake for tokio_rustls::server::TlsStream<Socket> {
-    fn poll_append(&mut self, cx: &mut Context<'_>, unread: &mut Bytes) -> Poll<io::Result<bool>> {
-        let arrived = ready!(Pin::new(&mut *self).poll_fill_buf(cx))?;
-        let (length, has_more) = (arrived.len(), append(unread, arrived));
-        Pin::new(self).consume(length);
-        Poll::Ready(Ok(has_more))
+        poll_arrived(self, cx, |arrived| append(unread, arrived))
     }
 }
 
 pub(super) struct Socket {
     wire: Wire,
     peer: Rc<Peer>,
-    /// rustls asks for 4 KiB at a time. What came behind that waits here, which spares a system call for each piece.
-    ahead: Bytes,
 }
 
 impl Socket {
     pub(super) fn new(stream: TcpStream, peer: &Rc<Peer>) -> Self {
-        Self { wire: Wire::new(stream, &peer.worker.outbox), peer: peer.clone(), ahead: Bytes::new() }
+        Self { wire: Wire::new(stream, &peer.worker.outbox), peer: peer.clone() }
     }
 
     fn note_reading(&self) {
@@ -58,19 +44,7 @@ impl Socket {
 
 impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        if !self.ahead.is_empty() {
-            // As the read that it stands for would, so that a flood cannot keep the worker.
-            ready!(tokio::task::coop::poll_proceed(cx)).made_progress();
-            pour(&mut self.ahead, buffer);
-        } else if self.peer.tls {
-            self.ahead = ready!(poll_arrived(&mut self.wire, cx, |arrived| {
-                let (now, later) = arrived.split_at(arrived.len().min(buffer.remaining()));
-                buffer.put_slice(now);
-                Bytes::copy_from_slice(later)
-            }))?;
-        } else {
-            ready!(Pin::new(&mut self.wire).poll_read(cx, buffer))?;
-        }
+        ready!(Pin::new(&mut self.wire).poll_read(cx, buffer))?;
         self.note_reading();
         Poll::Ready(Ok(()))
     }

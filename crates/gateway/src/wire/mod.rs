@@ -15,24 +15,28 @@ use tokio::net::TcpStream;
 use outbox::Line;
 pub(crate) use outbox::Outbox;
 
-const LARGEST_READ: usize = 128 << 10;
+pub(crate) const SCRATCH_SIZE: usize = 128 << 10;
 
 thread_local! {
-    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; LARGEST_READ].into());
+    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; SCRATCH_SIZE].into());
 }
 
 pub(crate) trait LocalIo: AsyncRead + AsyncWrite + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin> LocalIo for T {}
 
-/// Reads all that has arrived into the thread's one buffer, which stays in the processor's cache. So no connection
-/// holds a buffer while it waits. At the end of the stream, `take` gets nothing.
+/// The thread's one buffer, which stays in the processor's cache. So no connection holds a buffer while it waits.
+pub(crate) fn with_scratch<T>(work: impl FnOnce(&mut [u8]) -> T) -> T {
+    SCRATCH.with_borrow_mut(|scratch| work(scratch))
+}
+
+/// Reads all that has arrived. At the end of the stream, `take` gets nothing.
 pub(crate) fn poll_arrived<T>(
     io: &mut (impl AsyncRead + Unpin + ?Sized),
     cx: &mut Context<'_>,
     take: impl FnOnce(&[u8]) -> T,
 ) -> Poll<io::Result<T>> {
-    SCRATCH.with_borrow_mut(|scratch| {
+    with_scratch(|scratch| {
         let mut buffer = ReadBuf::new(scratch);
         Pin::new(io).poll_read(cx, &mut buffer).map_ok(|()| take(buffer.filled()))
     })

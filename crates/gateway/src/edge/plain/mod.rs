@@ -45,6 +45,24 @@ impl Caller<'_> {
         polled.map(Ok)
     }
 
+    /// False if no request is to come. The turn is taken before reading, so that what is read is still in the caches.
+    async fn await_start(&mut self, peer: &Peer) -> io::Result<bool> {
+        loop {
+            let mut has_waited = false;
+            let arrived = poll_fn(|cx| match std::mem::replace(&mut has_waited, true) {
+                true => Poll::Ready(None),
+                false => match self.io.poll_append(cx, &mut self.unread) {
+                    Poll::Pending if peer.order.get() != Order::Serve => Poll::Ready(Some(Ok(false))),
+                    polled => polled.map(Some),
+                },
+            });
+            match arrived.await {
+                Some(has_begun) => return has_begun,
+                None => peer.worker.turnstile.pass().await,
+            }
+        }
+    }
+
     async fn await_rest(&mut self, max_head: usize) -> io::Result<Taken> {
         let rest = async {
             for _ in 0..MOST_PIECES {
@@ -69,14 +87,7 @@ pub(super) async fn speak(peer: &Rc<Peer>, io: &mut dyn Intake) -> io::Result<Op
         // A long pipeline must leave the other connections their turns.
         tokio::task::coop::consume_budget().await;
         let is_told_to_finish = || peer.order.get() != Order::Serve;
-        let has_begun = |cx: &mut Context<'_>| match caller.unread.is_empty() {
-            true => match caller.io.poll_append(cx, &mut caller.unread) {
-                Poll::Pending if is_told_to_finish() => Poll::Ready(Ok(false)),
-                polled => polled,
-            },
-            false => Poll::Ready(Ok(true)),
-        };
-        if !poll_fn(has_begun).await? {
+        if caller.unread.is_empty() && !caller.await_start(peer).await? {
             break;
         }
         let taken = match request::take(&mut caller.unread, max_head) {
