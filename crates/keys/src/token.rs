@@ -10,6 +10,7 @@ use axum::http::{HeaderValue, Request};
 use axum::response::{IntoResponse, Response};
 use drawgate_model::ClientAddress;
 use drawgate_model::manifest::Grant;
+use drawgate_model::snapshot::Algorithm;
 use serde::Serialize;
 
 use crate::error::{Code, Result, unavailable};
@@ -36,6 +37,11 @@ impl KeyManager {
         };
         let status = response.status();
         self.outcomes[usize::from(!status.is_success()) + usize::from(status.is_server_error())].fetch_add(1, Relaxed);
+        // The replies of a busy thread then go out together, which keeps the signer and the kernel in its caches in turn.
+        // Behind RSA signatures they would wait too long.
+        if self.config.algorithm != Algorithm::RS256 {
+            tokio::task::yield_now().await;
+        }
         response
     }
 
