@@ -5,7 +5,7 @@ use super::tables::Cell;
 
 const COLORS: [&str; 8] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6bb1"];
 /// The plot's edges in a picture of 560 by 300.
-const X: (f64, f64) = (62.0, 545.0);
+const X: (f64, f64) = (62.0, 528.0);
 const Y: (f64, f64) = (258.0, 12.0);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +66,9 @@ impl Scale {
         match self {
             Self::Linear => short(position),
             Self::Logarithmic => short(10_f64.powf(position).round()),
-            Self::Nines => short(100.0 - 10_f64.powf(2.0 - position)) + "%",
+            Self::Nines => {
+                format!("{:.*}%", (position as usize).saturating_sub(2), 100.0 - 10_f64.powf(2.0 - position))
+            }
         }
     }
 }
@@ -126,7 +128,16 @@ fn figure(title: &str, (x_name, scale): (&str, Scale), y_name: &str, all: &[Seri
     let title = escaped(title);
     format!(
         "<figure><figcaption>{title}</figcaption><svg viewBox=\"0 0 560 300\" role=img aria-label=\"{title}\">{svg}\
-         <text x=303 y=294 text-anchor=middle>{x_name}</text><text transform=\"translate(11 135)rotate(-90)\" text-anchor=middle>{y_name}</text>\
+         <text x=295 y=294 text-anchor=middle>{x_name}</text><text transform=\"translate(11 135)rotate(-90)\" text-anchor=middle>{y_name}</text>\
          </svg><ul>{legend}</ul></figure>\n"
     )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_percentile_is_rounded_up_to_all() {
+        let labels = [0.0, 1.0, 2.0, 3.0, 5.0, 6.0].map(|position| super::Scale::Nines.label(position));
+        assert_eq!(labels, ["0%", "90%", "99%", "99.9%", "99.999%", "99.9999%"]);
+    }
 }

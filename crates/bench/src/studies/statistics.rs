@@ -70,7 +70,7 @@ pub fn churn(lab: &Lab) -> Result<()> {
         }
         let most = series(&gateway)?;
         gateway.apply_only("churn", "{kind: Scope, name: churn}")?;
-        if [1, ROUNDS].contains(&round) {
+        if [1, ROUNDS / 2, ROUNDS].contains(&round) {
             measure(&format!("after round {round}, which had {most} series"))?;
         }
     }
