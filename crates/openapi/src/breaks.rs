@@ -3,6 +3,7 @@
 //! Only operations that both have are compared. `oneOf`, `anyOf`, bounds and patterns are not looked into.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 
 use drawgate_document::excerpt;
 use serde_json::Value as Json;
@@ -15,13 +16,13 @@ const MAX_DEPTH: usize = 32;
 
 pub fn breaks(old: &Json, new: &Json) -> Vec<String> {
     let key = |it: &Described<'_>| (it.method.clone(), path_shape(it.path));
-    let successors: HashMap<_, _> = described(new).into_iter().map(|it| (key(&it), it)).collect();
+    let operations = [old, new].map(described);
     let mut comparison =
         Comparison { old, new, seen: HashSet::new(), steps: 0, operation: String::new(), found: Vec::new() };
-    for before in described(old) {
-        if let Some(after) = successors.get(&key(&before)).filter(|_| comparison.steps <= MOST_STEPS) {
+    for (before, after) in paired(&operations[0], &operations[1], key) {
+        if let Some(after) = after.filter(|_| comparison.steps <= MOST_STEPS) {
             comparison.operation = excerpt(&format!("{} {}", before.method, before.path));
-            comparison.request(&before, after);
+            comparison.request(before, after);
             comparison.replies(before.operation, after.operation);
         }
     }
@@ -29,6 +30,16 @@ pub fn breaks(old: &Json, new: &Json) -> Vec<String> {
         comparison.found.push("the descriptions are too large to be compared in full".into());
     }
     comparison.found
+}
+
+/// Each old item with its successor. Where a key is repeated, as by the parts of an `allOf`, the last goes with the last.
+fn paired<'t, T, K: Hash + Eq>(old: &'t [T], new: &'t [T], key: impl Fn(&'t T) -> K) -> Vec<(&'t T, Option<&'t T>)> {
+    let mut groups = HashMap::<_, Vec<_>>::new();
+    new.iter().for_each(|item| groups.entry(key(item)).or_default().push(item));
+    let take = |group: &mut Vec<&'t T>| if group.len() > 1 { group.pop() } else { group.first().copied() };
+    let mut pairs: Vec<_> = old.iter().rev().map(|item| (item, groups.get_mut(&key(item)).and_then(take))).collect();
+    pairs.reverse();
+    pairs
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -82,7 +93,9 @@ impl<'j> Comparison<'j> {
             )
         };
         let earlier: HashMap<_, _> = before.parameters.iter().rev().map(|it| (key(it), *it)).collect();
-        for &new in after.parameters.iter().filter(|it| it["in"] != "body") {
+        // An operation's own parameter comes first, and overrides that of its path.
+        let mut met = HashSet::new();
+        for &new in after.parameters.iter().filter(|it| it["in"] != "body" && met.insert(key(it))) {
             let (old, place) = (earlier.get(&key(new)), format!("the parameter `{}`", excerpt(&name(new))));
             if new["required"] == true && new["in"] != "path" && old.is_none_or(|old| old["required"] != true) {
                 self.note(format!("{place} is now required"));
@@ -113,10 +126,10 @@ impl<'j> Comparison<'j> {
     }
 
     fn content(&mut self, old: &'j Json, new: &'j Json, way: Way, place: &str) {
-        let offered = schemas(new);
+        let (taken, offered) = (schemas(old), schemas(new));
         self.steps += offered.len();
-        for (media_type, old) in schemas(old) {
-            match offered.iter().find(|(other, _)| *other == media_type || [*other, media_type].contains(&"*/*")) {
+        for (&(media_type, old), same) in paired(&taken, &offered, |(media_type, _)| *media_type) {
+            match same.or_else(|| offered.iter().find(|(other, _)| [*other, media_type].contains(&"*/*"))) {
                 Some((_, new)) => self.schema([old, new], way, place, 0),
                 None => self.note(format!("{place} is no longer {}", excerpt(media_type))),
             }
@@ -145,14 +158,14 @@ impl<'j> Comparison<'j> {
         if way == Way::Request {
             self.narrowed(&old, &new, place);
         }
-        let successors: HashMap<_, _> = properties(&new).into_iter().collect();
+        let (members, successors) = (properties(&old), properties(&new));
         let is_a_choice = ["oneOf", "anyOf"].iter().any(|name| !keyword(&new, name).is_null());
         self.steps += successors.len();
-        for (name, before) in properties(&old) {
+        for (&(name, before), after) in paired(&members, &successors, |(name, _)| *name) {
             let member = format!("`{}` of {place}", excerpt(name));
             self.steps += 1;
-            match successors.get(name) {
-                Some(after) => self.schema([before, after], way, &member, depth + 1),
+            match after {
+                Some((_, after)) => self.schema([before, after], way, &member, depth + 1),
                 None if way == Way::Reply && !is_a_choice && resolve(self.old, before)["writeOnly"] != true => {
                     self.note(format!("{member} is gone"))
                 }

@@ -144,3 +144,42 @@ fn operations_that_share_one_large_item_do_not_multiply_it() {
         given["paths"].as_object().unwrap().values().filter(|item| item["get"]["description"].is_string()).count();
     assert_eq!((given["paths"].as_object().unwrap().len(), detailed), (2000, 63));
 }
+
+#[test]
+fn what_is_said_twice_is_compared_with_its_own_counterpart() {
+    let overridden = |own: &str| {
+        let parameter = |kind: &str| json!([{"name": "q", "in": "query", "schema": {"type": kind}}]);
+        json!({"paths": {"/a": {"parameters": parameter("boolean"), "post": {"parameters": parameter(own)}}}})
+    };
+    let beside_any = |own: &str| {
+        let content =
+            format!("{{'*/*': {{schema: {{type: boolean}}}}, application/json: {{schema: {{type: {own}}}}}}}");
+        operation(&format!("{{requestBody: {{content: {content}}}}}"), "")
+    };
+    let refined = |own: &str| {
+        operation(
+            REQUEST,
+            &format!(
+                "S: {{allOf: [{{properties: {{a: {{type: [string, number]}}}}}}, {{properties: {{a: {{type: {own}}}}}}}]}}"
+            ),
+        )
+    };
+    let of_one_shape = |own: &str| {
+        let post =
+            |kind: &str| json!({"post": {"requestBody": {"content": {"text/plain": {"schema": {"type": kind}}}}}});
+        json!({"paths": {"/{x}": post("boolean"), "/{y}": post(own)}})
+    };
+    let cases = [
+        (&overridden as &dyn Fn(&str) -> Value, "POST /a: the parameter `q`"),
+        (&beside_any, "POST /a: the request"),
+        (&refined, "POST /a: `a` of the request"),
+        (&of_one_shape, "POST /{y}: the request"),
+    ];
+    for (description, place) in cases {
+        assert_eq!(breaks(&description("number"), &description("number")), [""; 0]);
+        assert_eq!(
+            breaks(&description("number"), &description("string")),
+            [format!("{place} was number, and is now string")]
+        );
+    }
+}
