@@ -129,7 +129,7 @@ pub enum Transport {
 }
 
 /// The key manager in this process. It answers a token as a remote one would, or with nothing if it cannot.
-pub type LocalKeyManager = Arc<dyn Fn(Bytes) -> Pin<Box<dyn Future<Output = Option<Vec<u8>>>>> + Send + Sync>;
+pub type LocalKeyManager = Arc<dyn Fn(Bytes) -> Pin<Box<dyn Future<Output = Option<Bytes>>>> + Send + Sync>;
 
 /// The way to a key manager, for OAuth 2 calls that come to the gateway's port.
 pub struct Door {

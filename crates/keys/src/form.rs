@@ -99,7 +99,7 @@ impl Form {
         if head.method != Method::POST {
             return form.read(head.uri.query().unwrap_or_default().as_bytes()).map(|()| form);
         }
-        let body = whole(body)
+        let body = whole(body, MAX_BYTES, PATIENCE)
             .await
             .ok_or_else(|| Code::InvalidRequest.because("the body is larger than 64 KiB, or did not arrive"))?;
         let media_type =
@@ -111,12 +111,15 @@ impl Form {
     }
 }
 
-async fn whole(mut body: impl HttpBody<Data = Bytes> + Unpin) -> Option<Bytes> {
+pub(crate) async fn whole(
+    mut body: impl HttpBody<Data = Bytes> + Unpin,
+    most: usize,
+    patience: Duration,
+) -> Option<Bytes> {
     let read = async {
         let mut all = Vec::new();
         while let Some(frame) = body.frame().await {
-            let piece =
-                Some(frame.ok()?.into_data().unwrap_or_default()).filter(|it| all.len() + it.len() <= MAX_BYTES)?;
+            let piece = Some(frame.ok()?.into_data().unwrap_or_default()).filter(|it| all.len() + it.len() <= most)?;
             if all.is_empty() && body.is_end_stream() {
                 return Some(piece);
             }
@@ -124,7 +127,7 @@ async fn whole(mut body: impl HttpBody<Data = Bytes> + Unpin) -> Option<Bytes> {
         }
         Some(all.into())
     };
-    tokio::time::timeout(PATIENCE, read).await.ok()?
+    tokio::time::timeout(patience, read).await.ok()?
 }
 
 impl<S: Sync> FromRequest<S> for Form {

@@ -43,7 +43,7 @@ impl KeyManager {
             .route("/oauth2/userinfo", get(userinfo::userinfo).post(userinfo::userinfo).options(cors::preflight))
             .route("/oauth2/jwks", get(discovery::jwks))
             .route("/oauth2/jwks/assertions", get(discovery::assertion_jwks))
-            .route(VALIDATION_PATH, post(validate::answer_gateway))
+            .route(VALIDATION_PATH, post(validate::routed))
             .merge(browser::routes())
             .with_state(self.clone())
             .merge(self.metadata_routes())

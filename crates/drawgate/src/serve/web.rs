@@ -11,6 +11,7 @@ use axum::http::{Method, StatusCode};
 use axum::routing::get;
 use drawgate_keys::{KeyManager, TOKEN_PATH};
 use drawgate_model::ClientAddress;
+use drawgate_node::VALIDATION_PATH;
 use drawgate_outbound::Io;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -75,7 +76,7 @@ pub struct Sites {
 pub struct Served {
     routes: Router,
     serves_wso2: bool,
-    /// It is handed requests for tokens past the router.
+    /// It is handed requests for tokens and for verdicts past the router.
     keys: Option<Arc<KeyManager>>,
 }
 
@@ -211,14 +212,14 @@ async fn converse(
         if serves_wso2 {
             drawgate_wso2::redirect(&mut request);
         }
-        let reply: Reply =
-            match keys.clone().filter(|_| request.method() == Method::POST && request.uri().path() == TOKEN_PATH) {
-                Some(keys) => Box::pin(async move { Ok(keys.issue(request, address).await) }),
-                None => {
-                    request.extensions_mut().insert(address);
-                    Box::pin(routes.call(request))
-                }
-            };
+        let reply: Reply = match (keys.clone().filter(|_| request.method() == Method::POST), request.uri().path()) {
+            (Some(keys), TOKEN_PATH) => Box::pin(async move { Ok(keys.issue(request, address).await) }),
+            (Some(keys), VALIDATION_PATH) => Box::pin(async move { Ok(keys.answer_gateway(request).await) }),
+            _ => {
+                request.extensions_mut().insert(address);
+                Box::pin(routes.call(request))
+            }
+        };
         async move { (reply.await, under_way).0 }
     });
     if is_http2 {
