@@ -12,7 +12,7 @@ use rustls::{CommonState, ServerConfig};
 /// The largest handshake message that rustls takes, and a record behind it.
 pub(super) const MOST_HELD: usize = 84 << 10;
 /// Of one write.
-const MOST_PLAINTEXT: usize = 64 << 10;
+const MOST_PLAINTEXT: usize = 120 << 10;
 const MOST_SLICES: usize = 64;
 /// With each record's header and tag, and a change of keys.
 pub(super) const MOST_SEALED: usize = MOST_PLAINTEXT + (4 << 10);
