@@ -71,7 +71,7 @@ fn a_node_that_hangs_is_named_and_one_that_is_killed_is_given_up() {
     let Some(database) = DatabaseServer::start(Engine::Postgres).unwrap() else { return };
     let (backend, [a, b]) = (Backend::echo(), cluster(&database, [("a", "control,gateway"), ("b", "control,gateway")]));
     b.signal(Signal::STOP);
-    let ran = a.apply_with("--wait 200ms", &open_api("one", &backend, ""));
+    let ran = a.apply_with("--wait 2s", &open_api("one", &backend, ""));
     b.signal(Signal::CONT);
     assert!(ran.status == 4 && ran.err.ends_with("confirmed it: b/gateway\n"), "{ran:?}");
     eventually("it catches up", || b.call("GET /one/1").verdict() == "200");

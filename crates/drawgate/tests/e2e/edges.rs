@@ -76,12 +76,33 @@ fn a_gateway_takes_a_snapshot_and_then_only_changes_and_is_sent_no_secret_in_the
     assert!(!relay.heard().contains("\"complete\":true"));
 
     edge.signal(Signal::STOP);
-    let ran = desk.apply_with("--wait 300ms", &open_api("late", &backend, ""));
+    let ran = desk.apply_with("--wait 2s", &open_api("late", &backend, ""));
     edge.signal(Signal::CONT);
     assert!(ran.status == 4 && ran.err.ends_with("confirmed it: edge/gateway\n"), "{ran:?}");
     edge.stop();
     let status = desk.json("status");
     assert_eq!((names(&status), &status["lost"]), (vec!["desk/control", "desk/keys"], &json!([])));
+}
+
+#[test]
+fn a_gateway_that_is_back_can_take_its_leave_though_its_disk_hangs() {
+    let (desk, backend) = (desk().start(), Backend::echo());
+    let relay = Relay::to(desk.port("control.http"));
+    let edge = gateway("edge", std::slice::from_ref(&relay.url)).start_without_signing_in();
+    // Writing to a pipe that nobody reads never ends.
+    let draft = edge.setup.path("drawgate-data/snapshot.contact.new");
+    eventually("it is a pipe", || std::process::Command::new("mkfifo").arg(&draft).status().unwrap().success());
+    std::thread::sleep(Duration::from_secs(2));
+
+    relay.cut(true);
+    desk.apply(&open_api("missed", &backend, "")).ok();
+    relay.cut(false);
+    eventually("it catches up", || edge.call("GET /missed/1").verdict() == "200");
+    edge.signal(Signal::TERM);
+    eventually("it has left", || {
+        let status = desk.json("status");
+        names(&status) == ["desk/control", "desk/keys"] && status["lost"] == json!([])
+    });
 }
 
 #[test]

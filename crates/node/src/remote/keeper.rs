@@ -39,6 +39,8 @@ enum Job {
 pub(super) struct Keeper {
     jobs: mpsc::Sender<Job>,
     retry_at: Arc<Mutex<Option<Instant>>>,
+    /// An update found the queue full. None after it may be kept or vouched for, until a snapshot.
+    has_gap: bool,
 }
 
 impl Keeper {
@@ -62,7 +64,7 @@ impl Keeper {
                 disk.compact();
             }
         });
-        Self { jobs, retry_at }
+        Self { jobs, retry_at, has_gap: false }
     }
 
     pub(super) async fn load(&self, secrets: Vec<Arc<Derived>>) -> Option<Loaded> {
@@ -71,13 +73,19 @@ impl Keeper {
         answer.await.ok()
     }
 
-    pub(super) async fn keep(&self, number: u64, frames: Vec<Utf8Bytes>, snapshot: Option<Arc<Derived>>) {
+    /// Never waits, so that a disk that hangs holds up no revocation.
+    pub(super) fn keep(&mut self, number: u64, frames: Vec<Utf8Bytes>, snapshot: Option<Arc<Derived>>) {
         self.retry_at.lock().take_if(|_| snapshot.is_some());
-        self.jobs.send(Job::Keep(number, frames, snapshot)).await.ok();
+        if snapshot.is_some() || !self.has_gap {
+            self.has_gap = self.jobs.try_send(Job::Keep(number, frames, snapshot)).is_err();
+        }
     }
 
+    /// Notes leave half of the queue to updates.
     pub(super) fn note(&self, standing: Standing) {
-        self.jobs.try_send(Job::Note(Clock::system().now(), standing)).ok();
+        if !self.has_gap && self.jobs.capacity() > self.jobs.max_capacity() / 2 {
+            self.jobs.try_send(Job::Note(Clock::system().now(), standing)).ok();
+        }
     }
 
     /// Waits a few seconds at most for what it has been given to be on disk.
@@ -87,9 +95,10 @@ impl Keeper {
         tokio::time::timeout(Duration::from_secs(3), done).await.ok();
     }
 
-    /// Whether the copy has been lost, and it is time to try again.
+    /// Whether the copy has been lost or has a gap, and it is time to try again.
     pub(super) fn wants_snapshot(&self) -> bool {
-        self.retry_at.lock().is_some_and(|at| at <= Instant::now())
+        let is_idle = self.jobs.capacity() == self.jobs.max_capacity();
+        (self.has_gap && is_idle) || self.retry_at.lock().is_some_and(|at| at <= Instant::now())
     }
 }
 
@@ -202,5 +211,33 @@ impl Disk {
         };
         write().ok();
         self.noted = at;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ClusterSecret;
+
+    #[test]
+    fn updates_that_a_hung_disk_has_no_room_for_are_made_up_for_by_a_snapshot() {
+        let (jobs, mut queue) = mpsc::channel(4);
+        let mut keeper = Keeper { jobs, retry_at: Arc::default(), has_gap: false };
+        let mut work = || {
+            let number = |job| if let Job::Keep(number, ..) = job { Some(number) } else { None };
+            std::iter::from_fn(|| queue.try_recv().ok()).map(number).collect::<Vec<_>>()
+        };
+        (0..9).for_each(|_| keeper.note(Standing::default()));
+        (1..=4).for_each(|number| keeper.keep(number, Vec::new(), None));
+        assert!(!keeper.wants_snapshot());
+        assert_eq!(work(), [None, None, Some(1), Some(2)]);
+
+        keeper.keep(5, Vec::new(), None);
+        keeper.note(Standing::default());
+        assert!(work().is_empty() && keeper.wants_snapshot());
+
+        keeper.keep(6, Vec::new(), Some(ClusterSecret::parse(&"ab".repeat(16)).expect("a secret").first()));
+        keeper.keep(7, Vec::new(), None);
+        assert_eq!((work(), keeper.wants_snapshot()), (vec![Some(6), Some(7)], false));
     }
 }

@@ -77,7 +77,7 @@ impl Remote {
             let NodeRole::Gateway { environment } = &hello.role else { return };
             let outbox = Arc::new(Outbox::new(send.clone(), folder.is_some()));
             let keeper = folder.map(|folder| Keeper::start(folder, environment.key(), outbox.clone()));
-            let (held, wrapping, saved, is_following) = Default::default();
+            let (held, wrapping, saved, is_following, is_serving) = Default::default();
             let follower = Follower {
                 hello,
                 secret,
@@ -90,6 +90,7 @@ impl Remote {
                 wrapping,
                 saved,
                 is_following,
+                is_serving,
             };
             // Apart, so that a gateway that waits to be heard never keeps itself from hearing.
             let following = tokio::spawn(follower.run(controls));
@@ -117,6 +118,7 @@ struct Follower {
     saved: Option<Standing>,
     /// Whether the present link has brought the gateway up to date.
     is_following: bool,
+    is_serving: bool,
 }
 
 impl Follower {
@@ -141,7 +143,7 @@ impl Follower {
                 self.outbox.give_up();
                 if let Some(standing) = self.saved.take() {
                     tracing::warn!(age = ?standing.age, "serving the copy on disk until a control node answers");
-                    self.node.send(Down::Current(standing)).await?;
+                    self.set_serving(standing).await?;
                 }
                 sleep(RETRY / controls.len() as u32).await;
             }
@@ -158,6 +160,11 @@ impl Follower {
         let number = self.outbox.expect(update.held.cursor);
         self.outbox.kept(number);
         Ok(self.node.send(Down::Update(update)).await?)
+    }
+
+    async fn set_serving(&mut self, standing: Standing) -> Result<(), Error> {
+        self.is_serving = true;
+        Ok(self.node.send(Down::Current(standing)).await?)
     }
 
     fn needs_snapshot(&self, secret: &Derived) -> bool {
@@ -218,24 +225,25 @@ impl Follower {
                     }
                     let (number, is_complete) = (self.outbox.expect(update.held.cursor), update.complete);
                     self.held = Some(update.held);
+                    // Whoever sees the update served may count on the link, however slow the disk is.
+                    self.outbox.resume();
                     self.node.send(Down::Update(update)).await?;
-                    if let Some(keeper) = &self.keeper {
+                    if let Some(keeper) = &mut self.keeper {
                         frames.push(frame);
-                        keeper.keep(number, std::mem::take(&mut frames), is_complete.then(|| secret.clone())).await;
+                        keeper.keep(number, std::mem::take(&mut frames), is_complete.then(|| secret.clone()));
                     }
                 }
                 Some(Down::Current(standing)) => {
                     self.keeper.iter().for_each(|keeper| keeper.note(standing));
                     if !std::mem::replace(&mut self.is_following, true) {
                         // A gateway that has said that it is ready can start again without control.
-                        if let Some(keeper) = &self.keeper {
+                        if let Some(keeper) = self.keeper.as_ref().filter(|_| !self.is_serving) {
                             keeper.catch_up().await;
                         }
                         tracing::info!(%url, "following a control node");
                         (*self.trouble.0.lock(), self.saved) = (None, None);
-                        self.outbox.resume();
                     }
-                    self.node.send(Down::Current(standing)).await?;
+                    self.set_serving(standing).await?;
                     due = Instant::now() + STALL;
                     if self.needs_snapshot(&self.secret.first()) {
                         return Ok(());

@@ -92,10 +92,12 @@ impl Outbox {
         self.change(|it| (it.ready, it.errands, it.unconfirmed, it.is_open) = Default::default());
     }
 
-    /// The link has proved itself.
+    /// The link has proved itself, by bringing an update.
     pub(super) fn resume(&self) {
         self.change(|it| {
-            it.ready.extend(it.latest.iter().flatten().chain(it.questions.values()).cloned());
+            if !it.is_open {
+                it.ready.extend(it.latest.iter().flatten().chain(it.questions.values()).cloned());
+            }
             (it.is_open, it.is_cut_off) = (true, false);
         });
     }
