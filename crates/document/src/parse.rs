@@ -19,29 +19,39 @@ pub fn parse_all(bytes: &[u8]) -> Result<Vec<Node>, Fault> {
     if bytes.len() > MAX_BYTES {
         return Err(Fault::new(format!("larger than the limit of {} MiB", MAX_BYTES >> 20)));
     }
-    let text = escape_what_only_json_allows(decode(bytes)?);
-    let budget = MAX_WEIGHT.min((1 << 20) + WEIGHT_PER_BYTE * bytes.len());
-    let mut options = Options::default();
-    options.set_emit_comments(false);
-    let mut builder = Builder {
-        events: Parser::new_from_str_with_options(&text, options),
-        anchors: HashMap::new(),
-        weight: 0,
-        budget,
-    };
-    let mut documents = Vec::new();
-    loop {
-        match builder.next()? {
-            (Event::StreamEnd { .. }, _) => return Ok(documents),
-            (event, at) if event.is_node() => {
-                let node = builder.node(event, at, 0)?;
-                if !matches!(node.value, Value::Null) {
-                    documents.push(node);
-                }
-            }
-            _ => {}
-        }
+    let (text, budget) = (decode(bytes)?, MAX_WEIGHT.min((1 << 20) + WEIGHT_PER_BYTE * bytes.len()));
+    let (mut documents, mut weight, mut origin) = (Vec::new(), 0, Position { line: 1, column: 1 });
+    for piece in pieces(&text) {
+        let (text, mut options) = (escape_what_only_json_allows(piece.into()), Options::default());
+        options.set_emit_comments(false);
+        let events = Parser::new_from_str_with_options(&text, options);
+        let mut builder = Builder { events, anchors: HashMap::new(), weight, budget, origin };
+        builder.documents(&mut documents)?;
+        (weight, origin) = (builder.weight, past(origin, piece));
     }
+    Ok(documents)
+}
+
+/// YAML has no reading for JSON values that follow each other, as in JSON Lines and from `jq`. Any other text is one piece.
+fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
+    let opens = |text: &str| text.trim_ascii_start().starts_with(['{', '[']);
+    std::iter::from_fn(move || {
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<serde::de::IgnoredAny>();
+        let after = (opens(rest) && values.next()?.is_ok()).then(|| rest[values.byte_offset()..].trim_ascii_start());
+        let piece;
+        (piece, rest) = rest.split_at(rest.len() - after.filter(|after| opens(after)).map_or(0, str::len));
+        Some(piece).filter(|piece| !piece.is_empty())
+    })
+}
+
+fn past(start: Position, text: &str) -> Position {
+    let last_line = text.rsplit('\n').next().unwrap_or_default();
+    within(start, text.matches('\n').count(), last_line.chars().count())
+}
+
+/// So many lines and columns into a text that begins at `start`.
+fn within(start: Position, lines: usize, columns: usize) -> Position {
+    Position { line: start.line + lines as u32, column: columns as u32 + if lines == 0 { start.column } else { 1 } }
 }
 
 /// Reads a file that must hold exactly one document.
@@ -77,6 +87,8 @@ struct Builder<'a> {
     anchors: HashMap<usize, Anchored>,
     weight: usize,
     budget: usize,
+    /// Where in the file its text begins.
+    origin: Position,
 }
 
 struct Anchored {
@@ -86,7 +98,21 @@ struct Anchored {
 }
 
 impl<'a> Builder<'a> {
+    fn documents(&mut self, into: &mut Vec<Node>) -> Result<(), Fault> {
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(()),
+                (event, at) if event.is_node() => {
+                    into.extend(Some(self.node(event, at, 0)?).filter(|node| !matches!(node.value, Value::Null)));
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn next(&mut self) -> Result<(Event<'a>, Position), Fault> {
+        let origin = self.origin;
+        let position = |marker: &Marker| within(origin, marker.line().saturating_sub(1), marker.col());
         match self.events.next_event() {
             Some(Ok((event, span))) => Ok((event, position(&span.start))),
             Some(Err(error)) => {
@@ -201,8 +227,4 @@ fn merge_sources(node: Node, into: &mut Vec<Entry>) -> Result<(), Fault> {
 fn height(node: &Node) -> usize {
     let children = node.items().iter().chain(node.entries().iter().map(|entry| &entry.node));
     children.map(|child| height(child) + 1).max().unwrap_or(0)
-}
-
-fn position(marker: &Marker) -> Position {
-    Position { line: marker.line() as u32, column: marker.col() as u32 + 1 }
 }

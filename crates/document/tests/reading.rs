@@ -45,6 +45,18 @@ fn every_way_of_saving_reads_the_same() {
 }
 
 #[test]
+fn json_values_that_follow_each_other_are_documents_and_keep_their_places() {
+    let text = "{\"a\": \"\u{e9}\"} [1]\r\n\r\n\t{\n  \"b\": \"\u{85}\"\n}{\"c\": 3}\n";
+    let places: Vec<_> = parse_all(text.as_bytes()).unwrap().iter().map(|it| (it.at.line, it.at.column)).collect();
+    assert_eq!(places, [(1, 1), (1, 12), (3, 2), (5, 2)]);
+    let broken = parse_all(b"{\"a\": 1}\n{\"a\": 2}\n{\"a\": 3, \"a\": 4}\n{}").expect_err("a fault");
+    assert_eq!(broken.in_file("f.json").to_string(), "f.json:3:10: `a` is given twice");
+    assert!(
+        parse_all(b"{}\n{\"a\": ]}").expect_err("a fault").in_file("f").to_string().starts_with("f:2:1: not valid")
+    );
+}
+
+#[test]
 fn faults_name_the_cause_and_the_place() {
     assert_eq!(
         fault(b"version: a\nitems:\n  - cuont: 1\n"),
