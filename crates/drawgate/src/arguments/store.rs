@@ -1,7 +1,7 @@
 //! The arguments of the commands for the Store, for approvals and for the audit trail.
 
 use clap::{Args, Subcommand};
-use drawgate_model::{Clock, Id, Method, Name, Span, Timestamp};
+use drawgate_model::{Clock, Id, Method, Name, Timestamp};
 
 use super::ApiName;
 
@@ -106,6 +106,5 @@ pub struct Audit {
 }
 
 fn moment(text: &str) -> Result<Timestamp, String> {
-    let ago = |why| text.parse::<Span>().map_err(|_| format!("{why}, nor how long ago such as 7d"));
-    text.parse().or_else(|why: String| Ok(Clock::system().now() - ago(why)?.0))
+    Timestamp::read_moment(text, Clock::system().now())
 }

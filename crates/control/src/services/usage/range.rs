@@ -1,6 +1,5 @@
 //! The time that a question about usage covers.
 
-use drawgate_document::excerpt;
 use drawgate_model::{Span, Timestamp};
 use drawgate_stats::Step;
 
@@ -26,10 +25,8 @@ fn length(step: Step) -> i64 {
 fn moment(field: &str, text: Option<&str>, now: Timestamp) -> Result<Option<Timestamp>> {
     let Some(text) = text.map(str::trim) else { return Ok(None) };
     // A `+` that was not escaped in the query arrives as a space.
-    let at = text.parse().or_else(|_| text.replace(' ', "+").parse::<Timestamp>()).ok();
-    let at = at.or_else(|| text.parse::<Span>().ok().map(|ago| now - ago.0)).or((text == "now").then_some(now));
-    let why = "is not a date such as 2030-01-31, an RFC 3339 time, or how long ago such as 90m or 7d";
-    match at.ok_or_else(|| Error::invalid(field, format!("`{}` {why}", excerpt(text))))? {
+    let at = Timestamp::read_moment(text, now).or_else(|why| text.replace(' ', "+").parse().map_err(|_| why));
+    match at.map_err(|why| Error::invalid(field, why))? {
         at if (0..now.0 + 3660 * DAY).contains(&at.0) => Ok(Some(at)),
         _ => Err(Error::invalid(field, "must be from 1970 to ten years from now")),
     }
