@@ -27,14 +27,16 @@ pub struct Clash {
 
 pub struct Operations {
     exact: Trie,
-    folded: Trie,
+    /// Nothing if it would be the same as `exact`.
+    folded: Option<Trie>,
     protections: Vec<Protection>,
     uniform: bool,
 }
 
 impl Operations {
     pub fn compile(routes: &[Route]) -> Result<Self, Clash> {
-        let (mut exact, mut folded) = (Trie::default(), Trie::default());
+        let has_case = routes.iter().any(|route| route.template.folded() != route.template);
+        let (mut exact, mut folded) = (Trie::default(), has_case.then(Trie::default));
         for (index, route) in routes.iter().enumerate() {
             let leaf = exact.leaf_mut(&route.template);
             let clashes = |other: &Route| {
@@ -46,7 +48,9 @@ impl Operations {
                 return Err(Clash { first: *first, second: index });
             }
             leaf.push((route.method.as_str().into(), index));
-            folded.leaf_mut(&route.template.folded()).push((route.method.as_str().into(), index));
+            if let Some(folded) = &mut folded {
+                folded.leaf_mut(&route.template.folded()).push((route.method.as_str().into(), index));
+            }
         }
         let protections: Vec<_> = routes.iter().map(|route| route.protection).collect();
         let uniform = protections.windows(2).all(|pair| pair[0] == pair[1]);
@@ -87,7 +91,10 @@ impl Operations {
         };
         let upper = method.bytes().any(|byte| byte.is_ascii_lowercase()).then(|| method.to_ascii_uppercase());
         let method = upper.as_deref().unwrap_or(method);
-        differs(&self.exact, method, path) || differs(&self.folded, method, &fold(path))
+        let folded_path = fold(path);
+        let is_same_search = self.folded.is_none() && folded_path == path;
+        differs(&self.exact, method, path)
+            || (!is_same_search && differs(self.folded.as_ref().unwrap_or(&self.exact), method, &folded_path))
     }
 }
 
