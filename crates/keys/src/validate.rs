@@ -40,7 +40,9 @@ impl Context<'_> {
         let verdict = match manager.envelopes.open(token) {
             None => self.mirror().verify(token),
             Some(OpaqueToken(id)) => {
-                let stored = issued_tokens::get(&mut manager.database.read().await?, id).await?;
+                // Boxed, or every call that the cache answers would copy room for it.
+                let stored =
+                    Box::pin(async { issued_tokens::get(&mut manager.database.read().await?, id).await }).await?;
                 let stored = stored.filter(|stored| digests_match(&stored.digest, &key));
                 stored.map(|stored| Vouched { key: None, claims: stored.claims }).ok_or(Rejected::Expired)
             }

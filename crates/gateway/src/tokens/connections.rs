@@ -1,6 +1,7 @@
 //! One worker's connections to one key manager: a single one on HTTP/2, or a pool on HTTP/1.1.
 
 use std::cell::RefCell;
+use std::pin::pin;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -66,7 +67,7 @@ impl Connections {
                 Transport::Http2 => self.over_http2(manager, patience, request).await,
             }
         };
-        tokio::time::timeout(patience, exchange).await.unwrap_or_else(|late| {
+        tokio::time::timeout(patience, pin!(exchange)).await.unwrap_or_else(|late| {
             // A host that has vanished closes nothing.
             self.idle.take();
             self.multiplexed.try_lock().map(|mut sender| sender.take()).ok();
@@ -91,7 +92,7 @@ impl Connections {
         let (sender, response) = match answered {
             Some(answered) => answered,
             None => {
-                let mut sender = open_http1(manager, patience).await?;
+                let mut sender = Box::pin(open_http1(manager, patience)).await?;
                 let response = sender.send_request(request()).await?;
                 (sender, response)
             }
@@ -118,11 +119,8 @@ impl Connections {
             let mut sender = match current.as_ref().filter(|sender| !sender.is_closed()) {
                 Some(sender) => sender.clone(),
                 None => {
-                    let io = TokioIo::new(manager.destination.dial(patience).await?.0);
-                    let (sender, connection) = http2::handshake(TokioExecutor::new(), io).await?;
-                    tokio::spawn(connection);
                     may_retry = false;
-                    current.insert(sender).clone()
+                    current.insert(Box::pin(open_http2(manager, patience)).await?).clone()
                 }
             };
             drop(current);
@@ -151,6 +149,13 @@ impl Connections {
 
 async fn open_http1(manager: &KeyManager, patience: Duration) -> Result<http1::SendRequest<Full<Bytes>>, Error> {
     let (sender, connection) = http1::handshake(TokioIo::new(manager.destination.dial(patience).await?.0)).await?;
+    tokio::spawn(connection);
+    Ok(sender)
+}
+
+async fn open_http2(manager: &KeyManager, patience: Duration) -> Result<http2::SendRequest<Full<Bytes>>, Error> {
+    let io = TokioIo::new(manager.destination.dial(patience).await?.0);
+    let (sender, connection) = http2::handshake(TokioExecutor::new(), io).await?;
     tokio::spawn(connection);
     Ok(sender)
 }

@@ -4,6 +4,7 @@ mod connections;
 mod key_managers;
 
 use std::hash::BuildHasher;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -148,12 +149,13 @@ impl Tokens {
         {
             return Err(why.into());
         }
+        // The rarer ways are boxed, or each question would copy room for all of them.
         let answer = async {
             let verified = Arc::new(if issuers.is_empty() {
                 let Vouched { key, claims } = self.key_managers.ask(call.worker(), token).await??;
                 VerifiedToken::own(key, &claims)
             } else if is_key {
-                issuers[0].verify_key(&token, call.worker().shared.config.dialect.api_key).await?
+                Box::pin(issuers[0].verify_key(&token, call.worker().shared.config.dialect.api_key)).await?
             } else {
                 let share = &self.shares[self.hasher.hash_one(from.site()) as usize % SHARES];
                 let _turn = match introspects && !is_familiar {
@@ -165,7 +167,8 @@ impl Tokens {
                     false => None,
                 };
                 let verdict =
-                    drawgate_issuers::verify(&issuers.iter().collect::<Vec<_>>(), &token, Use::AccessToken).await;
+                    Box::pin(drawgate_issuers::verify(&issuers.iter().collect::<Vec<_>>(), &token, Use::AccessToken))
+                        .await;
                 if let (Err(Failure::Rejected(why)), Some(by)) = (&verdict, only) {
                     self.refused.insert(digest, &(*why, by, call.now + REFUSAL_KEPT));
                 }
@@ -174,11 +177,11 @@ impl Tokens {
             self.cache.insert(digest, &verified);
             Ok(verified)
         };
-        self.asking.get((digest, (!issuers.is_empty()).then_some(api.id)), answer).await.map_err(
-            |failure| match failure {
+        self.asking.get((digest, (!issuers.is_empty()).then_some(api.id)), pin!(answer)).await.map_err(|failure| {
+            match failure {
                 Failure::Rejected(why) => why.into(),
                 Failure::Undecided(cause) => Refusal::TokenUndecided(cause),
-            },
-        )
+            }
+        })
     }
 }
