@@ -8,8 +8,11 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
 
 const GROUP: usize = 96;
+/// At least one group begins for each of these, so that work which never waits here cannot starve those who do.
+const PACE: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub(crate) struct Turnstile {
@@ -24,12 +27,16 @@ pub(crate) struct Turnstile {
 impl Turnstile {
     /// With the task that keeps it. Being woken puts that behind every task that is ready.
     pub(crate) fn start() -> Rc<Self> {
+        Self::paced(PACE)
+    }
+
+    fn paced(pace: Duration) -> Rc<Self> {
         let turnstile = Rc::<Self>::default();
-        tokio::task::spawn_local(turnstile.clone().keep());
+        tokio::task::spawn_local(turnstile.clone().keep(pace));
         turnstile
     }
 
-    async fn keep(self: Rc<Self>) {
+    async fn keep(self: Rc<Self>, pace: Duration) {
         loop {
             poll_fn(|cx| match self.arrivals.get() {
                 0 => (self.keeper.set(Some(cx.waker().clone())), Poll::Pending).1,
@@ -37,10 +44,12 @@ impl Turnstile {
             })
             .await;
             while !self.waiting.borrow().is_empty() {
+                let began = Instant::now();
                 // Until the system has been asked for events, and their tasks have run.
                 tokio::task::yield_now().await;
+                let groups = (began.elapsed().div_duration_f32(pace) as usize).max(1);
                 let waiting = &mut *self.waiting.borrow_mut();
-                let count = waiting.len().min(GROUP);
+                let count = waiting.len().min(groups * GROUP);
                 self.released.set(self.released.get() + count as u64);
                 waiting.drain(..count).for_each(Waker::wake);
             }
@@ -76,7 +85,7 @@ mod tests {
     fn a_crowd_begins_in_order_with_turns_for_others_though_some_leave_and_no_call_ends() {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build_local(Default::default());
         runtime.expect("a runtime").block_on(async {
-            let (turnstile, mut tasks) = (Turnstile::start(), JoinSet::new());
+            let (turnstile, mut tasks) = (Turnstile::paced(Duration::MAX), JoinSet::new());
             for _ in 0..2 {
                 let begun = Rc::new(RefCell::new(Vec::new()));
                 let call = |number| {
@@ -98,6 +107,25 @@ mod tests {
                 assert_eq!(*begun.borrow(), (0..GROUP * 3).chain(GROUP * 5..1000).collect::<Vec<_>>());
                 assert!(seen.windows(2).all(|pair| pair[1] - pair[0] <= 2 * GROUP), "{seen:?}");
             }
+        });
+    }
+
+    #[test]
+    fn other_work_that_takes_long_turns_does_not_hold_a_crowd_to_one_group_for_each() {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build_local(Default::default());
+        runtime.expect("a runtime").block_on(async {
+            let (turnstile, mut calls) = (Turnstile::start(), JoinSet::new());
+            for turnstile in std::iter::repeat_n(turnstile, GROUP * 40) {
+                calls.spawn_local(async move { turnstile.pass().await });
+            }
+            let other = tokio::task::spawn_local(async {
+                for _ in 0..12 {
+                    std::thread::sleep(PACE * 10);
+                    yield_now().await;
+                }
+            });
+            calls.join_all().await;
+            assert!(!other.is_finished());
         });
     }
 }
