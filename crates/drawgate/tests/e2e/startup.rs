@@ -164,6 +164,24 @@ fn sigterm_lets_a_call_under_way_finish() {
 }
 
 #[test]
+fn sigterm_waits_briefly_for_the_first_call_of_a_new_tls_connection() {
+    // The wait is two seconds, so a try that a busy machine holds up for longer shows nothing.
+    let try_once = |_| {
+        let server = Server::start();
+        let (mut idle, call) = (server.connect(), server.call("GET /nothing"));
+        idle.send(&call);
+        let (began, mut new) = (std::time::Instant::now(), server.connect_tls());
+        new.write("").unwrap();
+        server.signal(rustix::process::Signal::TERM);
+        assert!(idle.is_closed());
+        std::thread::sleep(Duration::from_millis(100));
+        let status = new.try_send(&call).ok().map(|reply| reply.status());
+        (began.elapsed() < Duration::from_millis(1500)).then_some(status)
+    };
+    assert_eq!((0..10).find_map(try_once), Some(Some(404)));
+}
+
+#[test]
 fn the_drain_time_ends_a_call_that_never_would() {
     let backend = Backend::answering(|_, _| Ok(()));
     let server = Setup::new().set("server.drain=200ms").start();

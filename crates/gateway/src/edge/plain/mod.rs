@@ -52,7 +52,10 @@ impl Caller<'_> {
             let arrived = poll_fn(|cx| match std::mem::replace(&mut has_waited, true) {
                 true => Poll::Ready(None),
                 false => match self.io.poll_append(cx, &mut self.unread) {
-                    Poll::Pending if peer.order.get() != Order::Serve => Poll::Ready(Some(Ok(false))),
+                    // A new connection's first request is on its way, and `Peer::supervise` bounds the wait.
+                    Poll::Pending if is_told_to_finish(peer) && peer.head_began.get().is_none() => {
+                        Poll::Ready(Some(Ok(false)))
+                    }
                     polled => polled.map(Some),
                 },
             });
@@ -80,13 +83,16 @@ impl Caller<'_> {
     }
 }
 
+fn is_told_to_finish(peer: &Peer) -> bool {
+    peer.order.get() != Order::Serve
+}
+
 /// Gives what hyper must read first, or nothing if the connection has ended.
 pub(super) async fn speak(peer: &Rc<Peer>, io: &mut dyn Intake) -> io::Result<Option<Bytes>> {
     let (mut caller, max_head) = (Caller { io, unread: Bytes::new() }, peer.worker.shared.config.max_head);
     loop {
         // A long pipeline must leave the other connections their turns.
         tokio::task::coop::consume_budget().await;
-        let is_told_to_finish = || peer.order.get() != Order::Serve;
         if caller.unread.is_empty() && !caller.await_start(peer).await? {
             break;
         }
@@ -104,10 +110,10 @@ pub(super) async fn speak(peer: &Rc<Peer>, io: &mut dyn Intake) -> io::Result<Op
             })
             .await?
         };
-        let head = reply::Head::of(&reply, is_head, is_last || is_told_to_finish());
+        let head = reply::Head::of(&reply, is_head, is_last || is_told_to_finish(peer));
         let is_last = head.is_last;
         head.send(reply.into_body(), &mut caller).await?;
-        if is_last || is_told_to_finish() {
+        if is_last || is_told_to_finish(peer) {
             break;
         }
     }
