@@ -42,6 +42,11 @@ pub(crate) fn poll_arrived<T>(
     })
 }
 
+/// The other end has broken its protocol.
+pub(crate) fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause)
+}
+
 /// False at the end of the stream.
 pub(crate) fn append(unread: &mut Bytes, arrived: &[u8]) -> bool {
     *unread = [&unread[..], arrived].concat().into();

@@ -9,7 +9,8 @@ use httparse::Status;
 use hyper::body::{Frame, SizeHint};
 
 use super::head::{MAX_HEADERS, fill};
-use super::{Reader, Shelf, invalid};
+use super::{Reader, Shelf};
+use crate::wire::invalid;
 
 /// For a chunk's size line, and for the trailers.
 const MAX_FRAMING: usize = 16 << 10;

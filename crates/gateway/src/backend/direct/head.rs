@@ -9,10 +9,10 @@ use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use hyper::ext::ReasonPhrase;
 
 use super::body::Framing;
-use super::invalid;
 use crate::body::Upload;
 use crate::edge::connection::WINDOW;
 use crate::headers::{lists, members};
+use crate::wire::invalid;
 
 pub(super) const MAX_HEADERS: usize = 100;
 

@@ -92,7 +92,3 @@ impl Reader {
         poll_arrived(&mut *self.connection.io, cx, |arrived| append(&mut self.unread, arrived))
     }
 }
-
-fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, cause)
-}

@@ -18,11 +18,11 @@ use rustls::server::{Acceptor, ClientHello};
 use rustls::{CommonState, ServerConfig};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 
-use records::{MOST_HELD, MOST_SEALED, Records, invalid};
+use records::{MOST_HELD, MOST_SEALED, Records};
 
 use super::rewound::pour;
 use super::socket::Intake;
-use crate::wire::{LocalIo, SCRATCH_SIZE, append, poll_arrived, with_scratch};
+use crate::wire::{LocalIo, SCRATCH_SIZE, append, invalid, poll_arrived, with_scratch};
 
 /// Of the 128 that Tokio gives a task for one turn.
 const BYTES_PER_UNIT: usize = 4 << 10;

@@ -9,6 +9,8 @@ use rustls::unbuffered::{
 };
 use rustls::{CommonState, ServerConfig};
 
+use crate::wire::invalid;
+
 /// The largest handshake message that rustls takes, and a record behind it.
 pub(super) const MOST_HELD: usize = 84 << 10;
 /// Of one write.
@@ -29,10 +31,6 @@ pub(super) struct Records {
     pub is_ended: bool,
     /// rustls leaves it to us to stop after an error.
     has_failed: bool,
-}
-
-pub(super) fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, cause)
 }
 
 impl Records {

@@ -226,6 +226,40 @@ fn a_hello_can_be_asked_for_again_and_a_session_resumed() {
     });
 }
 
+/// rustls passes over 16 KiB, and its unbuffered interface counts each record at least twice.
+#[test]
+fn early_data_on_another_servers_ticket_is_passed_over() {
+    let (server, mut client) = configs(false);
+    let mut former = (*server).clone();
+    (former.max_early_data_size, client.enable_early_data) = (16 << 10, true);
+    former.session_storage = rustls::server::ServerSessionMemoryCache::new(8);
+    let (client, name) = (Arc::new(client), || "localhost".try_into().expect("a name"));
+    run(async {
+        let (near, far) = duplex(1 << 20);
+        let (acceptor, connector) =
+            (tokio_rustls::TlsAcceptor::from(Arc::new(former)), TlsConnector::from(client.clone()));
+        let (mut near, mut far) = tokio::try_join!(acceptor.accept(near), connector.connect(name(), far))?;
+        near.write_all(b"x").await.and(far.read_u8().await)?;
+
+        let ((near, mut far), mut session) = (duplex(1 << 20), ClientConnection::new(client, name()).map_err(invalid)?);
+        io::Write::write_all(&mut session.early_data().expect("a ticket that allows it"), &[b'e'; 7000])?;
+        let calling = async {
+            let mut buffer = vec![0; 4096];
+            while session.is_handshaking() {
+                far.write_all(&records_of(&mut session, b"")).await?;
+                let length = far.read(&mut buffer).await?;
+                session.read_tls(&mut &buffer[..length])?;
+                session.process_new_packets().map_err(invalid)?;
+            }
+            far.write_all(&records_of(&mut session, b"late")).await
+        };
+        let ((mut server, ()), mut heard) = (tokio::try_join!(Secure::accept(near, |_| server), calling)?, [0; 64]);
+        assert_eq!((server.read(&mut heard).await?, &heard[..4]), (4, &b"late"[..]));
+        io::Result::Ok(())
+    })
+    .expect("a handshake");
+}
+
 #[test]
 fn a_flood_leaves_other_tasks_their_turns() {
     run(async {
