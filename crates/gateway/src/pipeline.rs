@@ -297,7 +297,8 @@ async fn serve<'s>(
 
     // Request policies, cache, backend, response policies.
     match &mut progress.mediator {
-        Some(mediator) => Box::pin(mediator.serve(scene, request)).await,
+        // Not boxed: it is little larger than the relay within it, whose room the connection has anyway.
+        Some(mediator) => mediator.serve(scene, request).await,
         None if api.cache.is_some() => {
             Box::pin(relay::fetch(scene, call, api.backend(scene.kind(), None)?, request, scene.rest, &[])).await
         }
