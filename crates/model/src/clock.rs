@@ -23,6 +23,15 @@ impl Timestamp {
         Self(seconds.saturating_mul(1000))
     }
 
+    /// One end of a range, as a user gives it: a time, how long ago, or `now`.
+    pub fn read_moment(text: &str, now: Self) -> Result<Self, String> {
+        let ago = || text.parse::<Span>().ok().map(|ago| now - ago.0);
+        text.parse().ok().or_else(ago).or((text == "now").then_some(now)).ok_or_else(|| {
+            let why = "is not a date such as 2030-01-31, an RFC 3339 time, or how long ago such as 90m or 7d";
+            format!("`{}` {why}", excerpt(text))
+        })
+    }
+
     pub fn seconds(self) -> i64 {
         self.0.div_euclid(1000)
     }
@@ -50,17 +59,6 @@ impl Sub<Duration> for Timestamp {
 
     fn sub(self, duration: Duration) -> Self {
         Self(self.0.saturating_sub(i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)))
-    }
-}
-
-impl Timestamp {
-    /// One end of a range, as a user gives it: a time, how long ago, or `now`.
-    pub fn read_moment(text: &str, now: Self) -> Result<Self, String> {
-        let ago = || text.parse::<Span>().ok().map(|ago| now - ago.0);
-        text.parse().ok().or_else(ago).or((text == "now").then_some(now)).ok_or_else(|| {
-            let why = "is not a date such as 2030-01-31, an RFC 3339 time, or how long ago such as 90m or 7d";
-            format!("`{}` {why}", excerpt(text))
-        })
     }
 }
 
