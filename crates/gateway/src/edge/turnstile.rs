@@ -11,7 +11,7 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 const GROUP: usize = 96;
-/// At least one group begins for each of these, so that work which never waits here cannot starve those who do.
+/// A long pass begins one group for each of these, so that work which never waits here cannot starve those who do.
 const PACE: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
