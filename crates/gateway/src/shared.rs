@@ -46,7 +46,7 @@ pub(crate) struct Shared {
     /// The bytes of all the bodies that are held whole.
     pub buffered: AtomicUsize,
     pub statistics: Option<Statistics>,
-    pub exporter: Option<Exporter>,
+    pub exporter: Option<Arc<Exporter>>,
     /// One for each worker, as the next.
     pub failures: Vec<Failures>,
     /// Each open connection holds a copy.
@@ -98,7 +98,11 @@ impl Shared {
                 .statistics
                 .clone()
                 .map(|it| Statistics::new(it, config.workers, config.clock.now())),
-            exporter: config.observing.tracing.clone().map(|it| Exporter::new(it, &config.node, &config.environment)),
+            exporter: config
+                .observing
+                .tracing
+                .clone()
+                .map(|it| Exporter::new(it, &config.node, &config.environment).into()),
             failures: (0..config.workers).map(|_| Failures::new(config.observing.recent_failures)).collect(),
             tickets: (0..config.workers).map(|_| Arc::default()).collect(),
             jobs,
@@ -119,7 +123,7 @@ impl Shared {
             self.report_regularly(),
             self.probe_counter(),
             if_any(statistics),
-            if_any(self.exporter.as_ref().map(Exporter::upkeep))
+            if_any(self.exporter.clone().map(Exporter::upkeep))
         );
     }
 
@@ -128,7 +132,7 @@ impl Shared {
         tokio::join!(
             self.settle(true),
             if_any(self.statistics.as_ref().map(|statistics| statistics.finish(self))),
-            if_any(self.exporter.as_ref().map(Exporter::finish)),
+            if_any(self.exporter.clone().map(Exporter::finish)),
             if_any(self.config.observing.access_log.clone().map(crate::AccessLog::finish)),
         );
     }

@@ -126,7 +126,20 @@ fn a_trace_goes_on_through_the_gateway_and_sampled_spans_reach_the_collector() {
     let drawn =
         (0..400).filter(|_| passed_on(&server, &format!("00-{TRACE}-00f067aa0ba902b7-01")).0.ends_with("-01")).count();
     server.stop();
-    assert!((50..=150).contains(&drawn) && spans(&collector).len() == 2 + 2 * drawn, "{drawn}");
+    assert!((50..=150).contains(&drawn), "{drawn}");
+    assert_eq!(spans(&collector).len(), 2 + 2 * drawn);
+}
+
+#[test]
+fn a_stop_does_not_repeat_spans_that_the_collector_has_yet_to_answer() {
+    let gate = Gate::default();
+    let collector = gate.backend("{}");
+    let server = Setup::new().set(&format!("tracing.url={}", collector.url)).set("tracing.sample=1").start();
+    assert_eq!(server.call("GET /nowhere").verdict(), "404 no-such-api");
+    eventually("the span arrives", || collector.calls() > 0);
+    server.stop();
+    gate.set(true);
+    assert_eq!(spans(&collector).len(), 1);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Sends spans to a collector, as OTLP over HTTP in its JSON encoding.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -66,8 +67,8 @@ pub(crate) struct Exporter {
     config: Tracing,
     resource: Value,
     queue: Mutex<Vec<Span>>,
-    /// Apart, so that no worker waits while spans are written out.
-    sending: Mutex<Vec<Span>>,
+    /// Held for a whole round, so that the last one waits for the one before.
+    is_failing: tokio::sync::Mutex<bool>,
     pub(super) dropped: AtomicU64,
 }
 
@@ -87,7 +88,7 @@ impl Exporter {
             resource: json!({"attributes": attributes}),
             config,
             queue: Mutex::default(),
-            sending: Mutex::default(),
+            is_failing: false.into(),
             dropped: 0.into(),
         }
     }
@@ -101,34 +102,32 @@ impl Exporter {
         }
     }
 
-    /// Runs until dropped.
-    pub(crate) async fn upkeep(&self) {
-        let mut is_failing = false;
+    /// Runs until dropped. A round under way outlives it: cut short, its batch would be lost or sent twice.
+    pub(crate) async fn upkeep(self: Arc<Self>) {
         loop {
             tokio::time::sleep(PAUSE).await;
-            self.export(&mut is_failing).await;
+            tokio::spawn(self.clone().export()).await.ok();
         }
     }
 
-    pub(crate) async fn finish(&self) {
-        tokio::time::timeout(PARTING_PATIENCE, self.export(&mut false)).await.ok();
+    pub(crate) async fn finish(self: Arc<Self>) {
+        tokio::time::timeout(PARTING_PATIENCE, self.export()).await.ok();
     }
 
-    /// Spans are kept until they are dealt with, so that a stop in between loses none.
-    async fn export(&self, is_failing: &mut bool) {
+    /// One round: sends until nothing is queued.
+    async fn export(self: Arc<Self>) {
+        let mut is_failing = self.is_failing.lock().await;
+        let mut taken = Vec::new().into_iter();
         loop {
-            let spans: Vec<_> = {
-                let sending = &mut *self.sending.lock();
-                if sending.is_empty() {
-                    *sending = std::mem::take(&mut self.queue.lock());
-                }
-                sending.iter().take(BATCH).map(Span::json).collect()
-            };
+            if taken.len() == 0 {
+                // Taken whole, so that no worker waits while spans are written out.
+                taken = std::mem::take(&mut *self.queue.lock()).into_iter();
+            }
+            let spans: Vec<_> = taken.by_ref().take(BATCH).map(|span| span.json()).collect();
             let count @ 1.. = spans.len() else { return };
             let scope = json!({"scope": {"name": "drawgate"}, "spans": spans});
             let body = json!({"resourceSpans": [{"resource": self.resource, "scopeSpans": [scope]}]}).to_string();
             let outcome = self.send_patiently(body.into()).await;
-            self.sending.lock().drain(..count);
             self.dropped.fetch_add(*outcome.as_ref().unwrap_or(&(count as u64)), Relaxed);
             if let Some((why, _)) = outcome.as_ref().err().filter(|_| !*is_failing) {
                 tracing::warn!(why, "the collector takes no spans, and they are being dropped");
