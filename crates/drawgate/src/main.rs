@@ -22,7 +22,13 @@ use output::Output;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let Arguments { command, global } = Arguments::parse();
+    let Arguments { command, global } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            let mut options = std::env::args_os().take_while(|word| word != "--");
+            output::finish_unparsed(&error, options.any(|word| word == "--json"))
+        }
+    };
     let json = global.json;
     output::finish(run(command, global), json)
 }

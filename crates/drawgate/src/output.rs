@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 
 const FAILED: u8 = 1;
 const DIFFERS: u8 = 3;
@@ -77,13 +77,28 @@ fn complain(label: &str, message: &str) {
     writeln!(io::stderr(), "{label}: {}", printable(message)).ok();
 }
 
+fn print_failure(Failure { message, problem }: &Failure) {
+    print(&format!("{:#}", json!({"error": message, "problem": problem}))).ok();
+}
+
+/// Ends the process for wrong usage, `--help` or `--version`.
+pub fn finish_unparsed(error: &clap::Error, as_json: bool) -> ! {
+    if as_json && error.use_stderr() {
+        // The paragraphs after the first are advice for people.
+        let text = error.to_string();
+        let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        print_failure(&Failure::new(cause.split_whitespace().collect::<Vec<_>>().join(" ")));
+    }
+    error.exit()
+}
+
 pub fn finish(outcome: Result<Output>, as_json: bool) -> ExitCode {
     let output = match outcome {
         Ok(output) => output,
         Err(failure) => {
             complain("error", &failure.message);
             if as_json {
-                print(&format!("{:#}", json!({"error": failure.message, "problem": failure.problem}))).ok();
+                print_failure(&failure);
             }
             return FAILED.into();
         }

@@ -203,6 +203,18 @@ fn wrong_usage_and_an_absent_server_are_told_apart() {
         ],
         [2; 3]
     );
+    for (line, cause) in [
+        ("apply --json", "were not provided: <PATH"),
+        ("--json api import x --auth maybe", "invalid value 'maybe'"),
+        ("aply --json", "unrecognized subcommand 'aply'"),
+        ("api --json", "requires a subcommand"),
+    ] {
+        let ran = server.run(line);
+        assert_eq!(ran.status, 2, "{line}");
+        assert_has(text(&serde_json::from_str(&ran.out).unwrap(), "error"), &[cause]);
+    }
+    assert_eq!(server.run("api list -- --json").out, "");
+    assert!(server.run("api list --json --help").ok().contains("Usage:"));
     let mut command = server.command("api list --json");
     server.stop();
     let ran = Ran::of(command.current_dir("/"), b"");
