@@ -61,12 +61,18 @@ pub struct AuditPage {
     pub retention: Option<Span>,
 }
 
+/// All that an entry can be about.
+pub fn kinds() -> impl Iterator<Item = &'static str> {
+    Kind::ALL.iter().map(|kind| kind.as_str()).chain(["MasterKey", "SigningKey", "Signup"])
+}
+
+pub fn kind_named(name: &str) -> Option<&'static str> {
+    kinds().find(|kind| kind.eq_ignore_ascii_case(name))
+}
+
 impl From<AuditFilter> for Filter {
     fn from(AuditFilter { resource, actor, kind, since, until }: AuditFilter) -> Self {
-        let spelt = |kind: String| {
-            Kind::ALL.iter().find(|it| it.as_str().eq_ignore_ascii_case(&kind)).map_or(kind, Kind::to_string)
-        };
-        Self { resource, actor, kind: kind.map(spelt), since, until }
+        Self { resource, actor, kind: kind.map(|kind| kind_named(&kind).map_or(kind, String::from)), since, until }
     }
 }
 

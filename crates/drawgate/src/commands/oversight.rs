@@ -1,6 +1,8 @@
 //! The commands for approvals, webhooks' deliveries and the audit trail.
 
 use drawgate_control::services::approvals::Decision;
+use drawgate_control::services::audit::{kind_named, kinds};
+use drawgate_document::{did_you_mean, excerpt};
 use drawgate_model::manifest::Kind;
 use serde_json::json;
 
@@ -43,6 +45,11 @@ pub async fn webhook(client: &Client, WebhookCommand::Deliveries { webhook }: We
 
 pub async fn audit(client: &Client, Audit { limit, actor, kind, since, until, export }: Audit) -> Result<Output> {
     let [since, until] = [since, until].map(|time| time.map(|time| time.to_string()));
+    // A note and no refusal: a newer server may know more kinds.
+    let unknown = kind.iter().filter(|kind| kind_named(kind).is_none());
+    let notes = unknown
+        .map(|kind| format!("--kind: unknown kind `{}`{}", excerpt(kind), did_you_mean(kind, kinds())))
+        .collect();
     let limit = export.is_none().then(|| limit.to_string());
     let query = super::stats::given([
         ("actor", actor),
@@ -53,11 +60,9 @@ pub async fn audit(client: &Client, Audit { limit, actor, kind, since, until, ex
         ("format", export.clone()),
     ]);
     if export.is_some() {
-        return Ok(Output::new(json!(null), client.download("/audit/export", &query).await?));
+        return Ok(Output { notes, ..Output::new(json!(null), client.download("/audit/export", &query).await?) });
     }
     let entries = serde_json::from_value(client.get("/audit", &query).await?["items"].take())?;
-    Ok(Output::table(
-        entries,
-        &[("AT", "/at"), ("ACTOR", "/actor"), ("ACTION", "/action"), ("KIND", "/kind"), ("NAME", "/name")],
-    ))
+    let columns = [("AT", "/at"), ("ACTOR", "/actor"), ("ACTION", "/action"), ("KIND", "/kind"), ("NAME", "/name")];
+    Ok(Output { notes, ..Output::table(entries, &columns) })
 }

@@ -160,6 +160,19 @@ fn webhooks_are_signed_and_retried_across_a_restart() {
 }
 
 #[test]
+fn an_audited_kind_is_found_in_any_case_and_a_misspelt_one_is_pointed_out() {
+    let server = Server::start();
+    server.run("signing-key rotate").ok();
+    let found = server.run("audit --kind signingkey --json");
+    assert_eq!(found.err, "");
+    assert_eq!(found.json()[0]["kind"], "SigningKey");
+    for line in ["audit --kind Plans", "audit --kind Plans --export jsonl"] {
+        let ran = server.run(line);
+        assert_eq!((ran.status, &*ran.err), (0, "note: --kind: unknown kind `Plans`; did you mean `Plan`?\n"));
+    }
+}
+
+#[test]
 fn the_audit_trail_is_exported_whole_with_no_formula_and_kept_for_its_retention() {
     let plans: String = (0..250).map(|number| format!("- {{kind: Plan, name: p{number}}}\n")).collect();
     let server = Server::with(&format!("{plans}- {{kind: Plan, name: '=1+\"2\",x'}}"));
