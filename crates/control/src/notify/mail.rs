@@ -16,13 +16,20 @@ pub struct Mailer {
     from: Mailbox,
 }
 
+/// As the transport reads the URL: only the query's first `tls` counts.
+fn requires_tls(url: &str) -> bool {
+    let query = url.split('#').next().and_then(|url| url.split_once('?')).unwrap_or_default().1;
+    let tls = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "tls");
+    url.starts_with("smtps:") || tls.is_some_and(|(_, value)| value == "required")
+}
+
 impl Mailer {
     /// An error names the setting at fault.
     pub fn new(url: &Secret, from: &str) -> Result<Self, String> {
         let (url, advice) =
             (url.expose(), "smtp.url: expected smtps://USER:PASSWORD@HOST, or smtp://HOST:587?tls=required");
         let transport = AsyncSmtpTransport::<Tokio1Executor>::from_url(url).map_err(|_| advice)?.build();
-        if url.contains('@') && !url.starts_with("smtps:") && !url.contains("tls=required") {
+        if url.contains('@') && !requires_tls(url) {
             return Err("smtp.url: a password must not travel unencrypted; use smtps://, or add ?tls=required".into());
         }
         let from = from.parse().map_err(|_| "smtp.from: expected an address, such as `APIs <apis@example.com>`")?;

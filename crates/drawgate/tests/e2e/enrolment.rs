@@ -86,6 +86,34 @@ pub fn verify_approve_and_reset(server: &Server, mailbox: &Mailbox) {
 }
 
 #[test]
+fn email_and_its_password_go_over_tls_only_to_a_server_that_is_verified() {
+    let (known, unknown, misnamed) = (self_signed("127.0.0.1"), self_signed("127.0.0.1"), self_signed("other.test"));
+    let ask = |mailbox: &Mailbox, url: &str| {
+        let setup = Setup::new().variable("SSL_CERT_FILE", "roots.pem");
+        setup.write("roots.pem", format!("{}{}", known.0, misnamed.0));
+        let server = mailbox.serve_at(setup, url).serving("{kind: User, name: ada, email: ada@example.com}");
+        assert_eq!(server.json("user reset-link ada")["emailed"], true);
+        server
+    };
+    let (at_once, upgraded) = ("smtps://ada:p%40ss@HOST", "smtp://ada:p%40ss@HOST?tls=required");
+    for (mailbox, url) in [(Mailbox::over_tls(&known), at_once), (Mailbox::with_starttls(&known), upgraded)] {
+        let _server = ask(&mailbox, url);
+        assert_has(&mailbox.take("ada@example.com"), &["/account/"]);
+        assert_eq!(mailbox.logins(), ["\0ada\0p@ss"]);
+    }
+    for (mailbox, url, why) in [
+        (Mailbox::over_tls(&unknown), at_once, "invalid peer certificate"),
+        (Mailbox::with_starttls(&misnamed), upgraded, "not valid for name"),
+        (Mailbox::start(), upgraded, "STARTTLS is not supported"),
+    ] {
+        let server = ask(&mailbox, url);
+        eventually("the failure is logged", || server.log().contains("a message was not delivered"));
+        assert_has(&server.log(), &[why]);
+        assert_eq!((mailbox.waiting(), mailbox.logins()), (0, vec![]));
+    }
+}
+
+#[test]
 fn an_administrators_reset_link_needs_no_email_and_ends_with_a_lock() {
     let server = Server::with("{kind: User, name: ada}");
     assert_eq!(server.anonymous("POST /password-resets").json(json!({"user": "ada"})).verdict(), "409 conflict");
@@ -281,6 +309,9 @@ fn bad_settings_of_the_console_are_refused_by_name() {
         ("store.color=red;x", "store.color"),
         ("store.logo=missing.png", "store.logo"),
         ("smtp.url=smtp://ada:hunter2@127.0.0.1", "must not travel unencrypted"),
+        ("smtp.url=smtp://ada:hunter2@127.0.0.1?tls=opportunistic&tls=required", "must not travel unencrypted"),
+        ("smtp.url=smtp://ada:hunter2@127.0.0.1?starttls=required", "must not travel unencrypted"),
+        ("smtp.url=smtp://ada:hunter2@127.0.0.1#?tls=required", "must not travel unencrypted"),
         ("smtp.url=smtp://127.0.0.1", "smtp.from"),
     ] {
         let refused = Setup::new().set(setting).refused();

@@ -34,6 +34,18 @@ pub fn self_signed(name: &str) -> (String, String) {
     (parameters.self_signed(&key).unwrap().pem(), key.serialize_pem())
 }
 
+pub(super) fn serving_tls((certificate, key): &(String, String)) -> Arc<ServerConfig> {
+    let builder = ServerConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
+    let config = builder.with_single_cert(
+        read_certificates(certificate.as_bytes()).unwrap(),
+        read_private_key(key.as_bytes()).unwrap(),
+    );
+    Arc::new(config.unwrap())
+}
+
 fn echo(request: &Message, connection: &mut Connection) -> io::Result<()> {
     let body = if request.line.starts_with("HEAD ") { &[][..] } else { &request.body };
     connection.write([format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat())
@@ -45,16 +57,8 @@ impl Backend {
         Self::answering(echo)
     }
 
-    pub fn echo_over_tls((certificate, key): &(String, String)) -> Self {
-        let builder = ServerConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth();
-        let config = builder.with_single_cert(
-            read_certificates(certificate.as_bytes()).unwrap(),
-            read_private_key(key.as_bytes()).unwrap(),
-        );
-        Self::start("127.0.0.1:0", Some(Arc::new(config.unwrap())), true, echo)
+    pub fn echo_over_tls(identity: &(String, String)) -> Self {
+        Self::start("127.0.0.1:0", Some(serving_tls(identity)), true, echo)
     }
 
     /// `answer` gets each whole request. An error from it closes the connection.
