@@ -82,7 +82,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Subject {
         let parameters = RawPathParams::from_request_parts(parts, state).await.ok();
         let text = parameters.iter().flatten().next().map(|(_, value)| value).unwrap_or_default();
         // In an id's place there may be a word of another route, as in `/apis/import-openapi`.
-        let is_word = text.bytes().all(|it| it.is_ascii_lowercase() || it == b'-') && text.parse::<Id>().is_err();
+        let is_word = matches!(text.split('-').next(), Some("copy" | "import" | "validate"));
         match is_word && parts.uri.path().ends_with(text) && parts.method != http::Method::DELETE {
             true => Err(Failure::not_served(&parts.method, parts.uri.path())),
             false => id(text, "resource").map(Self),

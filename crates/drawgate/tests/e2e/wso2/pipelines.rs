@@ -562,8 +562,12 @@ fn the_calls_are_off_at_first_and_have_our_own_permissions() {
         server.oauth("token", &ada.client, "grant_type=password&username=ada&password=wrong").json()["error"],
         "invalid_grant"
     );
+    for path in ["apis/nope", "apis/not-there", "api-products/nope"] {
+        admin.send(&format!("GET {P}/{path}"), 404, |it| it);
+    }
     for line in [
         format!("GET {P}/scopes"),
+        format!("GET {P}/apis/validate"),
         format!("POST {P}/apis/import-openapi"),
         format!("PUT {D}/subscriptions/{hidden}"),
         format!("GET {P}/apis/{hidden}/comments"),
