@@ -6,6 +6,8 @@ mod clients;
 mod mediation;
 mod pipelines;
 mod projects;
+mod rest_client;
+mod rest_guards;
 
 use std::io::{Cursor, Read, Write};
 use std::path::PathBuf;
