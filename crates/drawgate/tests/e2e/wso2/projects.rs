@@ -389,3 +389,17 @@ fn a_product_tells_which_parameters_do_not_reach_its_members() {
     let report = server.run(&format!("wso2 import {} --params params.yaml", product.display())).ok();
     assert_has(&report, &[" params.yaml: a product's members take", " params.yaml: it gives no sandbox endpoint"]);
 }
+
+#[test]
+fn a_terminal_shows_an_imports_progress_and_a_pipe_does_not() {
+    let server = Server::start();
+    server.put("all/one", &project("one", "http://127.0.0.1:1", json!({})));
+    server.put("all/two", &project("two", "http://127.0.0.1:1", json!({})));
+    let mut terminal = server.setup.program("script");
+    terminal.args(["-qec", "drawgate wso2 import all", "/dev/null"]);
+    terminal.envs([("TERM", "xterm"), ("DRAWGATE_URL", &server.url()), ("DRAWGATE_TOKEN", &server.admin)]);
+    assert_has(&Ran::of(&mut terminal, b"").ok(), &["Reading ", "Importing ", " 0/2, ", " 2/2, "]);
+    assert_eq!(server.api_names(), ["one", "two"]);
+    let piped = server.run("wso2 import all");
+    assert_eq!((piped.status, &*piped.err), (0, ""));
+}
