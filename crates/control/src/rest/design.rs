@@ -47,7 +47,7 @@ async fn preview_definition(
 
 /// Read the draft's OpenAPI description
 #[utoipa::path(get, path = "/apis/{id}/definition", tag = "APIs", params(("id" = Id, Path), Written),
-    responses((status = OK, description = "The description.", body = Object, content_type = "application/json")))]
+    responses((status = OK, description = "The description.", content((Object = "application/json"), (Object = "application/yaml")))))]
 async fn get_definition(
     State(control): Services,
     caller: Caller,

@@ -83,7 +83,7 @@ async fn get_store_api(
 
 /// Give an API's OpenAPI description, pointed at the gateway
 #[utoipa::path(get, path = "/store/apis/{id}/definition", tag = "Store", security(()), params(("id" = Id, Path), Written),
-    responses((status = OK, description = "The description.", body = Object, content_type = "application/json")))]
+    responses((status = OK, description = "The description.", content((Object = "application/json"), (Object = "application/yaml")))))]
 async fn get_store_definition(
     State(control): Services,
     Visitor(visitor): Visitor,

@@ -97,7 +97,8 @@ async fn list_audit(
 
 /// Download the audit trail, newest first
 #[utoipa::path(get, path = "/audit/export", tag = "System", params(Exported, AuditFilter),
-    responses((status = OK, description = "CSV, or a JSON value on each line.", body = String, content_type = "text/csv")))]
+    responses((status = OK, description = "CSV, or a JSON value on each line.",
+        content((String = "text/csv"), (String = "application/jsonl")))))]
 async fn export_audit(
     State(control): Services,
     caller: Caller,

@@ -94,3 +94,23 @@ fn a_bad_request_gets_a_problem_document_that_names_the_field() {
         assert_eq!(found, (verdict.into(), field.into(), Some("application/problem+json")), "{}", reply.text());
     }
 }
+
+#[test]
+fn each_format_of_a_download_has_its_media_type_in_the_description() {
+    let server = Server::start();
+    server.setup.write("echo.yaml", "{openapi: 3.0.3, info: {title: echo, version: '1'}, paths: {/a: {get: {}}}}");
+    server.run("api import echo.yaml --backend http://127.0.0.1:1 --publish").ok();
+    let (description, api) = (server.rest("GET /openapi.json").send().json(), server.route("apis", "echo"));
+    for (path, formats) in [
+        ("/audit/export", ["csv", "jsonl"]),
+        ("/apis/{id}/definition", ["json", "yaml"]),
+        ("/store/apis/{id}/definition", ["json", "yaml"]),
+    ] {
+        let described = &description["paths"][format!("/api/v1{path}")]["get"]["responses"]["200"]["content"];
+        for format in formats {
+            let reply = server.rest(&format!("GET {}?format={format}", path.replace("/apis/{id}", &api))).send();
+            let media_type = reply.header("content-type").unwrap().split(';').next().unwrap();
+            assert!(described.get(media_type).is_some(), "{path}: {media_type}");
+        }
+    }
+}
