@@ -1,5 +1,5 @@
 // Buttons, and links that look like them.
-import type { ComponentProps, ReactNode } from 'react';
+import type { ComponentProps, KeyboardEvent, MouseEvent, ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { LinkProps } from 'react-router';
 import { Icon } from './Icon';
@@ -17,14 +17,29 @@ function classes({ variant = 'secondary', small }: ButtonLook, extra = ''): stri
   return `button ${variant} ${small ? 'compact' : ''} ${extra}`;
 }
 
-/** A busy button ignores presses, but is not disabled, so that it keeps the focus. */
+/** A key that is held down presses the button again and again, by which time it may belong to the next row. */
+function ignoreHeldEnter(event: KeyboardEvent): void {
+  if (event.key === 'Enter' && event.repeat) event.preventDefault();
+}
+
+/**
+ * A busy button ignores presses, but is not disabled, so that it keeps the focus.
+ * Every button ignores the second click of a double-click, because the first may have moved another row or a dialog under the pointer.
+ */
 export function Button({ variant, small, icon, busy, className, children, onClick, ...rest }: ButtonProps): ReactNode {
+  const press = (event: MouseEvent<HTMLButtonElement>) => {
+    // The browser counts quick clicks in one place, even when they land on different elements.
+    const repeated = event.detail > 1;
+    if (busy || repeated) event.preventDefault();
+    else onClick?.(event);
+  };
   return (
     <button
       type="button"
       className={classes({ variant, small }, className)}
       aria-disabled={busy || undefined}
-      onClick={busy ? (event) => event.preventDefault() : onClick}
+      onClick={press}
+      onKeyDown={ignoreHeldEnter}
       {...rest}
     >
       {busy ? <span className="spinner" /> : icon && <Icon name={icon} />}
