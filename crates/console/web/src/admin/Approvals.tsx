@@ -3,7 +3,8 @@ import { useState } from 'react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { FormDialog, TextAreaField } from '../form';
-import { byId, Problem, rest } from '../rest/client';
+import { decide } from '../rest/approvals';
+import { rest } from '../rest/client';
 import type { Item } from '../rest/client';
 import { usePaged } from '../rest/queries';
 import type { Paged } from '../rest/queries';
@@ -22,16 +23,6 @@ type Approval = Item<'/approvals'>;
 
 export function useApprovals(): Paged<Approval> {
   return usePaged(['admin', 'approvals'], (cursor) => rest.GET('/approvals', { params: { query: { cursor } } }));
-}
-
-/** It names the plan that was shown, so that nobody decides on one that was asked for since. */
-async function decide({ id, plan }: Approval, verdict: 'approve' | 'reject', reason?: string) {
-  try {
-    return await rest.POST(`/approvals/{id}/${verdict}`, { ...byId(id), body: { plan, reason } });
-  } catch (error) {
-    // A form would take this status for a conflict between two editors.
-    throw Problem.from(error).status === 412 ? new Problem({ detail: 'They have asked for another plan since. Read the request again.' }) : error;
-  }
 }
 
 function ApproveButton({ approval }: { approval: Approval }): ReactNode {

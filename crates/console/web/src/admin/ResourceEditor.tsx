@@ -52,7 +52,15 @@ function Editor<C extends Collection>({ kind, saved }: { kind: Kind<C>; saved: R
       {kind.Actions && <kind.Actions saved={saved} />}
       <LinkButton to={`/admin/audit?resource=${saved.id}`} icon="history">History</LinkButton>
       {saved.name !== kind.builtIn && (
-        <ConfirmButton label="Delete" danger title={`Delete ${saved.name}?`} action={() => calls.remove(saved)} done={`${capitalized(noun)} deleted`} onDone={leave}>
+        <ConfirmButton
+          label="Delete"
+          danger
+          title={`Delete ${saved.name}?`}
+          etag={form.etag}
+          action={(headers) => calls.remove(saved.id, headers)}
+          done={`${capitalized(noun)} deleted`}
+          onDone={leave}
+        >
           <p>{kind.removal} This cannot be undone.</p>
         </ConfirmButton>
       )}

@@ -1,6 +1,6 @@
 // What the list and the editor need to know about one kind of resource, and the calls that every kind has.
 import type { ComponentType, ReactNode } from 'react';
-import { byId, ifMatch, rest } from '../rest/client';
+import { byId, rest } from '../rest/client';
 import type { Call, Schemas } from '../rest/client';
 import type { IconName } from '../ui/Icon';
 import type { Column } from '../ui/Table';
@@ -59,7 +59,7 @@ interface Calls<C extends Collection> {
   read: (id: string) => Call<Resource<C>>;
   create: (edit: Edit) => Call<Resource<C>>;
   replace: (id: string, edit: Edit) => Call<Resource<C>>;
-  remove: (resource: Resource<C>) => Call<unknown>;
+  remove: (id: string, headers: Edit['headers']) => Call<unknown>;
 }
 
 export function callsOf<C extends Collection>(collection: C): Calls<C> {
@@ -72,7 +72,7 @@ export function callsOf<C extends Collection>(collection: C): Calls<C> {
     read: (id) => rest.GET(one, byId(id)),
     create: (edit) => rest.POST(all, typed(edit)),
     replace: (id, edit) => rest.PUT(one, { ...byId(id), ...typed(edit) }),
-    remove: ({ id, meta }) => rest.DELETE(one, { ...byId(id), headers: ifMatch(meta.etag) }),
+    remove: (id, headers) => rest.DELETE(one, { ...byId(id), headers }),
   } as Calls<C>;
 }
 

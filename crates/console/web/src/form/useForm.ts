@@ -1,7 +1,7 @@
 // The state of one form: the edited manifest, the version that it started from, and what the server said of it.
 import { useState } from 'react';
 import { flushSync } from 'react-dom';
-import { data, ifMatch, Problem } from '../rest/client';
+import { data, ifMatch, isConflict, Problem } from '../rest/client';
 import type { Call } from '../rest/client';
 import { refresh } from '../rest/queries';
 import { toast } from '../ui/Toasts';
@@ -18,6 +18,8 @@ export interface FormOptions<T, R> {
   /** A toast for success. */
   done?: string;
   onDone?: (result: R) => unknown;
+  /** This is called when someone else made a change first. */
+  onConflict?: (problem: Problem) => void;
 }
 
 export interface Failure {
@@ -28,6 +30,8 @@ export interface Failure {
 
 export interface FormState<T = unknown> {
   value: T;
+  /** The ETag of the version on show. It stays the same while there are edits. */
+  etag?: string;
   /** The YAML as typed, while it is being edited as text. */
   text?: string;
   dirty: boolean;
@@ -50,7 +54,7 @@ interface Draft<T> {
   text?: string;
 }
 
-export function useForm<T extends object, R>({ initial, etag, save, done, onDone }: FormOptions<T, R>): FormState<T> {
+export function useForm<T extends object, R>({ initial, etag, save, done, onDone, onConflict }: FormOptions<T, R>): FormState<T> {
   // The first edit pins the version, so that a later read cannot hide someone else's change.
   const fresh: Draft<T> = { base: initial, value: initial, etag: etag ?? (getAt(initial, ['meta', 'etag']) as string | undefined) };
   const [draft, setDraft] = useState<Draft<T>>();
@@ -63,12 +67,14 @@ export function useForm<T extends object, R>({ initial, etag, save, done, onDone
     const problem = Problem.from(error);
     const [shownAt] = [...fields].filter((path) => covers(path, problem.field ?? '')).sort((one, other) => other.length - one.length);
     setFailure({ problem, shownAt });
-    if (problem.status === 412 || problem.status === 401) void refresh();
+    if (isConflict(problem)) onConflict?.(problem);
+    if (isConflict(problem) || problem.status === 401) void refresh();
   };
   const read = async () => (current.text === undefined ? current.value : (await import('./yaml')).fromYaml(current.text, current.value));
 
   return {
     value: current.value,
+    etag: current.etag,
     text: current.text,
     dirty: !!draft && (draft.text !== undefined || JSON.stringify(draft.value) !== JSON.stringify(draft.base)),
     saving,

@@ -48,6 +48,13 @@ export class Problem extends Error {
   }
 }
 
+/** Whether the server refused a change because someone else made one first. */
+export function isConflict(error: unknown): boolean {
+  return error instanceof Problem && error.status === 412;
+}
+
+const CONFLICT = 'Someone else changed this in the meantime, so nothing was done. Look at their version, then try again.';
+
 export const REST_ROOT = '/api/v1';
 
 export const rest = createClient<Routes>({ baseUrl: REST_ROOT, headers: { 'Drawgate-Console': '1' } });
@@ -57,6 +64,7 @@ rest.use({
     if (response.ok) return noteConfirmation(schemaPath, request, response);
     const document = (await response.json().catch(() => null)) as Partial<Schemas['Problem']> | null;
     const { status } = response;
+    if (status === 412) throw new Problem({ status, code: document?.code, detail: CONFLICT });
     // Our JSON is all on one line, which is no line of the user's.
     const line = document?.line === 1 && request.headers.get('Content-Type') === 'application/json' ? undefined : document?.line;
     throw new Problem({ ...document, line, status, detail: document?.detail ?? `The server answered with status ${status}.` });

@@ -2,7 +2,7 @@
 import { useMutation } from '@tanstack/react-query';
 import type { UseMutationResult } from '@tanstack/react-query';
 import { toast } from '../ui/Toasts';
-import { data } from './client';
+import { data, isConflict } from './client';
 import type { Call } from './client';
 import { refresh } from './queries';
 
@@ -12,6 +12,8 @@ export interface ActionOptions<T> {
   onDone?: (result: T) => unknown;
   /** The caller shows `error` itself, so no toast does. */
   quiet?: boolean;
+  /** This is called when someone else made a change first. A toast then says so, even with `quiet`. */
+  onConflict?: () => void;
 }
 
 export function useAction<T, Input = void>(run: (input: Input) => Call<T>, options: ActionOptions<T> = {}): UseMutationResult<T, Error, Input> {
@@ -25,7 +27,9 @@ export function useAction<T, Input = void>(run: (input: Input) => Call<T>, optio
       if (options.done) toast(options.done);
     },
     onError: (error) => {
-      if (!options.quiet) toast(error.message, 'danger');
+      const onConflict = isConflict(error) ? options.onConflict : undefined;
+      onConflict?.();
+      if (onConflict || !options.quiet) toast(error.message, 'danger');
       void refresh();
     },
   });

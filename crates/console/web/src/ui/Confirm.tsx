@@ -1,6 +1,7 @@
 // Asks before a change that is hard to undo, and shows a refusal in place.
 import { useState } from 'react';
 import type { ReactNode } from 'react';
+import { ifMatch } from '../rest/client';
 import type { Call } from '../rest/client';
 import { useAction } from '../rest/useAction';
 import type { ActionOptions } from '../rest/useAction';
@@ -9,20 +10,26 @@ import type { ButtonLook } from './Button';
 import { Modal } from './Modal';
 import { Notice } from './Notice';
 
-interface Question<T> extends Omit<ActionOptions<T>, 'quiet'> {
+interface Question<T> extends Omit<ActionOptions<T>, 'quiet' | 'onConflict'> {
   title: string;
   /** The words on the button that goes ahead. */
   confirm: string;
   danger?: boolean;
   wide?: boolean;
-  action: () => Call<T>;
+  /** The ETag of what the question is about. `action` gets it as `If-Match`, as it was when the dialog opened. */
+  etag?: string;
+  action: (headers: Record<string, string>) => Call<T>;
   children: ReactNode;
 }
 
-export function Confirm<T>({ title, confirm, danger, wide, action, done, onDone, onClose, children }: Question<T> & { onClose: () => void }): ReactNode {
-  const change = useAction(action, {
+export function Confirm<T>({ title, confirm, danger, wide, etag, action, done, onDone, onClose, children }: Question<T> & { onClose: () => void }): ReactNode {
+  // A later read may bring a change that the user has not seen, because the dialog covers the page.
+  const [seenEtag] = useState(etag);
+  const change = useAction(() => action(ifMatch(seenEtag)), {
     done,
     quiet: true,
+    // The dialog closes, so that the user sees what changed before being asked again.
+    onConflict: onClose,
     onDone: (result) => {
       onClose();
       return onDone?.(result);

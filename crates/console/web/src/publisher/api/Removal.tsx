@@ -1,7 +1,7 @@
 // Deletes a version of an API, after saying who would lose it.
 import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
-import { ifMatch, rest } from '../../rest/client';
+import { rest } from '../../rest/client';
 import { useRead } from '../../rest/queries';
 import { Card } from '../../ui/Card';
 import { Confirm } from '../../ui/Confirm';
@@ -24,7 +24,8 @@ function Question({ api, onClose }: { api: Api; onClose: () => void }): ReactNod
       title={`Delete ${api.name} ${api.version}?`}
       confirm={force ? 'Delete with its subscriptions' : 'Delete'}
       danger
-      action={() => rest.DELETE('/apis/{id}', { params: { path, query: { force } }, headers: ifMatch(api.meta.etag) })}
+      etag={api.meta.etag}
+      action={(headers) => rest.DELETE('/apis/{id}', { params: { path, query: { force } }, headers })}
       done="API deleted"
       onDone={() => navigate('/publisher')}
       onClose={onClose}

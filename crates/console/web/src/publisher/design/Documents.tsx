@@ -33,8 +33,9 @@ async function readDocuments({ id }: Api): Promise<Document[]> {
 
 function List({ api, content: documents }: Read): ReactNode {
   const editor = pageOf(api, 'documents/edit');
-  const save = (next: Document[]) => saveDraft({ headers: ifMatch(api.meta.etag), body: { ...api, documents: next } });
-  const raise = useAction((document: Document) => save(documents.filter((each) => each !== document).toSpliced(documents.indexOf(document) - 1, 0, document)));
+  const save = (next: Document[], headers: Record<string, string>) => saveDraft({ headers, body: { ...api, documents: next } });
+  const without = (document: Document) => documents.filter((each) => each !== document);
+  const raise = useAction((document: Document) => save(without(document).toSpliced(documents.indexOf(document) - 1, 0, document), ifMatch(api.meta.etag)));
   const add = <LinkButton to={editor} variant={documents.length > 0 ? 'secondary' : 'primary'} icon="plus">Add document</LinkButton>;
   if (documents.length === 0) return <Empty icon="file" title="No documents yet" action={add}>Write guides in Markdown, such as how to get started. The Store shows them beside the reference.</Empty>;
   const columns: Column<Document>[] = [
@@ -45,7 +46,17 @@ function List({ api, content: documents }: Read): ReactNode {
       cell: (document) => (
         <>
           {document !== documents[0] && <IconButton icon="arrow-up" label={`Move ${document.title} up`} busy={raise.isPending} onClick={() => raise.mutate(document)} />}
-          <ConfirmButton label="Delete" title={`Delete ${document.title}?`} small danger variant="ghost" icon="trash" action={() => save(documents.filter((each) => each !== document))} done="Document deleted">
+          <ConfirmButton
+            label="Delete"
+            title={`Delete ${document.title}?`}
+            small
+            danger
+            variant="ghost"
+            icon="trash"
+            etag={api.meta.etag}
+            action={(headers) => save(without(document), headers)}
+            done="Document deleted"
+          >
             <p>It leaves the Store at once. This cannot be undone.</p>
           </ConfirmButton>
         </>

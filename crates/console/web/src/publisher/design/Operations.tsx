@@ -3,7 +3,6 @@ import { useState } from 'react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { matches, operationKey } from '../../reference/operations';
-import { ifMatch } from '../../rest/client';
 import type { Schemas } from '../../rest/client';
 import { Badge, MethodBadge } from '../../ui/Badge';
 import { LinkButton } from '../../ui/Button';
@@ -36,7 +35,7 @@ export function Operations({ api }: { api: Api }): ReactNode {
   const all = api.operations ?? [];
   const found = all.filter((operation) => matches(q, operationKey(operation), ...ownSettings(operation)));
   const editor = (query: Record<string, string>) => `${pageOf(api, 'operations/edit')}?${new URLSearchParams({ ...query, ...(q && { q }) })}`;
-  const remove = (operation: Operation) => saveDraft({ headers: ifMatch(api.meta.etag), body: { ...api, operations: all.filter((each) => each !== operation) } });
+  const remove = (operation: Operation, headers: Record<string, string>) => saveDraft({ headers, body: { ...api, operations: all.filter((each) => each !== operation) } });
   const columns: Column<Operation>[] = [
     {
       header: 'Operation',
@@ -49,7 +48,17 @@ export function Operations({ api }: { api: Api }): ReactNode {
       header: 'Actions',
       actions: true,
       cell: (operation) => !edit && (
-        <ConfirmButton label="Remove" title="Remove this operation?" small danger variant="ghost" icon="trash" action={() => remove(operation)} done="Operation removed from the draft">
+        <ConfirmButton
+          label="Remove"
+          title="Remove this operation?"
+          small
+          danger
+          variant="ghost"
+          icon="trash"
+          etag={api.meta.etag}
+          action={(headers) => remove(operation, headers)}
+          done="Operation removed from the draft"
+        >
           <p>Once the draft is deployed, the gateway no longer serves <code>{operationKey(operation)}</code>.</p>
         </ConfirmButton>
       ),

@@ -2,7 +2,7 @@
 import { useState } from 'react';
 import type { ReactNode } from 'react';
 import { CheckboxField, Fields } from '../../form';
-import { ifMatch, Problem } from '../../rest/client';
+import { ifMatch, isConflict } from '../../rest/client';
 import type { Call } from '../../rest/client';
 import { useAction } from '../../rest/useAction';
 import { Button } from '../../ui/Button';
@@ -32,11 +32,14 @@ export function ReleaseDialog({ api, title, verb, done, environment, to, release
   const shown = JSON.stringify([api.meta.etag, environment, to]);
   const [acceptedFor, setAcceptedFor] = useState<string>();
   const accepted = acceptedFor === shown;
-  const action = useAction(() => release(ifMatch(api.meta.etag), !accepted), { done, quiet: true, onDone: onClose });
+  const [etagAtOpening] = useState(api.meta.etag);
+  const action = useAction((etag: string) => release(ifMatch(etag), !accepted), { done, quiet: true, onDone: onClose });
   // A draft that nobody can call yet has no callers to break.
   const breaking = (isServed(api) && comparison.data?.breaking) || [];
   const first = !deploymentsOf(api).some((deployed) => deployed.environment === environment);
-  const stale = action.error && Problem.from(action.error).status === 412;
+  const stale = isConflict(action.error);
+  // A later read may change the comparison unnoticed, so its ETag counts only once the user has been told to look again.
+  const seenEtag = stale ? api.meta.etag : (action.variables ?? etagAtOpening);
   return (
     <Modal title={title} wide onClose={onClose}>
       {children}
@@ -50,7 +53,7 @@ export function ReleaseDialog({ api, title, verb, done, environment, to, release
       {action.error && <Notice tone="danger">{stale ? 'Someone changed this API meanwhile, so nothing was deployed. Look over the changes again.' : action.error.message}</Notice>}
       <div className="row end">
         <Button onClick={onClose}>Cancel</Button>
-        <Button variant={breaking.length > 0 ? 'danger' : 'primary'} disabled={!comparison.data || (breaking.length > 0 && !accepted)} busy={action.isPending} onClick={() => action.mutate()}>{verb}</Button>
+        <Button variant={breaking.length > 0 ? 'danger' : 'primary'} disabled={!comparison.data || (breaking.length > 0 && !accepted)} busy={action.isPending} onClick={() => action.mutate(seenEtag)}>{verb}</Button>
       </div>
     </Modal>
   );

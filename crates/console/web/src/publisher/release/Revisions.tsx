@@ -1,7 +1,7 @@
 // What each environment serves, the revisions there have been, and how any two differ.
 import { useState } from 'react';
 import type { ReactNode } from 'react';
-import { byId, ifMatch, rest } from '../../rest/client';
+import { byId, rest } from '../../rest/client';
 import type { Item } from '../../rest/client';
 import { usePaged } from '../../rest/queries';
 import { Badge } from '../../ui/Badge';
@@ -28,7 +28,7 @@ function Environments({ api }: { api: Api }): ReactNode {
   const { deploy } = useRefusals(api);
   const names = useNames('/environments');
   const rows = names.map((name) => ({ id: name, deployed: deploymentsOf(api).find(({ environment }) => environment === name) }));
-  const undeploy = (environment: string) => rest.POST('/apis/{id}/undeploy', { ...byId(api.id), headers: ifMatch(api.meta.etag), body: { environment } });
+  const undeploy = (environment: string, headers: Record<string, string>) => rest.POST('/apis/{id}/undeploy', { ...byId(api.id), headers, body: { environment } });
   const columns: Column<(typeof rows)[number]>[] = [
     { header: 'Environment', cell: ({ id }) => <strong>{id}</strong> },
     {
@@ -46,7 +46,7 @@ function Environments({ api }: { api: Api }): ReactNode {
             <DialogButton label="Promote" small refusal={deploy}>{(close) => <Promote api={api} from={deployed} targets={names.filter((name) => name !== id)} onClose={close} />}</DialogButton>
           )}
           {deployed && (
-            <ConfirmButton label="Undeploy" title={`Take it out of ${id}?`} small danger disabled={!!deploy} action={() => undeploy(id)} done={`Undeployed from ${id}`}>
+            <ConfirmButton label="Undeploy" title={`Take it out of ${id}?`} small danger disabled={!!deploy} etag={api.meta.etag} action={(headers) => undeploy(id, headers)} done={`Undeployed from ${id}`}>
               <p>The gateways there answer 404 for this API at once. Its revisions and subscriptions are kept.</p>
             </ConfirmButton>
           )}

@@ -1,7 +1,9 @@
 // Who subscribes to an API, and the publisher's say in it.
+import { useState } from 'react';
 import type { ReactNode } from 'react';
 import { FormDialog, TextAreaField } from '../../form';
-import { byId, rest } from '../../rest/client';
+import { decide } from '../../rest/approvals';
+import { rest } from '../../rest/client';
 import type { Call, Item } from '../../rest/client';
 import { usePaged } from '../../rest/queries';
 import { useAction } from '../../rest/useAction';
@@ -23,31 +25,31 @@ interface ReasonProps {
   verb: string;
   application: string;
   done: string;
-  refusal?: string;
   send: (reason?: string) => Call<unknown>;
   children: string;
 }
 
-function WithReason({ verb, application, done, refusal, send, children }: ReasonProps): ReactNode {
+function ReasonDialog({ verb, application, done, send, onClose, children }: ReasonProps & { onClose: () => void }): ReactNode {
+  // The decision is about the request that was on show when the dialog opened, whatever a later read brings.
+  const [sendAsSeen] = useState(() => send);
   return (
-    <DialogButton label={verb} small className="risky" refusal={refusal}>
-      {(close) => (
-        <FormDialog title={`${verb} ${application}?`} submit={verb} danger initial={{} as { reason?: string }} save={({ body }) => send(body.reason)} done={done} onClose={close}>
-          <p>{children}</p>
-          <TextAreaField path="reason" label="Reason" hint="Optional. The application's owner sees it." />
-        </FormDialog>
-      )}
-    </DialogButton>
+    <FormDialog title={`${verb} ${application}?`} submit={verb} danger initial={{} as { reason?: string }} save={({ body }) => sendAsSeen(body.reason)} done={done} onClose={onClose}>
+      <p>{children}</p>
+      <TextAreaField path="reason" label="Reason" hint="Optional. The application's owner sees it." />
+    </FormDialog>
   );
+}
+
+function WithReason({ refusal, ...dialog }: ReasonProps & { refusal?: string }): ReactNode {
+  return <DialogButton label={dialog.verb} small className="risky" refusal={refusal}>{(close) => <ReasonDialog {...dialog} onClose={close} />}</DialogButton>;
 }
 
 function Decisions({ api, subscription }: { api: Api; subscription: Subscription }): ReactNode {
   const { decide: refusal } = useRefusals(api);
   const { id, application, status, wanted_plan } = subscription;
-  // The server refuses if another plan than the one on show is asked for by now.
   const plan = wanted_plan ?? subscription.plan;
   const block = (blocked: boolean, reason?: string) => rest.PUT('/apis/{id}/subscriptions/{subscription}/block', { params: { path: { id: api.id, subscription: id } }, body: { blocked, reason } });
-  const approve = useAction(() => rest.POST('/approvals/{id}/approve', { ...byId(id), body: { plan } }), { done: 'Subscription approved' });
+  const approve = useAction(() => decide({ id, plan }, 'approve'), { done: 'Subscription approved' });
   const unblock = useAction(() => block(false), { done: 'Subscription unblocked' });
   const guarded = { small: true, disabled: !!refusal, title: refusal };
   const waits = status === 'pending' || (status === 'active' && !!wanted_plan);
@@ -55,7 +57,7 @@ function Decisions({ api, subscription }: { api: Api; subscription: Subscription
     <>
       {waits && <Button {...guarded} variant="primary" busy={approve.isPending} onClick={() => approve.mutate()}>Approve</Button>}
       {waits && (
-        <WithReason {...{ application, refusal }} verb="Reject" done="Request rejected" send={(reason) => rest.POST('/approvals/{id}/reject', { ...byId(id), body: { plan, reason } })}>
+        <WithReason {...{ application, refusal }} verb="Reject" done="Request rejected" send={(reason) => decide({ id, plan }, 'reject', reason)}>
           {status === 'pending' ? 'It will not be able to call this API.' : 'It keeps the plan that it has.'}
         </WithReason>
       )}
@@ -72,7 +74,7 @@ function planOf({ plan, wanted_plan, status }: Subscription): string {
 }
 
 export function Subscriptions({ api }: { api: Api }): ReactNode {
-  const { decide } = useRefusals(api);
+  const { decide: refusal } = useRefusals(api);
   const list = usePaged(['subscribers', api.id], (cursor) => rest.GET('/apis/{id}/subscriptions', { params: { path: { id: api.id }, query: { cursor } } }));
   const columns: Column<Subscription>[] = [
     { header: 'Application', cell: ({ application }) => <strong>{application}</strong> },
@@ -84,7 +86,7 @@ export function Subscriptions({ api }: { api: Api }): ReactNode {
   const empty = <Empty icon="users" title="No subscriptions yet">{isServed(api) ? 'Applications that subscribe in the Store are listed here.' : 'Publish the API, and consumers can subscribe in the Store.'}</Empty>;
   return (
     <Card title="Subscriptions" description={api.approval ? 'New ones wait for approval.' : 'New ones start at once. To approve them first, see Plans and limits.'}>
-      <Refusal reason={decide} />
+      <Refusal reason={refusal} />
       <PagedList list={list} empty={empty}>{(subscriptions) => <Table label="Subscriptions" rows={subscriptions} columns={columns} />}</PagedList>
     </Card>
   );

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { flushSync } from 'react-dom';
 import { useNavigate } from 'react-router';
 import { CheckboxField, CheckboxSetField, Form, LimitsField, ListField, SelectField, TextAreaField, TextField, useForm } from '../../form';
-import { byId, ifMatch, rest } from '../../rest/client';
+import { byId, rest } from '../../rest/client';
 import { useMe } from '../../shell/site';
 import { Card } from '../../ui/Card';
 import { ConfirmButton } from '../../ui/Confirm';
@@ -67,7 +67,8 @@ export function Settings({ application }: { application: Application }): ReactNo
             label="Delete application"
             danger
             title={`Delete ${application.name}?`}
-            action={() => rest.DELETE('/applications/{id}', { ...byId(application.id), headers: ifMatch(application.meta.etag) })}
+            etag={form.etag}
+            action={(headers) => rest.DELETE('/applications/{id}', { ...byId(application.id), headers })}
             done="Application deleted"
             onDone={() => {
               flushSync(form.discard);
