@@ -15,6 +15,8 @@ export interface FormOptions<T, R> {
   etag?: string;
   /** Spread `edit` into the call: it holds the body and `If-Match`. */
   save: (edit: { body: T; headers: Record<string, string> }) => Call<R>;
+  /** This is asked before each save, with the version that the edits started from. If it answers no, the edits stay unsaved. */
+  confirm?: (edited: T, base: T) => boolean | Promise<boolean>;
   /** A toast for success. */
   done?: string;
   onDone?: (result: R) => unknown;
@@ -54,7 +56,7 @@ interface Draft<T> {
   text?: string;
 }
 
-export function useForm<T extends object, R>({ initial, etag, save, done, onDone, onConflict }: FormOptions<T, R>): FormState<T> {
+export function useForm<T extends object, R>({ initial, etag, save, confirm, done, onDone, onConflict }: FormOptions<T, R>): FormState<T> {
   // The first edit pins the version, so that a later read cannot hide someone else's change.
   const fresh: Draft<T> = { base: initial, value: initial, etag: etag ?? (getAt(initial, ['meta', 'etag']) as string | undefined) };
   const [draft, setDraft] = useState<Draft<T>>();
@@ -101,7 +103,9 @@ export function useForm<T extends object, R>({ initial, etag, save, done, onDone
       setSaving(true);
       setFailure(undefined);
       try {
-        const result = await data(save({ body: await read(), headers: ifMatch(current.etag) }));
+        const body = await read();
+        if (confirm && !(await confirm(body, current.base))) return;
+        const result = await data(save({ body, headers: ifMatch(current.etag) }));
         await refresh();
         // At once, so that `onDone` may leave the page without being asked about unsaved changes.
         flushSync(() => setDraft(undefined));

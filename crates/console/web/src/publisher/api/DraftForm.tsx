@@ -1,10 +1,13 @@
 // The form of a page that edits some fields of an API's draft.
-import { createContext, useContext } from 'react';
+import { createContext, useContext, useState } from 'react';
 import type { ReactNode } from 'react';
 import { Form, useForm } from '../../form';
 import type { FormState } from '../../form';
 import { saveDraft } from './draft';
 import type { Api } from './draft';
+import { liveChanges } from './liveChanges';
+import type { LiveChange } from './liveChanges';
+import { LiveChangesDialog } from './LiveChangesDialog';
 import { Restricted, useRefusals } from './permissions';
 
 /** The whole draft, for fields deep inside it whose choices depend on the rest. */
@@ -22,16 +25,35 @@ interface Props {
   api: Api;
   /** Fields that publishers may change too, and that therefore guard themselves. */
   terms?: ReactNode;
+  /** The page edits the whole manifest as text, where nothing shows which fields take effect at once. */
+  wholeManifest?: boolean;
   children: ReactNode | ((form: FormState<Api>) => ReactNode);
 }
 
-export function DraftForm({ api, terms, children }: Props): ReactNode {
+interface Question {
+  changes: LiveChange[];
+  resolve: (save: boolean) => void;
+}
+
+export function DraftForm({ api, terms, wholeManifest = false, children }: Props): ReactNode {
   const { edit } = useRefusals(api);
-  const form = useForm({ initial: api, save: saveDraft, done: SAVED });
+  const [question, setQuestion] = useState<Question>();
+  const confirm = (edited: Api, stored: Api) => {
+    const changes = liveChanges(edited, stored, { everyField: wholeManifest });
+    return changes.length === 0 || new Promise<boolean>((resolve) => setQuestion({ changes, resolve }));
+  };
+  const answer = (save: boolean) => {
+    setQuestion(undefined);
+    question?.resolve(save);
+  };
+  const form = useForm({ initial: api, save: saveDraft, confirm, done: SAVED });
   return (
-    <Form form={form} page submit="Save draft" readOnly={!!edit && !terms}>
-      <Restricted reason={edit}>{typeof children === 'function' ? children(form) : children}</Restricted>
-      {terms}
-    </Form>
+    <>
+      <Form form={form} page submit="Save draft" readOnly={!!edit && !terms}>
+        <Restricted reason={edit}>{typeof children === 'function' ? children(form) : children}</Restricted>
+        {terms}
+      </Form>
+      {question && <LiveChangesDialog changes={question.changes} onAnswer={answer} />}
+    </>
   );
 }

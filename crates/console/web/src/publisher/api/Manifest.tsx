@@ -9,7 +9,7 @@ import { useRefusals } from './permissions';
 export default function Manifest({ api }: { api: Api }): ReactNode {
   const { edit } = useRefusals(api);
   return (
-    <DraftForm api={api}>
+    <DraftForm api={api} wholeManifest>
       {(form) => (
         <Card title="Manifest" description="Everything that the forms edit, but for the definition, the documents and the logo.">
           <YamlView form={form} readOnly={!!edit} />

@@ -1,0 +1,53 @@
+// Finds what saving a draft would change for callers at once, because some fields stand outside revisions.
+import type { Schemas } from '../../rest/client';
+import { writeJson } from '../../rest/exactJson';
+import { isServed, stateOf } from './draft';
+import type { Api } from './draft';
+
+export type LiveChange = Schemas['FieldChange'];
+
+/** Every form asks about these. The forms for the other fields say beside them that they take effect at once. */
+const ALWAYS_ASKED = ['state', 'sunset', 'default_version', 'team'];
+
+const STATES_WITH_SUNSET = ['deprecated', 'blocked'];
+
+/** The order of a set means nothing. Typed YAML may hold something else than a list, which the server will refuse. */
+function sorted(set: string[] = []): unknown {
+  return Array.isArray(set) ? set.toSorted() : set;
+}
+
+/** The fields outside revisions, as the server reads `edited`: some keep their stored value when left out, and others get a default. */
+function liveFields(edited: Api, stored: Api): Record<string, unknown> {
+  const state = edited.state ?? stateOf(stored);
+  const keptSunset = STATES_WITH_SUNSET.includes(state) ? stored.sunset : undefined;
+  const hasNewSunset = edited.sunset != null && edited.sunset !== stored.sunset;
+  return {
+    state,
+    sunset: hasNewSunset ? edited.sunset : keptSunset,
+    default_version: edited.default_version ?? false,
+    team: edited.team ?? stored.team,
+    plans: edited.plans ?? ['Unlimited'],
+    tags: sorted(edited.tags),
+    visible_to: sorted(edited.visible_to),
+    approval: edited.approval ?? false,
+  };
+}
+
+/** The API is read without its documents and logo, so any that `edited` has replace the stored ones. */
+function replacedContent({ documents, logo }: Api, stored: Api): LiveChange[] {
+  const changes: LiveChange[] = [];
+  if (Array.isArray(documents)) changes.push({ field: 'documents', before: 'The stored documents', after: documents.map((document) => document?.title) });
+  if (logo || (logo === '' && stored.meta.logo)) changes.push({ field: 'logo', before: stored.meta.logo && 'The stored logo', after: logo ? 'A new logo' : null });
+  return changes;
+}
+
+/** There are none if the API is served neither before nor after the save. With `everyField`, none is taken as already known to the user. */
+export function liveChanges(edited: Api, stored: Api, { everyField }: { everyField: boolean }): LiveChange[] {
+  if (!isServed(stored) && !isServed({ ...stored, state: edited.state ?? stored.state })) return [];
+  const before = liveFields(stored, stored);
+  const after = liveFields(edited, stored);
+  const changes = Object.keys(before)
+    .filter((field) => writeJson(before[field] ?? null) !== writeJson(after[field] ?? null))
+    .map((field) => ({ field, before: before[field], after: after[field] }));
+  return everyField ? [...changes, ...replacedContent(edited, stored)] : changes.filter(({ field }) => ALWAYS_ASKED.includes(field));
+}
