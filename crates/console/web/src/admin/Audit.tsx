@@ -1,9 +1,9 @@
 // The audit trail: who changed what, each field before and after, and the export.
 import { useState } from 'react';
 import type { ReactNode } from 'react';
-import { rest, REST_ROOT } from '../rest/client';
-import type { Item } from '../rest/client';
-import { usePaged } from '../rest/queries';
+import { exactly, rest, REST_ROOT } from '../rest/client';
+import type { Item, Reply } from '../rest/client';
+import { AS_READ, usePaged } from '../rest/queries';
 import { Badge } from '../ui/Badge';
 import type { Tone } from '../ui/Badge';
 import { Button } from '../ui/Button';
@@ -36,7 +36,8 @@ function retentionText(retention: string | null | undefined): string {
 
 export function Audit(): ReactNode {
   const filter = useAuditFilter();
-  const list = usePaged(['admin', 'audit', filter], (cursor) => rest.GET('/audit', { params: { query: { ...filter, cursor, limit: 50 } } }));
+  const read = (cursor?: string) => exactly<Reply<'/audit'>>(rest.GET('/audit', { params: { query: { ...filter, cursor, limit: 50 } }, parseAs: 'text' }));
+  const list = usePaged(['admin', 'audit', filter], read, AS_READ);
   const [open, setOpen] = useState<Entry>();
   const columns: Column<Entry>[] = [
     { header: 'What', cell: (entry) => <div className="admin-name"><strong>{entry.name}</strong><p className="hint">{kindOf(entry)}</p></div> },

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { flushSync } from 'react-dom';
 import { useNavigate, useParams } from 'react-router';
 import { Form, useForm } from '../form';
-import { useRead } from '../rest/queries';
+import { AS_READ, useRead } from '../rest/queries';
 import { LinkButton } from '../ui/Button';
 import { ConfirmButton } from '../ui/Confirm';
 import { Loaded } from '../ui/Loaded';
@@ -33,7 +33,7 @@ export function NewResource<C extends Collection>({ kind }: { kind: Kind<C> }): 
 
 export function SavedResource<C extends Collection>({ kind }: { kind: Kind<C> }): ReactNode {
   const { id = '' } = useParams();
-  const query = useRead(['admin', kind.collection, id], () => callsOf(kind.collection).read(id));
+  const query = useRead(['admin', kind.collection, id], () => callsOf(kind.collection).read(id), AS_READ);
   return <Loaded query={query}>{(saved) => <Editor key={id} kind={kind} saved={saved} />}</Loaded>;
 }
 

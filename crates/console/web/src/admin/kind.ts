@@ -1,6 +1,6 @@
 // What the list and the editor need to know about one kind of resource, and the calls that every kind has.
 import type { ComponentType, ReactNode } from 'react';
-import { byId, rest } from '../rest/client';
+import { byId, exactly, rest } from '../rest/client';
 import type { Call, Schemas } from '../rest/client';
 import type { IconName } from '../ui/Icon';
 import type { Column } from '../ui/Table';
@@ -69,7 +69,7 @@ export function callsOf<C extends Collection>(collection: C): Calls<C> {
   const typed = ({ body, headers }: Edit) => ({ body: body as Schemas['Environment'], headers });
   return {
     list: (query) => rest.GET(all, { params: { query } }),
-    read: (id) => rest.GET(one, byId(id)),
+    read: (id) => exactly(rest.GET(one, { ...byId(id), parseAs: 'text' })),
     create: (edit) => rest.POST(all, typed(edit)),
     replace: (id, edit) => rest.PUT(one, { ...byId(id), ...typed(edit) }),
     remove: (id, headers) => rest.DELETE(one, { ...byId(id), headers }),

@@ -1,7 +1,7 @@
 // Fields that hold many values: a list of words, a map, and repeating rows.
 import { useState } from 'react';
 import type { KeyboardEvent, ReactNode } from 'react';
-import { writeJson } from '../rest/exactJson';
+import { orderedObject, writeJson } from '../rest/exactJson';
 import { Button, IconButton } from '../ui/Button';
 import { Field, FieldGroup, useField, Within } from './Field';
 import type { FieldProps } from './Field';
@@ -77,7 +77,7 @@ export function MapField({ path, label, hint, keyLabel = 'Name', valueLabel = 'V
   const pairs = typed && typed.map === field.value ? typed.pairs : Object.entries(field.value ?? {}).map(([key, value]) => ({ key, value, text: textOf(value) }));
   const set = (next: Pair[]) => {
     const named = next.filter((pair) => pair.key);
-    const map = named.length > 0 ? Object.fromEntries(named.map((pair) => [pair.key, pair.value])) : undefined;
+    const map = named.length > 0 ? orderedObject(named.map((pair) => [pair.key, pair.value])) : undefined;
     setTyped({ pairs: next, map });
     field.set(map);
   };

@@ -1,5 +1,7 @@
 // Fields that hold one value. Emptying one removes it from the manifest.
 import type { ComponentProps, ReactNode } from 'react';
+import { numberOf } from '../rest/exactJson';
+import type { ExactNumber } from '../rest/exactJson';
 import { Field, FieldGroup, Notes, useField } from './Field';
 import type { FieldProps } from './Field';
 
@@ -46,16 +48,21 @@ export function TextAreaField({ path, label, hint, mono, ...area }: TextProps & 
   );
 }
 
+/** A whole number keeps its digits, however large it is. */
+function numberIn({ value, valueAsNumber }: HTMLInputElement): number | ExactNumber {
+  return /^-?\d+$/.test(value) ? numberOf(String(BigInt(value))) : valueAsNumber;
+}
+
 export function NumberField({ path, label, hint, ...input }: FieldProps & Native<'input'>): ReactNode {
-  const field = useField<number>(path);
+  const field = useField<number | ExactNumber>(path);
   return (
     <Field field={field} label={label} hint={hint}>
       <input
         type="number"
         {...input}
         {...field.control}
-        value={field.value ?? ''}
-        onChange={({ target }) => field.set(target.value === '' ? undefined : target.valueAsNumber)}
+        value={typeof field.value === 'object' ? String(field.value) : (field.value ?? '')}
+        onChange={({ target }) => field.set(target.value === '' ? undefined : numberIn(target))}
       />
     </Field>
   );

@@ -1,4 +1,6 @@
 // Reads and writes one field of a manifest, by the path that the server's problems use.
+import { orderedObject } from '../rest/exactJson';
+
 export type Steps = (string | number)[];
 
 /** `backend.targets[0].url`, or its steps when a key may hold a dot. */
@@ -31,6 +33,7 @@ export function setAt(root: unknown, steps: Steps, value: unknown, keep = 0): un
   if (step === undefined) return value;
   const child = setAt(getAt(root, [step]), rest, value, typeof step === 'number' ? Math.max(keep - 1, 0) : keep - 1);
   if (typeof step === 'number') return Object.assign(Array.isArray(root) ? [...root] : [], { [step]: child });
-  const entries = Object.entries({ ...(root as object), [step]: child }).filter(([, each]) => each !== undefined);
-  return entries.length === 0 && keep < 0 ? undefined : Object.fromEntries(entries);
+  const members = new Map<string, unknown>(Object.entries(root ?? {})).set(step, child);
+  const entries = [...members].filter(([, each]) => each !== undefined);
+  return entries.length === 0 && keep < 0 ? undefined : orderedObject(entries);
 }

@@ -2,7 +2,7 @@
 import { isMap, isNode, isPair, isScalar, LineCounter, parseDocument, stringify, visit } from 'yaml';
 import type { ScalarTag } from 'yaml';
 import { Problem } from '../rest/client';
-import { ExactNumber, numberOf } from '../rest/exactJson';
+import { ExactNumber, numberOf, orderedObject } from '../rest/exactJson';
 import { stepsOf } from './path';
 
 interface Shown {
@@ -18,10 +18,19 @@ const EXACT_NUMBER: ScalarTag = {
   stringify: ({ value }) => String(value),
 };
 
+/** These fields hold JSON that reaches callers or backends as it is written. Elsewhere 1e3 is only a way to write 1000. */
+const FREE_FORM_FIELDS: unknown[] = ['policies', 'openapi'];
+
 /** A finite number of YAML, such as 0x1f, +1. or .5, as JSON spells it. */
 function inJson(source: string): string {
   if (/^0[xo]/.test(source)) return String(BigInt(source));
   return source.replace(/^\+/, '').replace(/^(-?)0*(?=\d)/, '$1').replace(/^(-?)\./, (_, sign) => `${sign}0.`).replace(/\.(?!\d)/, '.0');
+}
+
+/** Turns the parser's maps into objects that keep the order of their members. */
+function withObjects(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withObjects);
+  return value instanceof Map ? orderedObject([...value].map(([name, member]) => [name, withObjects(member)])) : value;
 }
 
 export function toYaml(manifest: unknown): string {
@@ -32,7 +41,7 @@ export function toYaml(manifest: unknown): string {
 /** `id` and `meta` are not in the text, and come from `previous`. */
 export function fromYaml<T>(text: string, previous: T): T {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, prettyErrors: false });
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true });
   const [error] = document.errors;
   if (error) throw new Problem({ detail: error.message, line: lineCounter.linePos(error.pos[0]).line });
   if (!isMap(document.contents)) throw new Problem({ detail: 'Write the manifest as fields, such as "name: orders".', line: 1 });
@@ -40,20 +49,22 @@ export function fromYaml<T>(text: string, previous: T): T {
   const version: unknown = document.get('version', true);
   if (isScalar(version) && typeof version.value === 'number') version.value = version.source;
   visit(document, {
-    // Policies hold templates of JSON, whose numbers reach callers as they are written.
-    Scalar(place, node, above) {
-      if (place === 'key' || !Number.isFinite(node.value) || !node.source) return;
-      if (above.some((each) => isPair(each) && isScalar(each.key) && each.key.value === 'policies')) node.value = numberOf(inJson(node.source));
+    Scalar(_, node, above) {
+      if (!Number.isFinite(node.value) || !node.source) return;
+      const freeForm = above.some((each) => isPair(each) && isScalar(each.key) && FREE_FORM_FIELDS.includes(each.key.value));
+      const tooLarge = Math.abs(Number(node.value)) > Number.MAX_SAFE_INTEGER;
+      if (freeForm || tooLarge) node.value = numberOf(inJson(node.source));
     },
   });
   const { id, meta } = previous as Shown;
-  return { ...document.toJS(), ...(meta ? { id, meta } : {}) };
+  const fields = withObjects(document.toJS({ mapAsMap: true })) as T;
+  return { ...fields, ...(meta ? { id, meta } : {}) };
 }
 
 /** The line of the field, or else of the nearest one above it that the text has. */
 export function lineOf(text: string, field: string): number | undefined {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter });
+  const document = parseDocument(text, { lineCounter, stringKeys: true });
   for (const steps = stepsOf(field); steps.length > 0; steps.pop()) {
     const node = document.getIn(steps, true);
     if (isNode(node) && node.range) return lineCounter.linePos(node.range[0]).line;

@@ -1,4 +1,5 @@
 // Makes up a small value that fits a schema, preferring the description's own examples.
+import { orderedObject } from '../rest/exactJson';
 import { list, object, text } from './json';
 import { shapeOf } from './shape';
 import type { Shape } from './shape';
@@ -44,8 +45,8 @@ export function exampleOf(root: unknown, schema: unknown, direction: 'request' |
         return true;
       default: {
         const all = direction === 'response' || properties.length <= FEW_MEMBERS;
-        const members = properties.filter(([name]) => all || required.has(name)).map(([name, member]) => [name, inner(member)]);
-        return Object.fromEntries(members.filter(([, value]) => value !== undefined));
+        const members = properties.filter(([name]) => all || required.has(name)).map(([name, member]) => [name, inner(member)] as const);
+        return orderedObject(members.filter(([, value]) => value !== undefined));
       }
     }
   };

@@ -1,8 +1,10 @@
 // Reads a description's JSON without trusting its shape, and follows its references.
+import { ExactNumber, writeJson } from '../rest/exactJson';
+
 export type JsonObject = Record<string, unknown>;
 
 export function object(value: unknown): JsonObject {
-  return value && typeof value === 'object' && !Array.isArray(value) ? (value as JsonObject) : {};
+  return value && typeof value === 'object' && !Array.isArray(value) && !(value instanceof ExactNumber) ? (value as JsonObject) : {};
 }
 
 export function list(value: unknown): unknown[] {
@@ -15,7 +17,8 @@ export function text(value: unknown): string {
 
 /** A value as a person would type it. */
 export function literal(value: unknown, indent?: number): string {
-  return typeof value === 'string' ? value : (JSON.stringify(value, null, indent) ?? '');
+  if (value === undefined) return '';
+  return typeof value === 'string' ? value : writeJson(value, indent);
 }
 
 function pointerSteps(reference: string): string[] {

@@ -1,4 +1,5 @@
 // Finds a description's operations, and gives Swagger 2.0 and OpenAPI 3 one shape.
+import { orderedObject } from '../rest/exactJson';
 import { list, object, resolve, text } from './json';
 import type { JsonObject } from './json';
 
@@ -107,7 +108,7 @@ function contents(root: unknown, holder: JsonObject, swaggerTypes?: unknown): Co
 
 function swaggerForm(fields: JsonObject[], types: unknown): JsonObject | undefined {
   if (fields.length === 0) return undefined;
-  const properties = Object.fromEntries(fields.map((field) => [text(field.name), field]));
+  const properties = orderedObject(fields.map((field) => [text(field.name), field]));
   const schema = { type: 'object', properties, required: fields.filter((field) => field.required).map((field) => field.name) };
   return { content: { [list(types).map(text).find((type) => type.includes('form')) ?? FORM_TYPE]: { schema } } };
 }
@@ -119,7 +120,8 @@ export function detailsOf(root: unknown, { source, pathItem }: Operation): Detai
   const consumes = source.consumes ?? object(root).consumes;
   const message = (holder: JsonObject, types: unknown) => ({ description: text(holder.description), contents: contents(root, holder, types) });
   const body = source.requestBody ?? all.find((each) => each.in === 'body') ?? swaggerForm(all.filter((each) => each.in === 'formData'), consumes);
-  const responses = Object.entries(object(source.responses)).filter(([status]) => !status.startsWith('x-'));
+  // They are sorted so that a success comes first, since the reference opens the first one.
+  const responses = Object.entries(object(source.responses)).filter(([status]) => !status.startsWith('x-')).toSorted(([one], [other]) => one.localeCompare(other, 'en'));
   return {
     description: text(source.description ?? pathItem.description),
     parameters: all.filter((each) => each.in !== 'body' && each.in !== 'formData').map((each) => parameter(root, each)),

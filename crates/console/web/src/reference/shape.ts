@@ -19,16 +19,16 @@ export function shapeOf(root: unknown, schema: unknown): Shape {
   const parts = new Set([schema]);
   const required = new Set<unknown>();
   let keywords: JsonObject = {};
-  let properties: JsonObject = {};
+  let properties = new Map<string, unknown>();
   // A set's iterator also visits what is added, each part once, so a circular `allOf` ends.
   for (const part of parts) {
     const node = resolve(root, part);
     keywords = { ...node, ...keywords };
-    properties = { ...object(node.properties), ...properties };
+    properties = new Map([...Object.entries(object(node.properties)), ...properties]);
     for (const name of list(node.required)) required.add(name);
     for (const next of list(node.allOf).slice(0, MOST_MERGED - parts.size)) parts.add(next);
   }
-  const members = Object.entries(properties);
+  const members = [...properties];
   const declared = [keywords.type].flat().map(text).find((type) => type !== 'null');
   return {
     keywords,

@@ -1,5 +1,6 @@
 // The typed client of the REST API. Every failure is thrown as a Problem.
 import createClient from 'openapi-fetch';
+import { readJson, writeJson } from './exactJson';
 import type { components, paths } from './schema';
 import { noteConfirmation } from './unconfirmed';
 
@@ -57,7 +58,7 @@ const CONFLICT = 'Someone else changed this in the meantime, so nothing was done
 
 export const REST_ROOT = '/api/v1';
 
-export const rest = createClient<Routes>({ baseUrl: REST_ROOT, headers: { 'Drawgate-Console': '1' } });
+export const rest = createClient<Routes>({ baseUrl: REST_ROOT, headers: { 'Drawgate-Console': '1' }, bodySerializer: (body) => writeJson(body) });
 
 rest.use({
   async onResponse({ schemaPath, request, response }) {
@@ -75,6 +76,14 @@ rest.use({
 /** The body of a call's reply. */
 export async function data<T>(call: Call<T>): Promise<T> {
   return (await call).data as T;
+}
+
+/**
+ * Parses the reply of a call made with `parseAs: 'text'`, and keeps its digits and the order of its members. Use it for replies that hold
+ * JSON that a user wrote, and cache them with `AS_READ`. It is not for statistics, because a figure such as 1.0 becomes an `ExactNumber`.
+ */
+export async function exactly<T>(call: Call<string>): Call<T> {
+  return { data: readJson(await data(call)) as T };
 }
 
 /** The options that address one resource. */

@@ -1,10 +1,12 @@
-// Reads and writes JSON without changing the numbers that JavaScript would, such as 1.0 and 9007199254740993.
+// Reads and writes JSON without the changes that JavaScript would make: to numbers such as 1.0 and 9007199254740993, and to the order of members.
 
-// Such a number passes through JSON.parse and JSON.stringify as a string behind this mark, which no text can guess.
+// Such a number passes through JSON.stringify as a string behind this mark, which no text can guess.
 const MARK = `number-${crypto.getRandomValues(new Uint32Array(4)).join('-')}:`;
 const MARKED = new RegExp(`"${MARK}([^"]+)"`, 'g');
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+/** This matches a string, a bracket, or a number or keyword. Valid JSON can be read without its commas and colons. */
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[\w.+-]+/g;
 
+/** A number whose digits a JavaScript number would not keep. */
 export class ExactNumber {
   constructor(readonly source: string) {}
 
@@ -22,12 +24,36 @@ export function numberOf(source: string): number | ExactNumber {
   return String(Number(source)) === source ? Number(source) : new ExactNumber(source);
 }
 
+/**
+ * As `Object.fromEntries`, but the members keep their order. A plain object lists names such as "2" first, and only a proxy can
+ * list them otherwise. Spreading the result makes a plain object again, so copy it with `Object.entries` and this function.
+ */
+export function orderedObject<T>(entries: Iterable<readonly [string, T]>): Record<string, T> {
+  const members = new Map(entries);
+  const names = [...members.keys()];
+  const plain = Object.fromEntries(members);
+  const inOrder = Object.keys(plain).every((name, index) => name === names[index]);
+  return inOrder ? plain : new Proxy(Object.freeze(plain), { ownKeys: () => names });
+}
+
 export function readJson(text: string): unknown {
-  // This also refuses what is not JSON, which the pattern relies on.
-  const plain: unknown = JSON.parse(text);
-  const marked = text.replace(STRING_OR_NUMBER, (token) => (token.startsWith('"') ? token : JSON.stringify(numberOf(token))));
-  if (marked === text) return plain;
-  return JSON.parse(marked, (_, value: unknown) => (typeof value === 'string' && value.startsWith(MARK) ? new ExactNumber(value.slice(MARK.length)) : value));
+  // This refuses what is not JSON, so the code below need not.
+  JSON.parse(text);
+  const tokens = text.match(TOKEN) ?? [];
+  let position = 0;
+  const readUntil = <T>(end: string, readItem: () => T): T[] => {
+    const items: T[] = [];
+    while (tokens[position] !== end) items.push(readItem());
+    position++;
+    return items;
+  };
+  const readValue = (): unknown => {
+    const token = tokens[position++] ?? '';
+    if (token === '[') return readUntil(']', readValue);
+    if (token === '{') return orderedObject(readUntil('}', () => [readValue() as string, readValue()] as const));
+    return /^[-\d]/.test(token) ? numberOf(token) : JSON.parse(token);
+  };
+  return readValue();
 }
 
 export function writeJson(value: unknown, indent?: number): string {

@@ -35,7 +35,11 @@ interface ReadOptions {
   refetchInterval?: number;
   /** `'static'` keeps a large reply out of `refresh`. */
   staleTime?: number | 'static';
+  structuralSharing?: boolean;
 }
+
+/** The cache otherwise merges a new reply into the last one, which loses the order of members that `exactly` kept. */
+export const AS_READ = { structuralSharing: false };
 
 export function useRead<T>(key: QueryKey, read: () => Call<T>, options?: ReadOptions): UseQueryResult<T> {
   return useQuery({ queryKey: key, queryFn: () => data(read()), ...options });

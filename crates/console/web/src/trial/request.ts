@@ -1,5 +1,6 @@
 // What the try-it form holds for an operation, and the request that it makes.
 import type { Body } from '../rest/client';
+import { ExactNumber, readJson } from '../rest/exactJson';
 import { exampleOf, statedExample } from '../reference/example';
 import { list, literal, object } from '../reference/json';
 import { FORM_TYPE } from '../reference/operations';
@@ -54,7 +55,7 @@ export function inputsOf(root: unknown, route: Route, details?: Details): Input[
 
 /** Nested members as `a[b][0]`, as forms and deep objects write them. */
 function flattened(value: unknown, name = ''): [string, string][] {
-  if (!value || typeof value !== 'object') return [[name, literal(value)]];
+  if (!value || typeof value !== 'object' || value instanceof ExactNumber) return [[name, literal(value)]];
   return Object.entries(value).flatMap(([key, member]) => flattened(member, name ? `${name}[${key}]` : key));
 }
 
@@ -85,7 +86,7 @@ function itemsOf(input: Input, value: string): string[] {
 function queryPairs(input: Input, value: string): [string, string][] {
   if (input.type === 'object' && !input.separator) {
     try {
-      return flattened(object(JSON.parse(value)), input.deep ? input.name : '');
+      return flattened(object(readJson(value)), input.deep ? input.name : '');
     } catch {
       // Text that is not JSON goes as it was typed.
     }

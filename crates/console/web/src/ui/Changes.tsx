@@ -1,12 +1,13 @@
 // Each field that a change touched, before and after.
 import type { ReactNode } from 'react';
 import type { Schemas } from '../rest/client';
+import { writeJson } from '../rest/exactJson';
 import { Table } from './Table';
 
 function shown(value: unknown, tone: string): ReactNode {
   if (value == null) return <span className="muted">Not set</span>;
-  const brief = typeof value === 'string' ? value : JSON.stringify(value);
-  const text = typeof value === 'string' || brief.length < 60 ? brief : JSON.stringify(value, null, 2);
+  const brief = typeof value === 'string' ? value : writeJson(value);
+  const text = typeof value === 'string' || brief.length < 60 ? brief : writeJson(value, 2);
   return <pre className={`change tone-${tone}`} tabIndex={0}>{text}</pre>;
 }
 

@@ -4,6 +4,7 @@ import type { ReactNode } from 'react';
 import { CheckboxField, CheckboxSetField, Field, ListField, MapField, TextAreaField, TextField, useField, useValue, Within } from '../../form';
 import type { FieldProps } from '../../form';
 import { Notes } from '../../form/Field';
+import { writeJson } from '../../rest/exactJson';
 import { useSite } from '../../shell/site';
 import { Card } from '../../ui/Card';
 import { CopyValue } from '../../ui/Copy';
@@ -48,7 +49,7 @@ function SecretField({ stored, hint, ...field }: FieldProps & { stored: unknown 
 /** The server takes a JWK Set or its text, and gives back whichever it was given. */
 function KeySetField(): ReactNode {
   const field = useField<unknown>('jwks');
-  const text = typeof field.value === 'object' ? JSON.stringify(field.value, null, 2) : String(field.value ?? '');
+  const text = typeof field.value === 'object' ? writeJson(field.value, 2) : String(field.value ?? '');
   return (
     <Field field={field} label="Keys" hint="A JWK Set, in the place of a URL.">
       <textarea className="mono" rows={4} spellCheck={false} {...field.control} value={text} onChange={({ target }) => field.set(target.value || undefined)} />

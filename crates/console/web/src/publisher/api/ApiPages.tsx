@@ -3,7 +3,7 @@ import { lazy } from 'react';
 import type { ReactNode } from 'react';
 import { Route, Routes, useParams } from 'react-router';
 import { rest } from '../../rest/client';
-import { useAll, useRead } from '../../rest/queries';
+import { AS_READ, useAll, useRead } from '../../rest/queries';
 import { NotFound } from '../../shell/DeadEnds';
 import { SideLayout } from '../../shell/SideLayout';
 import type { SideLink } from '../../shell/SideLayout';
@@ -99,6 +99,6 @@ function Pages({ api }: { api: Api }): ReactNode {
 
 export function ApiPages(): ReactNode {
   const { id = '' } = useParams();
-  const query = useRead(['draft', id], () => readApi(id));
+  const query = useRead(['draft', id], () => readApi(id), AS_READ);
   return <Loaded query={query}>{(api) => <DraftContext key={api.id} value={api}><Pages api={api} /></DraftContext>}</Loaded>;
 }

@@ -1,21 +1,15 @@
 // An API as its publisher reads and saves it, and what follows from its fields.
 import { useQuery } from '@tanstack/react-query';
 import type { UseQueryResult } from '@tanstack/react-query';
-import { byId, data, Problem, rest, REST_ROOT } from '../../rest/client';
+import { byId, data, exactly, Problem, rest, REST_ROOT } from '../../rest/client';
 import type { Call, Reply, Schemas } from '../../rest/client';
-import { readJson, writeJson } from '../../rest/exactJson';
+import { AS_READ } from '../../rest/queries';
 
 export type Api = Reply<'/apis/{id}'>;
 
 /** Every save sends the policies back, so the numbers in their templates stay as they are written. */
-export async function readApi(id: string): Call<Api> {
-  const text = await data(rest.GET('/apis/{id}', { ...byId(id), parseAs: 'text' }));
-  const [api, exact] = [JSON.parse(text) as Api, readJson(text) as Api];
-  if (api.policies) api.policies = exact.policies;
-  for (const [index, operation] of (api.operations ?? []).entries()) {
-    if (operation.policies) operation.policies = exact.operations?.[index]?.policies;
-  }
-  return { data: api };
+export function readApi(id: string): Call<Api> {
+  return exactly(rest.GET('/apis/{id}', { ...byId(id), parseAs: 'text' }));
 }
 
 /** Reads something that is saved under the API's tag. The API comes first, so its tag is never newer than the content. */
@@ -24,12 +18,12 @@ export function useWithTag<T>(id: string, name: string, read: (api: Api) => Prom
     const api = await data(readApi(id));
     return { api, content: await read(api) };
   };
-  return useQuery({ queryKey: ['with-tag', name, id], queryFn, gcTime: 0 });
+  return useQuery({ queryKey: ['with-tag', name, id], queryFn, gcTime: 0, ...AS_READ });
 }
 
 export function saveDraft({ body, headers }: { body: Api; headers: Record<string, string> }): Call<Api> {
   // Without `openapi: true`, a change of operations would drop the definition.
-  return rest.PUT('/apis/{id}', { ...byId(body.id), headers, bodySerializer: (whole) => writeJson(whole), body: { openapi: body.meta.definition ? true : undefined, ...body } });
+  return rest.PUT('/apis/{id}', { ...byId(body.id), headers, body: { openapi: body.meta.definition ? true : undefined, ...body } });
 }
 
 /** For a form over one item of the manifest, such as `documents[2]`: problems get the paths that its fields have. */

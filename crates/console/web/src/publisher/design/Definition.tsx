@@ -2,8 +2,8 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { Reference } from '../../reference/Reference';
-import { byId, rest, REST_ROOT } from '../../rest/client';
-import { useRead } from '../../rest/queries';
+import { byId, exactly, rest, REST_ROOT } from '../../rest/client';
+import { AS_READ, useRead } from '../../rest/queries';
 import { LinkButton } from '../../ui/Button';
 import { Card } from '../../ui/Card';
 import { Empty } from '../../ui/Empty';
@@ -14,7 +14,8 @@ import { Refusal, useRefusals } from '../api/permissions';
 
 /** Read once for each digest, since it may run to megabytes. */
 export function useDefinition({ id, meta }: Api): UseQueryResult<unknown> {
-  return useRead(['draft-definition', meta.definition], () => rest.GET('/apis/{id}/definition', byId(id)), { enabled: !!meta.definition, staleTime: 'static' });
+  const read = () => exactly(rest.GET('/apis/{id}/definition', { ...byId(id), parseAs: 'text' }));
+  return useRead(['draft-definition', meta.definition], read, { enabled: !!meta.definition, staleTime: 'static', ...AS_READ });
 }
 
 export function Definition({ api }: { api: Api }): ReactNode {

@@ -1,9 +1,9 @@
 // What differs between two editions of an API, with what would break callers first.
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
-import { rest } from '../../rest/client';
+import { exactly, rest } from '../../rest/client';
 import type { Reply } from '../../rest/client';
-import { useRead } from '../../rest/queries';
+import { AS_READ, useRead } from '../../rest/queries';
 import { Changes } from '../../ui/Changes';
 import { Disclosure } from '../../ui/Disclosure';
 import { Notice } from '../../ui/Notice';
@@ -21,8 +21,9 @@ export interface Ends {
 const FEW = 30;
 
 export function useComparison(api: Api, query: Ends): UseQueryResult<Compared> {
+  const read = () => exactly<Compared>(rest.GET('/apis/{id}/compare', { params: { path: { id: api.id }, query }, parseAs: 'text' }));
   // Under the API's tag, so that an older comparison is never shown for a newer draft.
-  return useRead(['comparison', api.id, api.meta.etag, query], () => rest.GET('/apis/{id}/compare', { params: { path: { id: api.id }, query } }));
+  return useRead(['comparison', api.id, api.meta.etag, query], read, AS_READ);
 }
 
 export function Breaking({ breaking }: Pick<Compared, 'breaking'>): ReactNode {

@@ -2,14 +2,15 @@
 import { lazy, Suspense } from 'react';
 import type { ReactNode } from 'react';
 import { Route, Routes, useParams } from 'react-router';
-import { byId, rest } from '../../rest/client';
-import { useRead } from '../../rest/queries';
+import { byId, exactly, rest } from '../../rest/client';
+import { AS_READ, useRead } from '../../rest/queries';
 import { NotFound } from '../../shell/DeadEnds';
 import { useMe } from '../../shell/site';
 import { Badge } from '../../ui/Badge';
 import { Loaded, Spinner } from '../../ui/Loaded';
 import { PageHeader } from '../../ui/PageHeader';
 import { Tabs } from '../../ui/Tabs';
+import type { Application } from '../subscriptions';
 import { ApplicationList } from './ApplicationList';
 import { Keys } from './Keys';
 import { Settings } from './Settings';
@@ -18,7 +19,7 @@ import { SubscriptionList } from './SubscriptionList';
 const Usage = lazy(() => import('./Usage'));
 
 function ApplicationPage({ id }: { id: string }): ReactNode {
-  const query = useRead(['application', id], () => rest.GET('/applications/{id}', byId(id)));
+  const query = useRead(['application', id], () => exactly<Application>(rest.GET('/applications/{id}', { ...byId(id), parseAs: 'text' })), AS_READ);
   const me = useMe();
   const base = `/store/applications/${id}`;
   const tabs = [
