@@ -19,7 +19,10 @@ export function NewResource<C extends Collection>({ kind }: { kind: Kind<C> }): 
   const navigate = useNavigate();
   const form = useForm({
     initial: kind.blank,
-    save: callsOf(collection).create,
+    save: (edit) => {
+      kind.check?.(edit.body);
+      return callsOf(collection).create(edit);
+    },
     done: `${capitalized(noun)} created`,
     onDone: ({ id }) => navigate(pageOf(collection, id), { replace: true }),
   });
@@ -41,7 +44,14 @@ function Editor<C extends Collection>({ kind, saved }: { kind: Kind<C>; saved: R
   const { collection, noun } = kind;
   const calls = callsOf(collection);
   const navigate = useNavigate();
-  const form = useForm({ initial: saved, save: (edit) => calls.replace(saved.id, edit), done: `${capitalized(noun)} saved` });
+  const form = useForm({
+    initial: saved,
+    save: (edit) => {
+      kind.check?.(edit.body);
+      return calls.replace(saved.id, edit);
+    },
+    done: `${capitalized(noun)} saved`,
+  });
   const leave = () => {
     // At once, or leaving would ask about unsaved changes to what is gone.
     flushSync(form.discard);

@@ -12,7 +12,8 @@ import type { Column } from '../ui/Table';
 import { callsOf, pageOf } from './kind';
 import type { Collection, Resource } from './kind';
 import { Names } from './Names';
-import { POWERS, ROLES_COLUMN } from './RolesField';
+import { POWERS } from './roleNames';
+import { ROLES_COLUMN } from './RolesField';
 
 function powersOf(role: string): string {
   return POWERS.get(role) ?? 'Nothing by itself. A scope, or an API’s visibility, can ask for it.';

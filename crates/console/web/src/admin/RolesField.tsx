@@ -4,14 +4,8 @@ import { CheckboxSetField, Fields, ListField, useField } from '../form';
 import { Notes } from '../form/Field';
 import type { Column } from '../ui/Table';
 import { Names } from './Names';
+import { checkOwnRole, POWERS } from './roleNames';
 import { useRoleNames } from './suggestions';
-
-export const POWERS = new Map([
-  ['admin', 'Everything, including users, teams, plans, deny rules, issuers and the audit trail.'],
-  ['creator', 'Create, edit and delete the APIs, sequences, secrets and certificates of their teams.'],
-  ['publisher', 'Publish and deploy the APIs of their teams, and approve or block subscriptions to them.'],
-  ['subscriber', 'Keep their own and their teams’ applications, subscriptions and keys.'],
-]);
 
 export const ROLES_COLUMN: Column<{ roles?: string[] }> = { header: 'Roles', cell: ({ roles }) => <Names names={roles} /> };
 
@@ -26,7 +20,7 @@ export function RolesField(): ReactNode {
     <Fields value={parts} onChange={({ builtIn = [], own = [] }) => field.set([...new Set([...builtIn, ...own])])}>
       <CheckboxSetField path="builtIn" label="Built-in roles" options={OPTIONS} />
       <div className="field">
-        <ListField path="own" label="Roles of your own" suggestions={suggestions} hint="They grant nothing by themselves. A scope, or an API’s visibility, can ask for them." />
+        <ListField path="own" label="Roles of your own" suggestions={suggestions} check={checkOwnRole} hint="They grant nothing by themselves. A scope, or an API’s visibility, can ask for them." />
         <Notes field={field} />
       </div>
     </Fields>

@@ -37,6 +37,8 @@ export interface Kind<C extends Collection> {
   builtIn?: string;
   /** What a new one starts as. */
   blank: Manifests[C];
+  /** This throws a Problem for a manifest that the server would accept, but not as the user meant it. It also sees typed YAML. */
+  check?: (manifest: Manifests[C]) => void;
   /** Those that follow its name. */
   columns: Column<Resource<C>>[];
   badges?: (resource: Resource<C>) => ReactNode;

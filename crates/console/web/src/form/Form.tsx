@@ -9,6 +9,7 @@ import { Segmented } from '../ui/Tabs';
 import { PlaceContext } from './Field';
 import { UnsavedGuard } from './UnsavedGuard';
 import type { FormState } from './useForm';
+import { reportRefusal } from './validity';
 
 const YamlView = lazy(() => import('./YamlView'));
 
@@ -69,7 +70,11 @@ export function Form({ form, submit = 'Save', danger, page, keptWithin, yaml, re
     focused.current = document.activeElement;
     void form.submit();
   };
-  const switchTo = async (view: string) => setAsYaml(view === 'YAML' || !(await form.leaveText()));
+  const switchTo = async (view: string) => {
+    // The YAML would leave out what a field has refused, and so lose it.
+    if (element.current && reportRefusal(element.current)) return;
+    setAsYaml(view === 'YAML' || !(await form.leaveText()));
+  };
   return (
     <form ref={element} className="stack" onSubmit={onSubmit}>
       {yaml && <div className="row end"><Segmented label="Edit as" options={['Form', 'YAML']} value={asYaml ? 'YAML' : 'Form'} onChange={switchTo} /></div>}

@@ -1,28 +1,38 @@
-// Fields that hold many values: a list of words, a map, and repeating rows.
+// Fields that hold many values: a list of words, and repeating rows.
 import { useState } from 'react';
 import type { KeyboardEvent, ReactNode } from 'react';
-import { orderedObject, writeJson } from '../rest/exactJson';
 import { Button, IconButton } from '../ui/Button';
 import { Field, FieldGroup, useField, Within } from './Field';
 import type { FieldProps } from './Field';
+import { refuseWith } from './validity';
 
 interface ListProps extends FieldProps {
   placeholder?: string;
   suggestions?: string[];
   numbers?: boolean;
+  /** This says why a word may not be added, if it may not. */
+  check?: (word: string) => string | undefined;
 }
 
-/** Enter, a comma or leaving the field adds what was typed. */
-export function ListField({ path, label, hint, placeholder = 'Type, then press Enter', suggestions, numbers }: ListProps): ReactNode {
+/** Enter, a comma or leaving the field adds what was typed. A word that is refused stays in the input, and keeps the form from being saved. */
+export function ListField({ path, label, hint, placeholder = 'Type, then press Enter', suggestions, numbers, check }: ListProps): ReactNode {
   const field = useField<(string | number)[]>(path);
   const [typed, setTyped] = useState('');
+  const [refusal, setRefusal] = useState<string>();
   const items = field.value ?? [];
   const list = suggestions && `${field.control.id}-list`;
   const set = (next: typeof items) => field.set(next.length > 0 ? next : undefined);
   const add = () => {
     const words = typed.split(',').map((word) => word.trim()).filter(Boolean);
-    if (words.length > 0) set([...new Set([...items, ...words.map((word) => (numbers && /^\d+$/.test(word) ? Number(word) : word))])]);
-    setTyped('');
+    const refused = words.filter((word) => check?.(word));
+    const accepted = words.filter((word) => !refused.includes(word));
+    if (accepted.length > 0) set([...new Set([...items, ...accepted.map((word) => (numbers && /^\d+$/.test(word) ? Number(word) : word))])]);
+    setTyped(refused.join(', '));
+    setRefusal(refused[0] && check?.(refused[0]));
+  };
+  const onType = (text: string) => {
+    setTyped(text);
+    setRefusal(undefined);
   };
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key !== 'Enter' && event.key !== ',') return;
@@ -30,7 +40,7 @@ export function ListField({ path, label, hint, placeholder = 'Type, then press E
     add();
   };
   return (
-    <Field field={field} label={label} hint={hint}>
+    <Field field={{ ...field, error: refusal ?? field.error }} label={label} hint={hint}>
       <div className="list-input">
         {items.map((item, index) => (
           <span key={index} className="list-item">
@@ -41,62 +51,17 @@ export function ListField({ path, label, hint, placeholder = 'Type, then press E
         <input
           {...field.control}
           {...{ list, placeholder, onKeyDown }}
+          {...(refusal && { 'aria-invalid': true })}
+          ref={refuseWith(refusal)}
           autoComplete="off"
           spellCheck={false}
           value={typed}
-          onChange={(event) => setTyped(event.target.value)}
+          onChange={(event) => onType(event.target.value)}
           onBlur={add}
         />
       </div>
       {suggestions && <datalist id={list}>{suggestions.filter((text) => !items.includes(text)).map((text) => <option key={text} value={text} />)}</datalist>}
     </Field>
-  );
-}
-
-interface MapProps extends FieldProps {
-  keyLabel?: string;
-  valueLabel?: string;
-  add?: string;
-  /** Each value is a list, typed with commas. */
-  lists?: boolean;
-}
-
-interface Pair {
-  key: string;
-  text: string;
-  /** Kept apart from its text, so that a value that is not edited keeps its type. */
-  value: unknown;
-}
-
-export function MapField({ path, label, hint, keyLabel = 'Name', valueLabel = 'Value', add = 'Add', lists }: MapProps): ReactNode {
-  const field = useField<Record<string, unknown>>(path);
-  // Rows may lack a key or repeat one while they are typed, which the map cannot hold.
-  const [typed, setTyped] = useState<{ pairs: Pair[]; map: unknown }>();
-  const textOf = (value: unknown) => (typeof value === 'string' ? value : lists && Array.isArray(value) ? value.join(', ') : writeJson(value));
-  const valueOf = (text: string) => (lists ? text.split(',').map((word) => word.trim()).filter(Boolean) : text);
-  const pairs = typed && typed.map === field.value ? typed.pairs : Object.entries(field.value ?? {}).map(([key, value]) => ({ key, value, text: textOf(value) }));
-  const set = (next: Pair[]) => {
-    const named = next.filter((pair) => pair.key);
-    const map = named.length > 0 ? orderedObject(named.map((pair) => [pair.key, pair.value])) : undefined;
-    setTyped({ pairs: next, map });
-    field.set(map);
-  };
-  return (
-    <FieldGroup field={field} label={label} hint={hint}>
-      {pairs.map((pair, index) => (
-        <div key={index} className="pair">
-          <input aria-label={`${keyLabel} ${index + 1}`} placeholder={keyLabel} value={pair.key} onChange={({ target }) => set(pairs.with(index, { ...pair, key: target.value }))} />
-          <input
-            aria-label={`${valueLabel} ${index + 1}`}
-            placeholder={valueLabel}
-            value={pair.text}
-            onChange={({ target }) => set(pairs.with(index, { ...pair, text: target.value, value: valueOf(target.value) }))}
-          />
-          <IconButton icon="trash" label={`Remove ${pair.key || `row ${index + 1}`}`} onClick={() => set(pairs.toSpliced(index, 1))} />
-        </div>
-      ))}
-      <div><Button small icon="plus" onClick={() => set([...pairs, { key: '', text: '', value: valueOf('') }])}>{add}</Button></div>
-    </FieldGroup>
   );
 }
 

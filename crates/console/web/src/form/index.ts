@@ -1,5 +1,5 @@
 // The form kit: fields that edit one manifest by path.
-export { ListField, MapField, RowsField } from './collections';
+export { ListField, RowsField } from './collections';
 export { Field, FieldGroup, Fields, useField, useValue, Within } from './Field';
 export type { FieldProps } from './Field';
 export { Form } from './Form';
@@ -7,5 +7,6 @@ export { FormDialog } from './FormDialog';
 export { CheckboxField, CheckboxSetField, NumberField, RadioField, SelectField, TextAreaField, TextField } from './inputs';
 export type { Option } from './inputs';
 export { BurstFields, LimitsField } from './LimitsField';
+export { MapField } from './MapField';
 export { useForm } from './useForm';
 export type { FormState } from './useForm';

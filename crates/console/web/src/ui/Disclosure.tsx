@@ -1,6 +1,6 @@
 // A part of a page that folds away.
 import { useState } from 'react';
-import type { ReactNode } from 'react';
+import type { ReactNode, SyntheticEvent } from 'react';
 import { Icon } from './Icon';
 
 interface Props {
@@ -12,10 +12,15 @@ interface Props {
   children: ReactNode | (() => ReactNode);
 }
 
+/** The browser can point at a control that keeps a form from being sent only if the control is visible. */
+function reveal(event: SyntheticEvent<HTMLDetailsElement>): void {
+  event.currentTarget.open = true;
+}
+
 export function Disclosure({ summary, open: startsOpen = false, className = '', children }: Props): ReactNode {
   const [open, setOpen] = useState(startsOpen);
   return (
-    <details className={`disclosure ${className}`} open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details className={`disclosure ${className}`} open={open} onInvalid={reveal} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary><Icon name="chevron-right" size={14} />{summary}</summary>
       <div className="stack">{typeof children === 'function' ? open && children() : children}</div>
     </details>

@@ -12,6 +12,7 @@ import { Disclosure } from '../../ui/Disclosure';
 import type { Kind, Resource } from '../kind';
 import { NameFields } from '../NameFields';
 import { Names } from '../Names';
+import { checkGivenRole, requireGivenRoles } from '../roleNames';
 import { useRoleNames } from '../suggestions';
 
 type Saved = { saved?: Resource<'issuers'> };
@@ -74,7 +75,7 @@ function SingleSignOn({ saved }: Saved): ReactNode {
           <TextField path="label" label="Button label" hint="It follows “Continue with”. The default is the name." />
           <ListField path="scopes" label="More scopes" suggestions={['groups']} hint="Besides openid, profile and email. Groups often need one." />
         </div>
-        <ListField path="default_roles" label="Roles for everyone" suggestions={roles} hint="Given to each user at their first sign-in." />
+        <ListField path="default_roles" label="Roles for everyone" suggestions={roles} check={checkGivenRole} hint="Given to each user at their first sign-in." />
       </Part>
     </Card>
   );
@@ -85,7 +86,7 @@ function Groups(): ReactNode {
   return (
     <Card title="Groups" description="What the issuer’s groups stand for here. A user who leaves a group loses its roles and teams at their next sign-in.">
       <TextField path="claims.roles" label="Claim that lists them" mono placeholder="roles or groups" hint="It may be a path, such as realm_access.roles." />
-      <MapField path="roles" label="Groups to roles" lists keyLabel="Group" valueLabel="Roles" add="Map a group to roles" hint="Separate several roles with commas." />
+      <MapField path="roles" label="Groups to roles" lists check={checkGivenRole} keyLabel="Group" valueLabel="Roles" add="Map a group to roles" hint="Separate several roles with commas." />
       {!!signIn && (
         <Within path="sign_in" keep>
           <MapField path="teams" label="Groups to teams" lists keyLabel="Group" valueLabel="Teams" add="Map a group to teams" hint="The teams must exist." />
@@ -166,6 +167,10 @@ export const issuers: Kind<'issuers'> = {
   invitation: 'Connect Keycloak, Okta, Entra or any other OpenID Connect or OAuth 2 server.',
   removal: 'Nobody can sign in through it afterwards, and the tokens that were traded for its own end.',
   blank: { name: '', issuer: '' },
+  check: ({ roles, sign_in }) => {
+    for (const [group, given] of Object.entries(roles ?? {})) requireGivenRoles(given, `roles.${group}`);
+    requireGivenRoles(sign_in?.default_roles, 'sign_in.default_roles');
+  },
   columns: [
     { header: 'Issuer URL', cell: ({ issuer }) => <code>{issuer}</code> },
     { header: 'Used for', cell: (issuer) => <Names names={uses(issuer)} /> },

@@ -16,6 +16,7 @@ import type { Column } from '../../ui/Table';
 import { Time } from '../../ui/Time';
 import type { Kind, Resource } from '../kind';
 import { NameFields } from '../NameFields';
+import { requireGivenRoles } from '../roleNames';
 import { ROLES_COLUMN, RolesField } from '../RolesField';
 
 function Fields(): ReactNode {
@@ -81,6 +82,7 @@ export const serviceAccounts: Kind<'service-accounts'> = {
   invitation: 'Give a pipeline an account of its own, so that it does not depend on a person’s.',
   removal: 'Its tokens stop working at once.',
   blank: { name: '' },
+  check: ({ roles }) => requireGivenRoles(roles, 'roles'),
   columns: [
     ROLES_COLUMN,
     { header: 'Created', cell: ({ meta }) => <Time at={meta.created_at} /> },

@@ -5,6 +5,7 @@ import { Card } from '../../ui/Card';
 import type { Kind, Resource } from '../kind';
 import { NameFields } from '../NameFields';
 import { Names } from '../Names';
+import { requireGivenRoles } from '../roleNames';
 import { ROLES_COLUMN, RolesField } from '../RolesField';
 import { useNames } from '../suggestions';
 
@@ -35,6 +36,7 @@ export const teams: Kind<'teams'> = {
   removal: 'Its members lose the roles that it gave them.',
   builtIn: EVERYONE,
   blank: { name: '' },
+  check: ({ roles }) => requireGivenRoles(roles, 'roles'),
   columns: [
     { header: 'Members', cell: ({ name, members }) => <Names names={members} otherwise={name === EVERYONE ? 'Everyone' : 'None'} /> },
     ROLES_COLUMN,

@@ -12,6 +12,7 @@ import { Table } from '../../ui/Table';
 import { callsOf, pageOf } from '../kind';
 import type { Kind, Resource } from '../kind';
 import { NameFields } from '../NameFields';
+import { requireGivenRoles } from '../roleNames';
 import { ROLES_COLUMN, RolesField } from '../RolesField';
 import { UserAccess } from './UserAccess';
 
@@ -66,6 +67,7 @@ export const users: Kind<'users'> = {
   about: 'The people who can sign in, and what each may do.',
   removal: 'They are signed out and leave their teams. To keep them out for a while, lock them instead.',
   blank: { name: '', roles: ['subscriber'] },
+  check: ({ roles }) => requireGivenRoles(roles, 'roles'),
   columns: [
     { header: 'Person', cell: ({ full_name, email }) => (full_name || email) && <div className="admin-name">{full_name}<p className="muted">{email}</p></div> },
     ROLES_COLUMN,

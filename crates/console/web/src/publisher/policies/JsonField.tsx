@@ -3,6 +3,7 @@ import { useState } from 'react';
 import type { ReactNode } from 'react';
 import { Field, useField } from '../../form';
 import type { FieldProps } from '../../form';
+import { refuseWith } from '../../form/validity';
 import { readJson, writeJson } from '../../rest/exactJson';
 
 const BROKEN = 'This is not valid JSON. Put names, texts and expressions in double quotes.';
@@ -36,8 +37,7 @@ export function JsonField({ path, label, hint, optional, placeholder }: FieldPro
     <Field field={field} label={label} hint={broken ? BROKEN : hint}>
       <textarea
         {...field.control}
-        // The browser then refuses to submit the form, and says why.
-        ref={(area) => area?.setCustomValidity(broken ? BROKEN : '')}
+        ref={refuseWith(broken ? BROKEN : undefined)}
         className="mono"
         spellCheck={false}
         rows={Math.min(text.split('\n').length, 12)}

@@ -1,0 +1,32 @@
+// The built-in roles, and checks that a typed name does not give one by accident. The server reads every role in lower case.
+import { Problem } from '../rest/client';
+
+/** What each built-in role may do. */
+export const POWERS = new Map([
+  ['admin', 'Everything, including users, teams, plans, deny rules, issuers and the audit trail.'],
+  ['creator', 'Create, edit and delete the APIs, sequences, secrets and certificates of their teams.'],
+  ['publisher', 'Publish and deploy the APIs of their teams, and approve or block subscriptions to them.'],
+  ['subscriber', 'Keep their own and their teams’ applications, subscriptions and keys.'],
+]);
+
+/** For a field that takes only roles of the user's own. */
+export function checkOwnRole(role: string): string | undefined {
+  const builtIn = role.toLowerCase();
+  if (!POWERS.has(builtIn)) return undefined;
+  return `“${role}” would give the built-in role ${builtIn}. Tick it above if you mean that, or choose another name.`;
+}
+
+/** For a field that also takes the built-in roles, which must then be spelled exactly. */
+export function checkGivenRole(role: string): string | undefined {
+  const builtIn = role.toLowerCase();
+  if (role === builtIn || !POWERS.has(builtIn)) return undefined;
+  return `“${role}” would give the built-in role ${builtIn}. Write “${builtIn}” if you mean that, or choose another name.`;
+}
+
+/** Throws a Problem at `field` if `checkGivenRole` refuses one of the roles. They may come from typed YAML, and so have any shape. */
+export function requireGivenRoles(roles: unknown, field: string): void {
+  for (const role of [roles].flat()) {
+    const detail = typeof role === 'string' && checkGivenRole(role);
+    if (detail) throw new Problem({ detail, field });
+  }
+}
