@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use drawgate_content::xpath::XPath;
 use drawgate_document::{did_you_mean, excerpt};
 use drawgate_model::Network;
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 
 use crate::fields::{FACTS, Field, Type, of_message};
 use crate::functions::{self, Function};
@@ -113,11 +113,6 @@ fn literal(syntax: Option<Syntax>, function: &str) -> Result<String, String> {
         Some(Syntax::Literal(Value::Text(text))) => Ok(text.into_owned()),
         _ => Err(format!("`{function}` takes a text in quotes, which is checked now")),
     }
-}
-
-pub fn regex(pattern: &str) -> Result<Regex, String> {
-    let built = RegexBuilder::new(pattern).size_limit(1 << 20).dfa_size_limit(1 << 18).build();
-    built.map_err(|error| format!("not a valid pattern: {}", error.to_string().lines().last().unwrap_or_default()))
 }
 
 /// `a.b.c` as its names, if that is all that it is.
@@ -303,7 +298,7 @@ impl Names {
                 )
             }
             ("matches", _) => {
-                let pattern = regex(&literal(arguments.pop(), name)?)?;
+                let pattern = crate::regex(&literal(arguments.pop(), name)?)?;
                 (Node::Matches(only(self.all(arguments, [Type::Text], name)?), pattern), Type::Bool)
             }
             ("inNetwork", [_, _, ..]) => {

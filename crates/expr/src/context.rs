@@ -96,6 +96,8 @@ pub struct Context<'c> {
     pub limit: usize,
     /// For limits: a second line would make a new key, while the backend reads the first.
     pub refuses_repeated_headers: bool,
+    /// While a `Set-Cookie` is being made: which of a message's cookies is meant, and the most that one has had.
+    cookie: Cell<Option<(usize, usize)>>,
     /// The request's, the response's, and then the calls'.
     documents: OnceCell<Box<[OnceCell<roxmltree::Document<'c>>]>>,
 }
@@ -111,8 +113,35 @@ impl<'c> Context<'c> {
             fuel: Cell::new(fuel),
             limit,
             refuses_repeated_headers: false,
+            cookie: Cell::new(None),
             documents: OnceCell::new(),
         }
+    }
+
+    /// Runs `render` once for each `Set-Cookie` that it reads, and once if it reads none. Cookies cannot share a line
+    /// (RFC 9110, 5.3), so each run sees only one.
+    pub fn for_each_cookie<T>(&self, render: impl Fn() -> Result<T>) -> Result<Vec<T>> {
+        let mut rendered = Vec::new();
+        loop {
+            self.cookie.set(Some((rendered.len(), 0)));
+            let outcome = render();
+            let cookies = self.cookie.take().map_or(0, |(_, count)| count);
+            rendered.push(outcome?);
+            if rendered.len() >= cookies {
+                return Ok(rendered);
+            }
+        }
+    }
+
+    /// A header's values as one text (RFC 9110, 5.3; RFC 9113, 8.2.3).
+    pub(crate) fn header<'h>(&self, headers: &'h HeaderMap, name: &str) -> Option<Value<'h>> {
+        let mut values = headers.get_all(name).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        if let Some((index, most)) = self.cookie.get().filter(|_| name.eq_ignore_ascii_case("set-cookie")) {
+            self.cookie.set(Some((index, most.max(headers.get_all(name).iter().count()))));
+            return values.nth(index).map(Value::Text);
+        }
+        let separator = if name.eq_ignore_ascii_case("cookie") { "; " } else { ", " };
+        values.reduce(|all, next| all + separator + next).map(Value::Text)
     }
 
     pub(crate) fn spend(&self, steps: usize) -> Result<()> {

@@ -75,12 +75,6 @@ fn normal(path: &str) -> Cow<'_, str> {
     drawgate_router::normalize(path).unwrap_or(path.into())
 }
 
-/// RFC 9110, 5.3.
-fn header<'h>(headers: &'h HeaderMap, name: &str) -> Option<Value<'h>> {
-    let values = headers.get_all(name).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
-    values.reduce(|all, next| all + ", " + next).map(Value::Text)
-}
-
 impl Field {
     pub(crate) fn value<'v>(self, context: &Context<'v>) -> Result<Value<'v>> {
         Ok(match self {
@@ -103,7 +97,10 @@ impl Field {
                 .into(),
             Self::Headers(source) => {
                 let all = |headers: &'v HeaderMap| {
-                    headers.keys().map(|name| (name.as_str().into(), header(headers, name.as_str()).into())).collect()
+                    headers
+                        .keys()
+                        .map(|name| (name.as_str().into(), context.header(headers, name.as_str()).into()))
+                        .collect()
                 };
                 let headers = context.headers(source);
                 context.spend(headers.map_or(0, |headers| headers.len() * 4))?;
@@ -140,7 +137,7 @@ impl Field {
                 if context.refuses_repeated_headers && headers.get_all(name).iter().nth(1).is_some() {
                     return crate::fail("a header that is read is sent twice");
                 }
-                Ok(header(headers, name))
+                Ok(context.header(headers, name))
             }
             Self::Body(source) => {
                 let Some(document) = context.json(source)? else { return Ok(None) };

@@ -10,13 +10,15 @@ mod fields;
 mod functions;
 mod lex;
 mod parse;
+mod pattern;
 mod template;
 mod value;
 
 use drawgate_content::Unreadable;
 
-pub use compile::{Expression, Names, Stage, regex};
+pub use compile::{Expression, Names, Stage};
 pub use context::{Caller, Context, Facts, Fault, Message, Source, View};
+pub use pattern::regex;
 pub use template::{JsonTemplate, Place, Template};
 pub use value::Value;
 

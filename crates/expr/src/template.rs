@@ -69,6 +69,11 @@ impl Template {
         template.check().map(|()| template)
     }
 
+    /// A template in which `${` means nothing, as for a secret.
+    pub fn literal(text: String) -> Self {
+        Self { parts: vec![Part::Literal(text)], place: Place::Text }
+    }
+
     /// Tries it with a harmless text in each place.
     fn check(&self) -> std::result::Result<(), String> {
         let mut sample = String::new();
