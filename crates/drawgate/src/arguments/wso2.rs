@@ -21,6 +21,9 @@ pub struct Wso2Import {
     /// The environment in the parameters [default: the only one]
     #[arg(long, short, requires = "params", value_name = "NAME")]
     pub environment: Option<String>,
+    /// An environment variable that the projects' policy templates may read as ${NAME}; may be repeated
+    #[arg(long = "variable", value_name = "NAME", value_delimiter = ',')]
+    pub variables: Vec<String>,
     /// Change nothing, and print the manifests
     #[arg(long)]
     pub dry_run: bool,

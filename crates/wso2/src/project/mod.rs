@@ -178,8 +178,9 @@ impl Project {
         };
         for path in files.paths_in("Policies/").chain(files.paths_in("Sequences/")) {
             let text = files.text(path)?.unwrap_or_default();
-            let expanded =
-                parameters::expanded(&text, parameters.and_then(|it| it.variables).filter(|_| path.ends_with(".j2")));
+            let variables = parameters.and_then(|it| it.template_variables.as_ref()).filter(|_| path.ends_with(".j2"));
+            let expanded = variables
+                .map_or_else(|| Ok(text.to_string()), |variables| parameters::expand_template(&text, variables));
             project.mediation.insert(path.into(), expanded.map_err(|fault| fault.in_file(path))?);
         }
         if let Some((path, bytes)) = files.metadata(OWN_FILE) {

@@ -1,5 +1,6 @@
 //! `params.yaml`: what differs in one environment.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use drawgate_document::{Fault, Position, decode, did_you_mean, excerpt, parse_one};
@@ -35,12 +36,28 @@ pub struct Parameters {
     configs: Value,
     /// The certificates that they name, by the path as written.
     certificates: Files,
-    /// A server has none: apictl has filled them in, and its own are not the caller's to read.
-    pub(super) variables: Option<Variables>,
+    /// The variables that a project's templates may read. A server has none: apictl has filled them in, and its own
+    /// are not the caller's to read.
+    pub(super) template_variables: Option<BTreeMap<String, String>>,
 }
 
-pub(super) fn expanded(text: &str, variables: Option<Variables>) -> Result<String, Fault> {
-    let Some(lookup) = variables else { return Ok(text.into()) };
+/// A project comes from elsewhere and names its own backend, so it reads only what the user has handed over.
+pub(super) fn expand_template(text: &str, variables: &BTreeMap<String, String>) -> Result<String, Fault> {
+    expanded(text, |name| {
+        variables
+            .get(name)
+            .cloned()
+            .ok_or_else(|| format!("the template reads the variable {name}; pass `--variable {name}` to allow that"))
+    })
+}
+
+fn expand_parameter(text: &str, variables: Variables) -> Result<String, Fault> {
+    expanded(text, |name| {
+        variables(name).ok_or_else(|| format!("the variable {name} is not set, or is one of Drawgate's own"))
+    })
+}
+
+fn expanded(text: &str, lookup: impl Fn(&str) -> Result<String, String>) -> Result<String, Fault> {
     let (mut out, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once("${") {
         let is_name = |name: &str| !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
@@ -49,17 +66,16 @@ pub(super) fn expanded(text: &str, variables: Option<Variables>) -> Result<Strin
             continue;
         };
         let at = Position { line: 1 + text[..text.len() - after.len()].matches('\n').count() as u32, column: 1 };
-        let value = lookup(name)
-            .ok_or_else(|| Fault::new(format!("the variable {name} is not set, or is one of Drawgate's own")).at(at))?;
+        let value = lookup(name).map_err(|why| Fault::new(why).at(at))?;
         (out, rest) = (out + before + &value, later);
     }
     Ok(out + rest)
 }
 
 impl Parameters {
-    /// With no file, only `${NAME}` in policies is filled in.
-    pub fn none(variables: Variables) -> Self {
-        Self { variables: Some(variables), ..Self::default() }
+    /// Lets `${NAME}` in a project's templates stand for these variables, and for no others.
+    pub fn with_template_variables(self, variables: BTreeMap<String, String>) -> Self {
+        Self { template_variables: Some(variables), ..self }
     }
 
     /// `path` is the file, or a folder with `params.yaml` and `certificates/`.
@@ -95,7 +111,7 @@ impl Parameters {
         let mut configs = chosen.get("configs").unwrap_or(chosen).clone();
         expand_all(&mut configs, variables).map_err(|fault| fault.in_file(&name))?;
         let mut parameters =
-            Self { file: name, configs: to_json(&configs), certificates: Files::default(), variables: Some(variables) };
+            Self { file: name, configs: to_json(&configs), certificates: Files::default(), template_variables: None };
         let of_members = parameters.configs["dependentAPIs"].as_object().into_iter().flat_map(|all| all.values());
         for configs in of_members.chain([&parameters.configs]) {
             for written in [&configs["certs"], &configs["mutualSslCerts"]]
@@ -119,7 +135,7 @@ impl Parameters {
             return Ok(None);
         };
         let configs = to_json(node.get("configs").unwrap_or(&node));
-        Ok(Some(Self { file, configs, certificates: files.take("Deployment/certificates/"), variables: None }))
+        Ok(Some(Self { file, configs, certificates: files.take("Deployment/certificates/"), template_variables: None }))
     }
 
     /// `folder` is `NAME-VERSION`.
@@ -275,7 +291,7 @@ fn expand_all(node: &mut drawgate_document::Node, variables: Variables) -> Resul
     use drawgate_document::Value::{List, Map, Null, Plain, Text};
     match &mut node.value {
         Plain(text) | Text(text) if text.contains("${") => {
-            node.value = Text(expanded(text, Some(variables)).map_err(|fault| Fault { at: Some(node.at), ..fault })?);
+            node.value = Text(expand_parameter(text, variables).map_err(|fault| Fault { at: Some(node.at), ..fault })?);
         }
         List(items) => items.iter_mut().try_for_each(|item| expand_all(item, variables))?,
         Map(entries) => entries.iter_mut().try_for_each(|entry| expand_all(&mut entry.node, variables))?,

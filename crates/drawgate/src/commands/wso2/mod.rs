@@ -37,8 +37,13 @@ fn progress(template: &str) -> ProgressBar {
 pub async fn import(client: &Client, arguments: Wso2Import) -> Result<Output> {
     let parameters = match &arguments.params {
         Some(path) => Parameters::read(path, arguments.environment.as_deref(), outside_variable)?,
-        None => Parameters::none(outside_variable),
+        None => Parameters::default(),
     };
+    let named = |name: &String| {
+        let unset = || Failure::new(format!("--variable: {name} is not set, or is one of Drawgate's own"));
+        outside_variable(name).map(|value| (name.clone(), value)).ok_or_else(unset)
+    };
+    let parameters = parameters.with_template_variables(arguments.variables.iter().map(named).collect::<Result<_>>()?);
     let reading = progress("Reading {pos} files and folders");
     let found = discover(&arguments.path, Some(&parameters), &|| reading.inc(1));
     reading.finish_and_clear();

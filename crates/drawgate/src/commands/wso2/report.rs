@@ -72,6 +72,17 @@ impl Line {
         }
     }
 
+    /// Why the item is not served as it was in WSO2, if it is not.
+    fn shortfall(&self) -> Option<String> {
+        let why = match self.result {
+            Verdict::Imported | Verdict::Skipped => return None,
+            Verdict::Refused => self.reason.as_deref().unwrap_or_default(),
+            Verdict::Unpublished => "it is held, because a part of it is not translated",
+            Verdict::Incomplete => "it lacks a subscription or a key",
+        };
+        Some(format!("{}: {why}", self.path))
+    }
+
     fn write(&self, out: &mut String) -> std::fmt::Result {
         let title = self.item.as_ref().map_or(self.path.clone(), |item| format!("{item} ({})", self.path));
         let one_line = |text: &str| printable(text).replace('\n', " ");
@@ -100,11 +111,8 @@ pub fn finish(lines: Vec<Line>, manifests: Option<Vec<Manifest>>, mut notes: Vec
         .map(|verdict| (format!("{verdict:?}").to_lowercase(), lines.iter().filter(|it| it.result == verdict).count()));
     let summary = counts.iter().map(|(word, count)| format!("{count} {word}")).collect::<Vec<_>>().join(", ");
     write!(text, "{} in all: {summary}.", lines.len())?;
-    let refused = lines
-        .iter()
-        .filter(|it| it.result == Verdict::Refused)
-        .map(|it| format!("{}: {}", it.path, it.reason.as_deref().unwrap_or_default()));
-    let failure = Some(refused.take(20).collect::<Vec<_>>().join("\n")).filter(|it| !it.is_empty());
+    let shortfalls: Vec<_> = lines.iter().filter_map(Line::shortfall).take(20).collect();
+    let failure = Some(shortfalls.join("\n")).filter(|it| !it.is_empty());
     let mut json = json!({"dry_run": manifests.is_some(), "counts": Value::from_iter(counts), "items": lines});
     if let Some(manifests) = manifests {
         let manifests: Vec<_> = manifests.iter().map(without_secrets).collect();

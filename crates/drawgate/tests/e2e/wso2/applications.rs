@@ -189,7 +189,7 @@ fn an_application_gains_nothing_by_the_move() {
     };
     let about = json!({"name": "app", "owner": "STAFF/ada", "status": "REJECTED", "keys": [key("PRODUCTION", SECRET, 60), key("SANDBOX", "short!", 9000)]});
     let export = json!({"applicationInfo": about, "subscribedAPIs": [{"apiId": {"apiName": "shop", "version": "1"}}]});
-    let report = server.import("app", &[data("application.yaml", "application", export)]);
+    let report = server.import_unfinished("app", &[data("application.yaml", "application", export)]);
     assert_has(&report, &["incomplete  ", "its owner is `ada@STAFF`", "fewer than 16 characters"]);
     let stored = server.rest("GET /applications?name=app").send().json()["items"][0].take();
     assert_eq!((&stored["grants"], text(&stored["tokens"], "lifetime")), (&json!([]), "1m"));

@@ -273,8 +273,10 @@ fn wso2s_own_templates_and_sequences_translate() {
         mediated("c", &backend.url, &[("request", &[&template("respondMediatorPolicy.j2")])], json!({})),
     );
     assert_eq!((server.call("POST /c/1/7").json(json!([1])).send().json(), backend.calls()), (json!([1]), 2));
-    let report = server
-        .import("d", &mediated("d", &backend.url, &[("request", &[&template("js_script_header.j2")])], json!({})));
+    let report = server.import_unfinished(
+        "d",
+        &mediated("d", &backend.url, &[("request", &[&template("js_script_header.j2")])], json!({})),
+    );
     assert_has(&report, &["unpublished", "Policies/request0_v1.j2:2: a script cannot be run"]);
 }
 
@@ -317,7 +319,7 @@ fn what_cannot_be_translated_is_listed_by_line_and_never_passes_undone() {
             &mediated(&format!("a{index}"), &backend.url, &[("request", &[template])], json!({})),
         );
     }
-    let report = server.json("wso2 import all");
+    let report: Value = serde_json::from_str(&server.run("wso2 import all --json").unfinished()).unwrap();
     for (item, (template, line, why)) in report["items"].as_array().unwrap().iter().zip(cases) {
         let finding = &item["findings"][0];
         assert!(

@@ -73,6 +73,16 @@ fn unzipped(bytes: &[u8]) -> Files {
     (0..zip::ZipArchive::new(Cursor::new(bytes)).unwrap().len()).map(entry).collect()
 }
 
+impl Ran {
+    /// Gives the report of an import that has held an API or left an application incomplete.
+    #[track_caller]
+    fn unfinished(self) -> String {
+        assert_eq!(self.status, 1, "{}{}", self.out, self.err);
+        assert!(self.err.contains("it is held") || self.err.contains("it lacks"), "{}", self.err);
+        self.out
+    }
+}
+
 impl Server {
     fn put(&self, folder: &str, files: &[(String, Vec<u8>)]) {
         files.iter().for_each(|(path, content)| self.setup.write(&format!("{folder}/{path}"), content));
@@ -83,6 +93,13 @@ impl Server {
     fn import(&self, folder: &str, files: &[(String, Vec<u8>)]) -> String {
         self.put(folder, files);
         self.run(&format!("wso2 import {folder}")).ok()
+    }
+
+    /// Gives the report of an import that leaves something for the user to finish.
+    #[track_caller]
+    fn import_unfinished(&self, folder: &str, files: &[(String, Vec<u8>)]) -> String {
+        self.put(folder, files);
+        self.run(&format!("wso2 import {folder}")).unfinished()
     }
 
     fn stored(&self, name: &str) -> Value {

@@ -50,8 +50,8 @@ fn every_sample_project_imports_alone_and_with_every_parameter_file() {
             "params/params.yaml",
             std::fs::read(samples.join(format!("params/api_params_{name}.yaml"))).unwrap(),
         );
-        let report =
-            server.json(&format!("wso2 import {} --params params --environment production --dry-run", pizza.display()));
+        let line = format!("wso2 import {} --params params --environment production --dry-run --json", pizza.display());
+        let report: Value = serde_json::from_str(&server.run(&line).out).unwrap();
         (report["manifests"].as_array().unwrap().last().unwrap().clone(), report["items"][0].clone())
     };
     assert_eq!(translated("endpoint_configs").0["backend"]["timeout"], "75s");
@@ -183,7 +183,7 @@ fn parameters_choose_endpoints_that_are_balanced_or_fail_over() {
     import("").fails_with(&["name one of [both, spare, own, typo]"]);
     import("-e spar").fails_with(&["params.yaml", "did you mean `spare`"]);
     import("-e own").fails_with(&["params.yaml:14", "DRAWGATE_TOKEN"]);
-    assert_has(&import("-e typo").ok(), &["unpublished", "`endpoint` is unknown; did you mean `endpoints`"]);
+    assert_has(&import("-e typo").unfinished(), &["unpublished", "`endpoint` is unknown; did you mean `endpoints`"]);
     calls(1);
 }
 
@@ -317,7 +317,7 @@ fn what_has_no_counterpart_holds_the_api_back_and_is_named() {
     for (index, (more, _)) in cases.iter().enumerate() {
         server.put(&format!("all/{index:02}"), &project(&format!("a{index}"), &backend.url, more.clone()));
     }
-    let report = server.json("wso2 import all");
+    let report: Value = serde_json::from_str(&server.run("wso2 import all --json").unfinished()).unwrap();
     for (index, (_, why)) in cases.iter().enumerate() {
         let (item, api) = (&report["items"][index], server.stored(&format!("a{index}")));
         let finding = item["findings"].as_array().unwrap().iter().find(|it| it["blocks"] == true).unwrap();
@@ -370,10 +370,10 @@ fn a_slip_in_the_parameters_is_named() {
         ("failoverEndpoints: {production: {url: 'http://127.0.0.1:2'}}", "needs `endpointRoutingPolicy: failover`"),
         ("security: {production: {username: u, password: p}}", "`security` needs `enabled: true`"),
     ] {
-        assert_has(&import(configs).ok(), &["1 unpublished", words]);
+        assert_has(&import(configs).unfinished(), &["1 unpublished", words]);
     }
     import("endpoints: {production: {url: $URL}}").fails_with(&["is no host"]);
-    assert_has(&import("endpoints: {sandbox: {url: 'http://127.0.0.1:2'}}").ok(), &["it gives no production endpoint"]);
+    assert_has(&import("endpoints: {sandbox: {url: 'http://127.0.0.1:2'}}").out, &["it gives no production endpoint"]);
     import("endpoints: {production: null, sandbox: {url: null}}").ok();
     assert_eq!(server.stored("shop")["backend"]["url"], "http://127.0.0.1:1");
 }
