@@ -95,8 +95,36 @@ pub(crate) fn username<'c>(claims: &'c Value, issuer: &Issuer) -> &'c Value {
     find(claims, &issuer.claims.username, &["preferred_username", "username"])
 }
 
+/// The values of the claim that the manifest names, or else those of both `roles` and `groups`.
 pub(crate) fn groups<'c>(claims: &'c Value, issuer: &Issuer) -> impl Iterator<Item = &'c str> {
-    texts(find(claims, &issuer.claims.roles, &["roles", "groups"]))
+    let found = match &issuer.claims.roles {
+        named @ Some(_) => [find(claims, named, &[]), &Value::Null],
+        None => [&claims["roles"], &claims["groups"]],
+    };
+    found.into_iter().flat_map(texts)
+}
+
+/// Whether the issuer has left the groups out, and says so (OpenID Connect Core, 5.6.2). Entra does past 200 groups.
+pub(crate) fn withholds_groups(claims: &Value, issuer: &Issuer) -> bool {
+    let is_withheld = |name: &str| {
+        claims.get(name).is_none()
+            && (claims["_claim_names"].get(name).is_some() || (name == "groups" && claims["hasgroups"] == true))
+    };
+    issuer.claims.roles.as_deref().map_or_else(|| is_withheld("roles") || is_withheld("groups"), is_withheld)
+}
+
+/// Whether a token that does not call itself an ID token has the marks of one: a nonce, and its own client as audience.
+pub(crate) fn looks_like_an_id_token(claims: &Value, client_id: Option<&str>) -> bool {
+    let has = |name: &str| claims.get(name).is_some();
+    let is_for_its_client = client_id.is_some_and(|client| texts(&claims["aud"]).any(|audience| audience == client));
+    has("nonce") && is_for_its_client && !has("scope") && !has("scp")
+}
+
+/// Whether an introspection's answer shows that the token is an access token. Okta calls a refresh token `Bearer` too,
+/// and gives it no `aud` and no `jti`.
+pub(crate) fn shows_an_access_token(answer: &Value) -> bool {
+    let says_so = |name: &str| answer[name].as_str().is_some_and(|it| it.to_ascii_lowercase().starts_with("access"));
+    !answer["aud"].is_null() || !answer["jti"].is_null() || says_so("token_type") || says_so("token_use")
 }
 
 pub(crate) fn client_id(claims: &Value, issuer: &Issuer) -> Result<Option<String>, Rejected> {
@@ -108,12 +136,14 @@ pub(crate) fn scopes<'c>(claims: &'c Value, issuer: &Issuer) -> impl Iterator<It
     listed.filter_map(|scope| scope.parse().ok())
 }
 
-pub(crate) fn guest(claims: &Value, id: Id, issuer: &Issuer) -> Result<Guest, Rejected> {
+/// Whom a token acts for. `is_introspected` is true for the answer about an opaque token, which may name nobody.
+pub(crate) fn guest(claims: &Value, id: Id, issuer: &Issuer, is_introspected: bool) -> Result<Guest, Rejected> {
     let (subject, client) = (name(find(claims, &issuer.claims.subject, &["sub"]))?, client_id(claims, issuer)?);
     let username = name(username(claims, issuer));
-    // RFC 7662, 2.2 makes `sub` optional. A subject that is mapped and missing is no reason to act as the client.
+    // RFC 7662, 2.2 makes `sub` optional. A JWT must have it (RFC 9068, 2.2): Keycloak leaves it out of a user's
+    // lightweight token, which must not count as the client's own.
     let subject = match subject {
-        None if claims["sub"].is_null() => username.clone()?.or(client.clone()),
+        None if is_introspected && claims["sub"].is_null() => username.clone()?.or(client.clone()),
         subject => subject,
     };
     let subject = subject.ok_or(Rejected::Incomplete)?;

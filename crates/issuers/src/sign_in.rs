@@ -35,7 +35,8 @@ pub struct Person {
     pub full_name: Option<String>,
     /// Not one that the issuer calls unverified.
     pub email: Option<String>,
-    pub groups: Vec<String>,
+    /// Nothing if the issuer says that it has left them out.
+    pub groups: Option<Vec<String>>,
 }
 
 impl RelyingParty {
@@ -93,7 +94,8 @@ impl RelyingParty {
             full_name: text(&claims["name"]),
             email: text(&claims["email"])
                 .filter(|_| claims["email_verified"] != false && claims["email_verified"] != "false"),
-            groups: claims::groups(&claims, &self.issuer).map(str::to_owned).collect(),
+            groups: (!claims::withholds_groups(&claims, &self.issuer))
+                .then(|| claims::groups(&claims, &self.issuer).map(str::to_owned).collect()),
         })
     }
 

@@ -108,18 +108,35 @@ impl Trusted {
         let issued_at = claims::time(&claims, "iat")?.or(claims::time(&claims, "nbf")?).unwrap_or(Timestamp(0));
         let id =
             claims["jti"].as_str().or(claims["uti"].as_str()).map(|jti| revocation_name(&self.id.to_string(), jti));
-        // OpenID Connect Core, 2: an ID token is addressed to its client.
-        let addressee = claims::texts(&claims["aud"]).next().filter(|_| shown_as == Use::IdToken).map(String::from);
+        let client_id = claims::client_id(&claims, manifest)?;
+        if shown_as == Use::AccessToken && claims::looks_like_an_id_token(&claims, client_id.as_deref()) {
+            return Err(Rejected::Type.into());
+        }
+        // OpenID Connect Core, 2: an ID token is addressed to its client, and may have been shown as something else.
+        let may_be_an_id_token = client_id.is_none() && !matches!(shown_as, Use::Assertion(_));
+        let addressees = claims::texts(&claims["aud"]).filter(|_| may_be_an_id_token).map(Into::into).collect();
+        let names_a_user = !claims::username(&claims, manifest).is_null();
+        let is_opaque = introspection.is_some() && Jws::parse_loosely(token).is_none();
+        let guest = claims::guest(&claims, self.id, manifest, is_opaque || (introspection.is_some() && names_a_user))?;
+        // Only a user is given refresh tokens, and WSO2 calls them by their name.
+        let may_be_a_refresh_token = is_opaque && !guest.is_client && manifest.dialect.is_none();
+        if may_be_a_refresh_token
+            && introspection.is_some_and(|how| !how.trust_token_type || claims["token_type"].is_null())
+            && !claims::shows_an_access_token(&claims)
+        {
+            return Err(Rejected::Type.into());
+        }
         Ok(VerifiedToken {
             source: Source::Outside {
                 issuer: self.id,
                 issued_at,
                 checked_under: self.edition,
                 checked_until: now + kept_for,
+                addressees,
             },
             id: id.unwrap_or_default().into(),
-            client_id: claims::client_id(&claims, manifest)?.or(addressee).unwrap_or_default().into(),
-            subject: Subject::Guest(Box::new(claims::guest(&claims, self.id, manifest)?)),
+            client_id: client_id.unwrap_or_default().into(),
+            subject: Subject::Guest(Box::new(guest)),
             expires_at,
             claims: introspection.map(|_| claims.to_string().into()),
             reach: Reach { scopes: claims::scopes(&claims, manifest).collect(), ..Reach::default() },
@@ -161,6 +178,7 @@ impl Trusted {
                 issued_at,
                 checked_under: self.edition,
                 checked_until: now + FRESH_FOR,
+                addressees: Box::default(),
             },
             id: id.unwrap_or_default().into(),
             client_id: client_id.into(),

@@ -36,13 +36,9 @@ pub enum Source {
         checked_under: Id,
         /// After this the issuer's word, or its key, must be looked at again.
         checked_until: Timestamp,
+        /// The audiences of a token that names no client. Any of them may be the client that it was issued to.
+        addressees: Box<[Box<str>]>,
     },
-}
-
-impl Source {
-    pub fn outside_issuer(&self) -> Option<Id> {
-        if let Self::Outside { issuer, .. } = self { Some(*issuer) } else { None }
-    }
 }
 
 /// Whom a credential acts for.

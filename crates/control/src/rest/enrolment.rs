@@ -86,6 +86,12 @@ impl IntoResponse for Turned {
             Self::Refused => "refused",
             Self::Expired => "expired",
             Self::Locked => "locked",
+            Self::GroupsWithheld => {
+                tracing::warn!(
+                    "a single sign-on failed: the issuer left the user's groups out; have it send only those that are mapped"
+                );
+                "groups"
+            }
             Self::Failed(why) => (tracing::warn!(why, "a single sign-on failed"), "failed").1,
         };
         Redirect::to(&format!("/account/sign-in?error={code}")).into_response()

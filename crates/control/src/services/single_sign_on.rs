@@ -52,6 +52,8 @@ pub(crate) enum Turned {
     Refused,
     Expired,
     Locked,
+    /// The issuer has left the user's groups out of the ID token, as Entra does past 200.
+    GroupsWithheld,
     /// Why is for the log.
     Failed(String),
 }
@@ -150,6 +152,12 @@ async fn provide_user(edit: &mut Edit<'_>, issuer_id: Id, issuer: &Issuer, perso
         issuer.sign_in.as_ref().ok_or(Turned::Expired)?,
         digest(format!("{}\n{}", issuer.issuer, person.subject).as_bytes()),
     );
+    let groups = match &person.groups {
+        Some(groups) => groups.clone(),
+        None if issuer.roles.is_empty() && how.teams.is_empty() => Vec::new(),
+        // Going on would either take rights that they have, or leave rights that they have lost.
+        None => return Err(Turned::GroupsWithheld),
+    };
     let known = identities::user(&mut edit.change, issuer_id, &subject).await?;
     let before = kinds::load(&mut edit.change, known.unwrap_or_default()).await?;
     let mut user = match before.as_ref().map(|before| &before.manifest) {
@@ -158,7 +166,7 @@ async fn provide_user(edit: &mut Edit<'_>, issuer_id: Id, issuer: &Issuer, perso
         _ => User::new(free_name(&mut edit.change, issuer, &person).await?, how.default_roles.clone()),
     };
     // Roles that no group stands for are the administrators' to give.
-    for (role, is_held) in mapped(&issuer.roles, &person.groups) {
+    for (role, is_held) in mapped(&issuer.roles, &groups) {
         if is_held {
             user.roles.insert(role.clone());
         } else if !how.default_roles.contains(role) {
@@ -175,7 +183,7 @@ async fn provide_user(edit: &mut Edit<'_>, issuer_id: Id, issuer: &Issuer, perso
     if before.is_none() {
         identities::insert(&mut edit.change, issuer_id, &subject, id).await?;
     }
-    join_teams(edit, how, &user.name, &person.groups).await?;
+    join_teams(edit, how, &user.name, &groups).await?;
     Ok(id)
 }
 

@@ -88,7 +88,7 @@ fn a_new_key_works_at_once_and_unknown_keys_cost_one_more_fetch() {
     assert!(issuer.calls_to("/keys") <= 3 + began.elapsed().as_secs() as usize / 10);
 
     let Issuer { server: gone, .. } = issuer;
-    let claims = json!({"iss": gone.url, "aud": "orders", "azp": "their-client", "exp": now() + 600});
+    let claims = json!({"iss": gone.url, "aud": "orders", "sub": "u1", "azp": "their-client", "exp": now() + 600});
     drop(gone);
     let token = added.sign(json!({}), &claims);
     server

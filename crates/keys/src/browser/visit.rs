@@ -49,20 +49,29 @@ impl FromRequest<Arc<KeyManager>> for Visit {
 
     async fn from_request(request: Request, manager: &Arc<KeyManager>) -> Result<Self, Page> {
         let form = Form::from_request(request, manager).await?;
-        let known =
-            cookie(&form, BROWSER).filter(|it| it.len() == 32 && it.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+        let known = cookie(manager, &form, BROWSER)
+            .filter(|it| it.len() == 32 && it.bytes().all(|byte| byte.is_ascii_alphanumeric()));
         let browser = known.map_or_else(|| random_text("", 32), |known| Ok(known.into())).map_err(Error::from)?;
         Ok(Self { manager: manager.clone(), form, browser })
     }
 }
 
-fn cookie<'f>(form: &'f Form, name: &str) -> Option<&'f str> {
-    drawgate_tokens::only_cookie(form.headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes), name)
+/// A browser lets no script set a cookie whose name begins with `__Http-`, so a backend's page on the same host cannot
+/// sign it in as someone else. Such a cookie needs TLS.
+fn full_name(manager: &KeyManager, name: &str) -> String {
+    format!("{}{name}", if manager.url.tls { "__Http-" } else { "" })
+}
+
+fn cookie<'f>(manager: &KeyManager, form: &'f Form, name: &str) -> Option<&'f str> {
+    drawgate_tokens::only_cookie(
+        form.headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes),
+        &full_name(manager, name),
+    )
 }
 
 impl Visit {
     pub(super) fn session(&self, context: &Context<'_>) -> Option<SignedIn> {
-        let signed_in: SignedIn = self.manager.envelopes.open(cookie(&self.form, SESSION)?)?;
+        let signed_in: SignedIn = self.manager.envelopes.open(cookie(&self.manager, &self.form, SESSION)?)?;
         let is_recent = context.now.since(Timestamp::from_seconds(signed_in.at)) < self.manager.config.session_lifetime;
         (is_recent && signed_in.user(context.mirror()).is_some()).then_some(signed_in)
     }
@@ -88,7 +97,7 @@ impl Visit {
 
     pub(super) fn reply(&self, reply: impl IntoResponse) -> Response {
         let mut response = reply.into_response();
-        if cookie(&self.form, BROWSER) != Some(&self.browser) {
+        if cookie(&self.manager, &self.form, BROWSER) != Some(&self.browser) {
             response.headers_mut().extend(self.set(BROWSER, &self.browser));
         }
         response
@@ -111,6 +120,7 @@ impl Visit {
 
     fn set(&self, name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
         let url = &self.manager.url;
+        let name = full_name(&self.manager, name);
         let (path, secure) = (url.path.trim_end_matches('/'), if url.tls { "; Secure" } else { "" });
         Some((SET_COOKIE, format!("{name}={value}; Path={path}/oauth2; HttpOnly; SameSite=Lax{secure}").parse().ok()?))
     }

@@ -4,7 +4,7 @@ use drawgate_issuers::{Failure, Use, candidates};
 use drawgate_model::Timestamp;
 use drawgate_model::manifest::Grant;
 use drawgate_model::snapshot::Digest;
-use drawgate_node::{Subject, VerifiedToken};
+use drawgate_node::{Source, Subject, VerifiedToken};
 use drawgate_tokens::Rejected;
 
 use super::Granted;
@@ -29,14 +29,20 @@ pub(super) async fn verify(
         Failure::Undecided(cause) => unavailable(cause),
     })?;
     let mirror = context.mirror();
-    let mapped = token.source.outside_issuer().and_then(|issuer| mirror.mapped(issuer, &token.client_id));
-    if mapped.is_some_and(|(application, _)| application.id != client.application.id) {
-        return Err(code.because("the token was issued to another application's client"));
+    let Source::Outside { issuer, issued_at, addressees, .. } = &token.source else {
+        return Err(unavailable("an outside token has no outside source"));
+    };
+    let revoked = || code.because(Rejected::Revoked.to_string());
+    let clients = std::iter::once(&token.client_id).chain(addressees);
+    for (application, mapping) in clients.filter_map(|client_id| mirror.mapped(*issuer, client_id)) {
+        if application.id != client.application.id {
+            return Err(code.because("the token was issued to another application's client"));
+        }
+        if !mapping.admits(*issued_at) {
+            return Err(revoked());
+        }
     }
-    if mirror.is_revoked(&token.id) || (mapped.is_some() && mirror.admit(&token, context.now).is_err()) {
-        return Err(code.because(Rejected::Revoked.to_string()));
-    }
-    Ok(token)
+    if mirror.is_revoked(&token.id) { Err(revoked()) } else { Ok(token) }
 }
 
 pub(super) fn granted(
