@@ -10,7 +10,10 @@ const MAX_STEPS: usize = 32;
 /// `a.b`, `items[0].id`, `items[*].cost`, `a.*.b` or `['a.b'].c`. A name applies to each item of an array that stands
 /// in an object's place, so that a list cannot carry a member past its removal.
 #[derive(Debug)]
-pub struct Path(Vec<Step>);
+pub struct Path {
+    steps: Vec<Step>,
+    ignores_case: bool,
+}
 
 #[derive(Debug, PartialEq)]
 enum Step {
@@ -53,34 +56,47 @@ impl FromStr for Path {
             steps.push(step);
             rest = after;
         }
-        if (1..=MAX_STEPS).contains(&steps.len()) { Ok(Self(steps)) } else { Err(bad()) }
+        if (1..=MAX_STEPS).contains(&steps.len()) { Ok(Self { steps, ignores_case: false }) } else { Err(bad()) }
     }
 }
 
 impl Path {
+    /// Lets a change also reach the members that differ from the path only in letter case. Go and .NET would read
+    /// `Role` as `role`.
+    pub fn ignoring_case(self, ignores_case: bool) -> Self {
+        Self { ignores_case, ..self }
+    }
+
     pub fn ends_in_a_name(&self) -> bool {
-        matches!(self.0.last(), Some(Step::Name(_)))
+        matches!(self.steps.last(), Some(Step::Name(_)))
     }
 
     /// Gives up when the result would pass `limit`.
     pub fn apply(&self, text: &str, change: Change<'_>, limit: usize) -> Result<String, Unreadable> {
         let mut splicer = Splicer {
             out: String::with_capacity(text.len() + 64),
+            ignores_case: self.ignores_case,
             change,
             limit,
             effort: crate::Effort::for_limit(limit),
         };
         let (start, end) = (text.len() - text.trim_ascii_start().len(), text.trim_ascii_end().len());
         splicer.out.push_str(&text[..start]);
-        splicer.value(&text[start..end], &self.0)?;
+        splicer.value(&text[start..end], &self.steps)?;
         Ok(splicer.out + &text[end..])
     }
+}
+
+/// A name in one letter case. Going through upper case also maps `ſ` to `s`, as Go's decoder does.
+fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
 }
 
 struct Splicer<'c> {
     out: String,
     change: Change<'c>,
     limit: usize,
+    ignores_case: bool,
     effort: crate::Effort,
 }
 
@@ -103,6 +119,10 @@ impl Splicer<'_> {
         self.effort.scan(text)?;
         let is_object = text.starts_with('{');
         let is_named = |entry: &Entry, name: &str| is_object && unquote(&text[entry.name.clone()]) == name;
+        let ignores_case = self.ignores_case;
+        let is_alike = |entry: &Entry, name: &str| {
+            ignores_case && is_object && folded(&unquote(&text[entry.name.clone()])).eq(folded(name))
+        };
         let is_meant = |index: usize, entry: &Entry| match step {
             Step::Name(name) => is_named(entry, name),
             Step::Index(wanted) => !is_object && index == *wanted,
@@ -117,8 +137,10 @@ impl Splicer<'_> {
             let (meant, gap) = (is_meant(index, &entry), &text[copied..entry.name.start]);
             // Of members with one name, the first is changed and the others go.
             let is_repeat = meant && std::mem::replace(&mut found, true) && *step != Step::Every;
+            let is_variant = !meant && matches!(step, Step::Name(name) if is_alike(&entry, name));
             let goes = (meant && rest.is_empty() && (is_repeat || matches!(self.change, Change::Remove)))
-                || (!meant && displaced.is_some_and(|new| is_named(&entry, new)));
+                || (is_variant && rest.is_empty() && !matches!(self.change, Change::Rename(_)))
+                || (!meant && displaced.is_some_and(|new| is_named(&entry, new) || is_alike(&entry, new)));
             if index == 0 || (written > 0 && !goes) {
                 self.out.push_str(gap);
             }
@@ -133,7 +155,7 @@ impl Splicer<'_> {
             }
             self.out.push_str(&text[entry.name.end..entry.value.start]);
             match (&text[entry.value], step) {
-                (value, _) if meant => self.value(value, rest)?,
+                (value, _) if meant || (is_variant && !rest.is_empty()) => self.value(value, rest)?,
                 (value, Step::Name(_)) if !is_object && value != "null" => self.value(value, steps)?,
                 (value, _) => self.out.push_str(value),
             }

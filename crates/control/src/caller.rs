@@ -76,6 +76,11 @@ impl Caller {
         self.roles.iter().any(|own| **own == *role || **own == *Role::ADMIN)
     }
 
+    /// Metrics name every API, so a subscriber may not read them. Only administrators make service accounts.
+    pub fn may_read_metrics(&self) -> bool {
+        self.kind == Kind::ServiceAccount || self.has(Role::PUBLISHER)
+    }
+
     pub(crate) fn require(&self, role: &str, to: &str) -> Result<()> {
         if self.has(role) {
             Ok(())

@@ -218,6 +218,11 @@ impl Prepared {
             false => fault,
         })?;
         check_limits(&mut manifest)?;
+        match &manifest {
+            Manifest::Api(api) => drawgate_mediation::check_api_groups(api)?,
+            Manifest::Sequence(sequence) => drawgate_mediation::check_groups(&sequence.policies, "policies")?,
+            _ => {}
+        }
         Ok(Self { manifest, definition, keeps_definition, hidden: None, secrets: Vec::new(), notes })
     }
 }

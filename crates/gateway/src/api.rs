@@ -5,7 +5,6 @@ use std::error::Error;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::time::Duration;
 
 use drawgate_limits::{Level, Rules};
 use drawgate_mediation::Program;
@@ -18,6 +17,7 @@ use drawgate_validation::Validator;
 use http::{HeaderName, HeaderValue};
 
 use crate::backend::{self, Backend};
+use crate::cache;
 use crate::cors::Cors;
 use crate::lasting::Lasting;
 use crate::prototype::Prototype;
@@ -68,8 +68,7 @@ pub(crate) struct Api {
     /// By route.
     pub guards: Vec<Guard>,
     pub cors: Option<Box<Cors>>,
-    /// How long replies may be cached, under a name that is new with each deployment.
-    pub cache: Option<(Duration, Id)>,
+    pub cache: Option<Box<cache::Settings>>,
     pub validator: Option<Box<Validator>>,
     pub in_flight: Arc<AtomicUsize>,
     routes: Operations,
@@ -156,7 +155,8 @@ impl Api {
                 scopes: operation.scopes.iter().cloned().collect(),
             }
         };
-        let policies = Program::compile(design, &entry.sequences)?.map(Box::new);
+        let open_secret = |name: &Name| vault.named_secret(name).cloned().map_err(|error| error.to_string());
+        let policies = Program::compile_with_secrets(design, &entry.sequences, &open_secret)?.map(Box::new);
         let backends = |usual: &Option<manifest::Backend>,
                         named: &std::collections::BTreeMap<Name, manifest::Backend>,
                         kind: KeyKind| {
@@ -203,7 +203,7 @@ impl Api {
                 .as_ref()
                 .map(|cors| Cors::compile(cors, &design.credentials).map(Box::new))
                 .transpose()?,
-            cache: design.cache.as_ref().map(|cache| (cache.ttl.0, Id::generate())),
+            cache: design.cache.as_ref().map(|written| cache::Settings::compile(written).map(Box::new)).transpose()?,
             validator: validator.transpose()?.map(Box::new),
             in_flight: workshop.in_flight.get(entry.id.to_string()),
             routes: design.routes()?,
@@ -224,6 +224,10 @@ impl Api {
 
     pub(crate) fn backends(&self) -> impl Iterator<Item = &Backend> {
         self.backends.iter().flatten().flatten()
+    }
+
+    pub(crate) fn has_sandbox(&self) -> bool {
+        self.backends[KeyKind::Sandbox as usize].iter().any(Option::is_some)
     }
 
     pub(crate) fn takes_certificates(&self) -> bool {

@@ -112,7 +112,9 @@ impl Body for Upload {
         match &mut next {
             Some(Ok(frame)) => {
                 flight.meter(Side::Upload, frame.data_ref().map_or(0, Bytes::len));
-                frame.trailers_mut().into_iter().for_each(crate::headers::screen_trailers)
+                if let Some(trailers) = frame.trailers_mut() {
+                    crate::headers::screen_trailers(trailers, flight);
+                }
             }
             Some(Err(_)) => flight.end(Cut::CallerFailed),
             None => {}
@@ -196,6 +198,9 @@ impl Download {
             Some(Ok(frame)) => {
                 self.flight.meter(Side::Reply, frame.data_ref().filter(|_| self.is_metered).map_or(0, Bytes::len));
                 self.recording.take_if(|recording| !frame.data_ref().is_some_and(|data| recording.add(data)));
+                if let Some(trailers) = frame.trailers_ref().filter(|_| self.flight.is_grpc.get()) {
+                    self.flight.record.note_grpc_status(trailers);
+                }
                 if frame.is_trailers() || self.body.is_done() {
                     self.settle();
                 }

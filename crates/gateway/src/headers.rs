@@ -1,12 +1,14 @@
 //! The headers that a proxy must check, drop or add. Every other header passes as it came.
 
 use http::header::{
-    CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HOST, ORIGIN, SET_COOKIE, TE, TRANSFER_ENCODING, UPGRADE,
+    AUTHORIZATION, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HOST, ORIGIN, SET_COOKIE, TE, TRANSFER_ENCODING,
+    UPGRADE,
 };
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Version};
 
 use crate::api::Api;
 use crate::edge::Peer;
+use crate::flight::Flight;
 use crate::pipeline::Call;
 use crate::refusal::Refusal;
 use crate::request_id;
@@ -17,6 +19,7 @@ static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 static FORWARDED_PREFIX: HeaderName = HeaderName::from_static("x-forwarded-prefix");
 
 fn is_own_cookie(crumb: &[u8]) -> bool {
+    let crumb = crumb.strip_prefix(b"__Http-").unwrap_or(crumb);
     crumb.starts_with(b"drawgate_oauth_") || crumb.starts_with(b"drawgate_console_")
 }
 
@@ -66,10 +69,22 @@ fn is_assertion(name: &HeaderName) -> bool {
     name.as_str().len() == 15 && starts_like(name.as_str(), "x-jwt-assertion")
 }
 
-/// Some backends read trailers as headers.
-pub(crate) fn screen_trailers(trailers: &mut HeaderMap) {
-    let forged: Vec<_> = trailers.keys().filter(|name| is_assertion(name)).cloned().collect();
-    forged.into_iter().for_each(|name| drop(trailers.remove(name)));
+/// Some backends read trailers as headers, so a trailer must not say what the gateway or a policy has decided.
+pub(crate) fn screen_trailers(trailers: &mut HeaderMap, flight: &Flight) {
+    let is_decided_by = |api: &Api, name: &HeaderName| {
+        [&api.token_header, &api.key_header].contains(&name)
+            || api.backends().any(|backend| backend.signs_in_with(name))
+            || api.policies.as_ref().is_some_and(|program| program.controls_header(flight.route(), name))
+    };
+    let is_forged = |name: &&HeaderName| {
+        is_assertion(name)
+            || speaks_for_the_caller(name.as_str())
+            || [&HOST, &COOKIE, &AUTHORIZATION, &request_id::HEADER].contains(name)
+            || flight.api().is_some_and(|api| is_decided_by(api, name))
+    };
+    for name in trailers.keys().filter(is_forged).cloned().collect::<Vec<_>>() {
+        trailers.remove(name);
+    }
 }
 
 /// Browsers send a host's cookies to all its ports, and a backend must not get a user's sign-in to Drawgate.

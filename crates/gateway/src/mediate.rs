@@ -43,6 +43,9 @@ impl<'m> Mediator<'m> {
         mut request: Box<Request<Upload>>,
     ) -> Result<Response<Reply>, Refusal> {
         let (call, flows) = (scene.call, self.program.flows(Stage::Response, scene.route));
+        if !self.program.secrets.is_empty() && call.method.as_str().eq_ignore_ascii_case("TRACE") {
+            return Err(Refusal::Denied("TRACE is not passed on, because its echo would show a policy's secret"));
+        }
         self.exchange.request.headers = std::mem::take(request.headers_mut());
         self.upload = Some(std::mem::replace(request.body_mut(), Upload::Whole(Bytes::new())));
         if self.run(scene, Stage::Request).await? {
@@ -89,14 +92,8 @@ impl<'m> Mediator<'m> {
             headers.insert(CONTENT_LENGTH, body.raw().len().into());
         }
         if scene.api.cache.is_some() {
-            let set: Vec<_> = exchange
-                .headers_set
-                .iter()
-                .map(|name| (name, headers.get_all(name).iter().map(|it| it.as_bytes()).collect::<Vec<_>>()))
-                .collect();
             let body = exchange.request.body.as_ref().map(|body| drawgate_tokens::digest(body.raw()));
-            variant =
-                format!("{:?}", (scene.call.uri.path(), &exchange.rest, exchange.backend, set, body)).into_bytes();
+            variant = format!("{:?}", (scene.call.uri.path(), &exchange.rest, exchange.backend, body)).into_bytes();
         }
         *request.headers_mut() =
             if later().any(|flow| flow.reads_request_headers) { headers.clone() } else { std::mem::take(headers) };

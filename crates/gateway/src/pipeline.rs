@@ -130,9 +130,9 @@ async fn respond(
     if crate::dialect::is_spoken(config, api.map(|api| &**api)) {
         reply.headers_mut().entry(config.dialect.request_id).or_insert_with(|| id.clone());
     }
-    // gRPC has its refusals in a 200.
-    let hides_refusal = traits.is_grpc && flight.record.sample.borrow().refusal.is_some();
-    flight.record.stop((!hides_refusal).then_some(reply.status()));
+    // gRPC has its errors in a 200, so the status that has been noted for one stays.
+    let hides_error = traits.is_grpc && flight.record.sample.borrow().status.is_some();
+    flight.record.stop((!hides_error).then_some(reply.status()));
     Ok(reply)
 }
 

@@ -31,9 +31,9 @@ pub(crate) async fn fetch(
     variant: &[u8],
 ) -> Result<Response<Reply>, Refusal> {
     let mut miss = None;
-    if let Some(policy) = scene.api.cache {
+    if let Some(settings) = &scene.api.cache {
         let lookup =
-            Box::pin(call.worker().shared.cache.look_up(call, policy, rest, (request.headers(), variant))).await;
+            Box::pin(call.worker().shared.cache.look_up(call, settings, rest, (request.headers(), variant))).await;
         if let Some(inquiry) = call.inquiry() {
             inquiry.reach_cache(matches!(lookup, Lookup::Hit(_))).await;
         }
@@ -95,6 +95,9 @@ pub(crate) async fn relay(
             flight: flight.clone(),
         })));
         return Ok(response.map(|_| Reply::Whole(bytes::Bytes::new())));
+    }
+    if traits.is_grpc {
+        flight.record.note_grpc_status(response.headers());
     }
     if !flight.is_grpc.get() && !is_event_stream(response.headers()) {
         flight.idle_timeout.set(backend.idle_timeout.unwrap_or(backend.timeout));

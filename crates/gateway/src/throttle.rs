@@ -5,6 +5,7 @@ use std::sync::Arc;
 use drawgate_expr::{Context, View};
 use drawgate_limits::{Bill, Charge, Counters, Lender, Level, Party, Renewal, Rules, Suspect};
 use drawgate_model::Id;
+use drawgate_model::manifest::KeyKind;
 use drawgate_model::protocol::{Lease, LeaseRequest};
 use drawgate_node::{Holder, Subject};
 use http::{HeaderMap, HeaderValue};
@@ -95,6 +96,7 @@ pub(crate) async fn throttle(
         user,
         guest,
         address: call.address.site(),
+        is_sandbox: scene.kind() == KeyKind::Sandbox,
     };
     let mut bill = Bill::new(party, call.snapshot.serial);
     for rules in limits.iter().flatten() {

@@ -75,8 +75,14 @@ impl Vault {
     }
 
     pub(crate) fn secret(&self, reference: &SecretRef) -> Result<&str, CompileError> {
-        let item = reference.name().and_then(|name| self.items.get(&vault_place(Kind::Secret, name)));
-        Ok(item.and_then(|item| item.secret.as_ref()).ok_or_else(|| format!("{reference:?} is missing"))?.expose())
+        Ok(self
+            .named_secret(reference.name().ok_or("a revision holds a value in the place of a secret's name")?)?
+            .expose())
+    }
+
+    pub(crate) fn named_secret(&self, name: &str) -> Result<&Secret, CompileError> {
+        let item = self.items.get(&vault_place(Kind::Secret, name));
+        Ok(item.and_then(|item| item.secret.as_ref()).ok_or_else(|| format!("the secret `{name}` is missing"))?)
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Party<'p> {
     /// The subject of an outside issuer.
     pub guest: Option<&'p str>,
     pub address: IpAddr,
+    /// Calls with sandbox credentials have counts of their own, so that tests spend no production quota.
+    pub is_sandbox: bool,
 }
 
 /// Each has room of its own, so that a flood of keys in one costs the others nothing.
@@ -76,6 +78,9 @@ const FACTORS: [u128; 3] = [
     0xd134_2543_de82_ef95_94d0_49bb_1331_11eb,
 ];
 
+/// Tells the keys of sandbox counts from production's. It is part of the stored keys.
+const SANDBOX: u128 = 0x5bd1_e995_c6a4_a793_2545_f491_4f6c_dd1d;
+
 fn mix(ids: [Option<Id>; 3]) -> u128 {
     ids.into_iter()
         .zip(FACTORS)
@@ -120,6 +125,11 @@ impl<'r> Bill<'r> {
         self.charges.push(Charge { rule, place, is_over: false, remaining: 0, wait: 0 });
     }
 
+    /// A backend's limits are compiled apart for the sandbox already.
+    fn sandbox_mark(&self, rule: &Rule) -> u128 {
+        if self.party.is_sandbox && rule.level != Level::Backend { SANDBOX } else { 0 }
+    }
+
     /// The one counter of a rule that has no keys. The keys that find no room share it.
     pub(crate) fn shared_place(&self, rule: &Rule) -> Place {
         let Party { api, application, .. } = self.party;
@@ -127,7 +137,7 @@ impl<'r> Bill<'r> {
             Level::Plan => mix([application, Some(api), None]),
             Level::Application => mix([application, None, None]),
             _ => 0,
-        };
+        } ^ self.sandbox_mark(rule);
         // All of a subscription's counters are behind one lock.
         Place {
             key: rule.seed ^ holder,
@@ -146,7 +156,7 @@ impl<'r> Bill<'r> {
             (None, Level::Anonymous, _) => (with(&party.address.to_string()), Pool::Anonymous),
             (None, Level::Application, Some(guest)) => (with(guest), Pool::Users),
             (None, Level::Application, None) if party.user.is_some() => {
-                (rule.seed ^ mix([party.application, None, party.user]), Pool::Users)
+                (rule.seed ^ mix([party.application, None, party.user]) ^ self.sandbox_mark(rule), Pool::Users)
             }
             _ => return shared,
         };
@@ -158,7 +168,9 @@ impl<'r> Bill<'r> {
         let (rule, per) = (charge.rule, charge.rule.measure.per().unwrap_or(Period::Seconds(1)));
         let is_plain = rule.level == Level::Plan && rule.when.is_none() && rule.key.is_none() && !rule.is_soft;
         let name = match (self.party.application, rule.measure) {
-            (Some(application), Measure::Requests(_)) if is_plain => format!("{application}/{}/{per}", self.party.api),
+            (Some(application), Measure::Requests(_)) if is_plain && !self.party.is_sandbox => {
+                format!("{application}/{}/{per}", self.party.api)
+            }
             _ => format!("{:032x}", charge.place.key),
         };
         Counter { name, per }

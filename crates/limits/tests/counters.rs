@@ -61,7 +61,10 @@ impl Shared {
     ) -> Result<Option<Box<Ticket>>, (String, u64)> {
         let (application, address) =
             (address.is_none().then(Id::default), std::net::Ipv4Addr::from_bits(address.unwrap_or(0)).into());
-        let mut bill = Bill::new(Party { api: Id::default(), application, user: None, guest: None, address }, 0);
+        let mut bill = Bill::new(
+            Party { api: Id::default(), application, user: None, guest: None, is_sandbox: false, address },
+            0,
+        );
         all.iter().for_each(|rules| bill.add(rules, None).unwrap());
         match block_on(node.admit(&mut bill, self.clock.now(), self)) {
             Ok(()) => Ok(bill.ticket()),
@@ -259,7 +262,10 @@ impl Outage<'_> {
     fn passed(&self, node: &Counters, rules: &Rules, calls: u64) -> u64 {
         let passes = |_: &u64| {
             let (api, address) = (Id::default(), std::net::Ipv4Addr::UNSPECIFIED.into());
-            let mut bill = Bill::new(Party { api, application: Some(api), user: None, guest: None, address }, 0);
+            let mut bill = Bill::new(
+                Party { api, application: Some(api), user: None, guest: None, is_sandbox: false, address },
+                0,
+            );
             bill.add(rules, None).unwrap();
             block_on(node.admit(&mut bill, self.0.clock.now(), self)).is_ok()
         };
@@ -348,6 +354,7 @@ fn calls_that_waited_for_a_renewal_do_not_then_wait_for_each_other() {
             application: Some(Id::default()),
             user: None,
             guest: None,
+            is_sandbox: false,
             address: [127, 0, 0, 1].into(),
         };
         let mut bill = Bill::new(party, 0);

@@ -7,6 +7,7 @@ use drawgate_content::{MAX_DEPTH, Shape, splice, xml};
 use drawgate_document::Fault;
 use drawgate_expr::{JsonTemplate, Place, Stage, Template, regex};
 use drawgate_model::HeaderField;
+use drawgate_model::manifest::FieldValue;
 use drawgate_model::manifest::policy::{Bounds, Json, Step};
 use http::{HeaderName, Method};
 
@@ -119,10 +120,27 @@ impl Compiler<'_> {
             .map_err(|fault| if field.is_empty() { fault } else { fault.under(field) })
     }
 
-    fn header_value(&mut self, field: &str, name: &str, value: &str) -> Result<(HeaderName, Template), Fault> {
+    /// The template of a header's or a query parameter's value.
+    fn field_value(&mut self, field: &str, value: &FieldValue, place: Place) -> Result<Template, Fault> {
+        let secret = match value {
+            FieldValue::Text(text) => return self.template(field, text, place),
+            FieldValue::Named(name) => at(field, (self.open_secret)(&name.secret))?,
+            FieldValue::Typed { secret_value } => secret_value.clone(),
+        };
+        let template = Template::literal(secret.expose().into());
+        self.secrets.push(secret);
+        Ok(template)
+    }
+
+    /// The path of a JSON member. In a request it must reach whatever a lenient backend would take for that member.
+    fn json_path(&self, field: &str, path: &str) -> Result<splice::Path, Fault> {
+        Ok(at(field, path.parse::<splice::Path>())?.ignoring_case(self.names.stage == Stage::Request))
+    }
+
+    fn header_value(&mut self, field: &str, name: &str, value: &FieldValue) -> Result<(HeaderName, Template), Fault> {
         let name = header(field, name)?;
         let place = if ["location", "content-location"].contains(&name.as_str()) { Place::Url } else { Place::Header };
-        Ok((name, self.template(field, value, place)?))
+        Ok((name, self.field_value(field, value, place)?))
     }
 
     fn status(&mut self, field: &str, written: &Json) -> Result<Template, Fault> {
@@ -133,7 +151,7 @@ impl Compiler<'_> {
 
     fn composed(
         &mut self,
-        headers: &BTreeMap<HeaderField, String>,
+        headers: &BTreeMap<HeaderField, FieldValue>,
         json: &Option<Json>,
         xml: &Option<String>,
         text: &Option<String>,
@@ -184,7 +202,7 @@ impl Compiler<'_> {
             Step::RenameHeader(it) => Action::RenameHeader(header("from", &it.from)?, header("to", &it.to)?),
             Step::SetQuery(it) | Step::AddQuery(it) => Action::SetQuery(
                 it.name.clone(),
-                self.template("value", &it.value, Place::Text)?,
+                self.field_value("value", &it.value, Place::Text)?,
                 matches!(step, Step::AddQuery(_)),
             ),
             Step::RemoveQuery(it) => Action::RemoveQuery(it.0.clone()),
@@ -198,10 +216,10 @@ impl Compiler<'_> {
             Step::BuildJson(json) => Action::Build(Content::Json(self.json("", json)?)),
             Step::BuildXml(text) => Action::Build(Content::Xml(self.template("", text.trim_start(), Place::Xml)?)),
             Step::BuildText(text) => Action::Build(Content::Text(self.template("", text, Place::Text)?)),
-            Step::SetJson(it) => Action::SetJson(at("path", it.name.parse())?, self.json("value", &it.value)?),
-            Step::RemoveJson(it) => Action::RemoveJson(at("", it.0.parse())?),
+            Step::SetJson(it) => Action::SetJson(self.json_path("path", &it.name)?, self.json("value", &it.value)?),
+            Step::RemoveJson(it) => Action::RemoveJson(self.json_path("", &it.0)?),
             Step::RenameJson(it) => {
-                let path = Some(at("from", it.from.parse::<splice::Path>())?).filter(splice::Path::ends_in_a_name);
+                let path = Some(self.json_path("from", &it.from)?).filter(splice::Path::ends_in_a_name);
                 Action::RenameJson(
                     path.ok_or_else(|| Fault::in_field("from", "the path must end in a member's name"))?,
                     it.to.clone(),
@@ -232,7 +250,7 @@ impl Compiler<'_> {
             Step::Call(it) => {
                 let message = self.composed(&it.headers, &it.json, &it.xml, &it.text)?;
                 let query = it.query.iter().map(|(name, value)| {
-                    Ok((name.clone(), self.template(&format!("query.{name}"), value, Place::Text)?))
+                    Ok((name.clone(), self.field_value(&format!("query.{name}"), value, Place::Text)?))
                 });
                 Action::Call(Box::new(Call {
                     query: query.collect::<Result<_, Fault>>()?,

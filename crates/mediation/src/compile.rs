@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use drawgate_document::{Fault, did_you_mean, excerpt};
 use drawgate_expr::{Expression, JsonTemplate, Names, Stage};
+use drawgate_model::Secret;
 use drawgate_model::manifest::policy::{Branch, SequenceFields, Step};
 use drawgate_model::manifest::{Policies, Policy, Sequence};
 
 use crate::action::Action;
-use crate::program::{Flow, Flows, Instruction};
+use crate::program::{Flow, Flows, Instruction, OpenSecret};
 
 const MAX_STEPS_IN_A_FLOW: usize = 500;
 const MAX_STEPS: usize = 50_000;
@@ -17,6 +18,9 @@ const MAX_NESTED_SEQUENCES: usize = 8;
 pub(crate) struct Compiler<'c> {
     pub names: Names,
     pub backends: Vec<String>,
+    pub open_secret: OpenSecret<'c>,
+    /// The values of the secrets that have been compiled in.
+    pub secrets: Vec<Secret>,
     /// The keys of the names of the API's backends, if the API is known.
     known_backends: Option<BTreeSet<String>>,
     sequences: &'c [Sequence],
@@ -30,9 +34,25 @@ pub(crate) struct Compiler<'c> {
 }
 
 impl<'c> Compiler<'c> {
-    pub(crate) fn new(known_backends: Option<BTreeSet<String>>, sequences: &'c [Sequence]) -> Self {
+    pub(crate) fn new(
+        known_backends: Option<BTreeSet<String>>,
+        sequences: &'c [Sequence],
+        open_secret: OpenSecret<'c>,
+    ) -> Self {
         let (names, backends, within, steps, set, read) = Default::default();
-        Self { names, backends, known_backends, sequences, within, steps, steps_in_all: 0, set, read }
+        Self {
+            names,
+            backends,
+            known_backends,
+            sequences,
+            within,
+            steps,
+            steps_in_all: 0,
+            open_secret,
+            secrets: Vec::new(),
+            set,
+            read,
+        }
     }
 
     pub(crate) fn flows(&mut self, policies: &Policies, field: &str) -> Result<Flows, Fault> {

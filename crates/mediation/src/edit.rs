@@ -5,7 +5,7 @@ use drawgate_content::splice::{self, Change};
 use drawgate_content::xpath::Found;
 use drawgate_content::{Body, Unreadable, json, xml};
 use drawgate_expr::{Context, Error, Message, Result, Template, Value};
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, SET_COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
 use crate::action::{Action, Call, Composed, Content};
@@ -21,6 +21,8 @@ pub(crate) enum Edit<'a> {
     Jump(usize),
     /// With no value it is removed, unless it was to be added.
     Header(&'a HeaderName, Option<HeaderValue>, bool),
+    /// The values of `Set-Cookie`, and whether they are added to those there are.
+    Cookies(Vec<HeaderValue>, bool),
     RenameHeader(&'a HeaderName, &'a HeaderName),
     Query(String),
     Path(String),
@@ -63,6 +65,12 @@ fn header_value(template: &Template, context: &Context<'_>) -> Result<Option<Hea
         .transpose()
 }
 
+/// One value for each cookie that the template reads. Attributes that found no cookie to go with are left out.
+fn cookies(template: &Template, context: &Context<'_>) -> Result<Vec<HeaderValue>> {
+    let rendered = context.for_each_cookie(|| header_value(template, context))?;
+    Ok(rendered.into_iter().flatten().filter(|cookie| !cookie.as_bytes().starts_with(b";")).collect())
+}
+
 fn encode(text: &str) -> String {
     form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }
@@ -71,19 +79,24 @@ fn is_named(pair: &str, name: &str) -> bool {
     form_urlencoded::parse(pair.as_bytes()).next().is_some_and(|(own, _)| own == name)
 }
 
+/// ASP.NET and others read a parameter's name in any letter case.
+fn is_named_alike(pair: &str, name: &str) -> bool {
+    form_urlencoded::parse(pair.as_bytes()).next().is_some_and(|(own, _)| own.eq_ignore_ascii_case(name))
+}
+
 /// The other parameters keep their bytes and their order. A null value removes.
 fn with_parameter(query: &str, name: &str, value: Option<String>, adds: bool) -> String {
     let mut new = value.map(|value| format!("{}={}", encode(name), encode(&value)));
     let pairs = query.split('&').filter(|_| !query.is_empty());
     let mut pairs: Vec<_> = pairs
-        .filter_map(|pair| if !adds && is_named(pair, name) { new.take() } else { Some(pair.to_owned()) })
+        .filter_map(|pair| if !adds && is_named_alike(pair, name) { new.take() } else { Some(pair.to_owned()) })
         .collect();
     pairs.extend(new);
     pairs.join("&")
 }
 
 fn renamed(query: &str, from: &str, to: &str) -> String {
-    let kept = query.split('&').filter(|pair| is_named(pair, from) || !is_named(pair, to));
+    let kept = query.split('&').filter(|pair| is_named(pair, from) || !is_named_alike(pair, to));
     let rename = |pair: &str| {
         if is_named(pair, from) { encode(to) + &pair[pair.find('=').unwrap_or(pair.len())..] } else { pair.into() }
     };
@@ -106,7 +119,11 @@ impl Composed {
             (self.content.as_ref().map(|content| content.render(context, 0)).transpose()?, HeaderMap::new());
         headers.extend(content.as_ref().map(|(_, media_type)| (CONTENT_TYPE, HeaderValue::from_static(media_type))));
         for (name, value) in &self.headers {
-            header_value(value, context)?.map(|value| headers.insert(name, value));
+            if name == SET_COOKIE {
+                headers.extend(cookies(value, context)?.into_iter().map(|cookie| (SET_COOKIE, cookie)));
+            } else if let Some(value) = header_value(value, context)? {
+                headers.insert(name, value);
+            }
         }
         Ok(Message {
             status: StatusCode::OK,
@@ -142,6 +159,7 @@ impl Action {
         Ok(match self {
             _ if current.is_bodiless && self.touches_body() => Edit::Nothing,
             Self::Jump(to) => Edit::Jump(*to),
+            Self::SetHeader(name, value, adds) if name == SET_COOKIE => Edit::Cookies(cookies(value, context)?, *adds),
             Self::SetHeader(name, value, adds) => Edit::Header(name, header_value(value, context)?, *adds),
             Self::RemoveHeader(name) => Edit::Header(name, None, false),
             Self::RenameHeader(from, to) => Edit::RenameHeader(from, to),

@@ -27,6 +27,7 @@ pub(crate) fn describe(
             let (verb, value) = (if *adds { "adds" } else { "sets" }, String::from_utf8_lossy(value.as_bytes()));
             format!("{verb} the header {name}: {}", hide::value(name.as_str(), &value))
         }
+        Edit::Cookies(cookies, adds) => format!("{} {} cookies", if *adds { "adds" } else { "sets" }, cookies.len()),
         Edit::RenameHeader(from, to) => format!("renames the header {from} to {to}"),
         Edit::Query(query) => format!("makes the query ?{}", hide::in_query(query)),
         Edit::Path(path) => format!("makes the path {path}"),

@@ -6,8 +6,8 @@ use drawgate_content::{Body, Unreadable};
 use drawgate_expr::{Context, Error, Facts, Fault, Message, Source, Value, View};
 use drawgate_model::explain::PolicyEffect;
 use http::header::{
-    ACCEPT_RANGES, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, RETRY_AFTER, TRAILER,
-    WWW_AUTHENTICATE,
+    ACCEPT_RANGES, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, RETRY_AFTER, SET_COOKIE,
+    TRAILER, WWW_AUTHENTICATE,
 };
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
@@ -28,8 +28,7 @@ pub struct Exchange<'e> {
     pub fault: Option<Fault>,
     /// One of [`Program::backends`].
     pub backend: Option<usize>,
-    /// The request's headers that policies have set.
-    pub headers_set: Vec<HeaderName>,
+
     /// Whether the request's and the response's bodies are no longer those that came.
     pub replaced: [bool; 2],
     /// The response is the backend's to a HEAD.
@@ -89,7 +88,7 @@ impl<'e> Exchange<'e> {
             response: None,
             fault: None,
             backend: None,
-            headers_set: Vec::new(),
+
             replaced: [false; 2],
             answers_head: false,
             calls: std::iter::repeat_with(|| None).take(program.calls.len()).collect(),
@@ -194,7 +193,12 @@ impl<'e> Exchange<'e> {
                     remove(&mut message.headers, name);
                 }
                 message.headers.extend(value.map(|value| (name.clone(), value)));
-                self.headers_set.extend(is_request.then(|| name.clone()));
+            }
+            Edit::Cookies(cookies, adds) => {
+                if !adds {
+                    remove(&mut message.headers, &SET_COOKIE);
+                }
+                message.headers.extend(cookies.into_iter().map(|cookie| (SET_COOKIE, cookie)));
             }
             Edit::RenameHeader(from, to) => {
                 let values: Vec<_> = message.headers.get_all(from).iter().cloned().collect();
@@ -203,7 +207,6 @@ impl<'e> Exchange<'e> {
                     .filter(|_| !values.is_empty())
                     .for_each(|name| remove(&mut message.headers, name));
                 message.headers.extend(values.into_iter().map(|value| (to.clone(), value)));
-                self.headers_set.extend(is_request.then(|| to.clone()));
             }
             Edit::Query(query) => self.query = query.into(),
             Edit::Path(path) => self.rest = path.into(),
@@ -239,13 +242,13 @@ impl<'e> Exchange<'e> {
     }
 }
 
-/// Also as a backend that takes `_` for `-` would read it.
+/// Whether a backend that takes `_` for `-` would read two names as one.
+pub(crate) fn is_alike(one: &HeaderName, other: &HeaderName) -> bool {
+    one.as_str().len() == other.as_str().len() && one.as_str().replace('_', "-") == other.as_str().replace('_', "-")
+}
+
 fn remove(headers: &mut HeaderMap, name: &HeaderName) {
-    let is_alike = |other: &&HeaderName| {
-        other.as_str().len() == name.as_str().len()
-            && other.as_str().replace('_', "-") == name.as_str().replace('_', "-")
-    };
-    while let Some(found) = headers.keys().find(is_alike).cloned() {
+    while let Some(found) = headers.keys().find(|other| is_alike(other, name)).cloned() {
         headers.remove(found);
     }
 }

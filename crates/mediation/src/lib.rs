@@ -6,7 +6,9 @@ mod compile;
 mod edit;
 mod effect;
 mod exchange;
+mod groups;
 mod program;
 
 pub use exchange::{CallOut, Exchange, Failure, Pause};
-pub use program::{Flow, Flows, Program, check_sequence};
+pub use groups::{check_api_groups, check_groups};
+pub use program::{Flow, Flows, Program, check_sequence, placeholder};

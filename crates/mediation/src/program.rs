@@ -3,10 +3,20 @@
 use drawgate_document::Fault;
 use drawgate_expr::{Expression, Stage};
 use drawgate_model::manifest::{Api, Policies, Sequence};
+use drawgate_model::{Name, Secret};
 use drawgate_router::Template;
+use http::HeaderName;
 
 use crate::action::Action;
 use crate::compile::Compiler;
+
+/// Gives the value of the `Secret` with a name, or says why it cannot.
+pub type OpenSecret<'o> = &'o dyn Fn(&Name) -> Result<Secret, String>;
+
+/// Stands in for a secret's value where policies are only checked or tried out.
+pub fn placeholder(name: &Name) -> Result<Secret, String> {
+    Ok(Secret::new(format!("[secret {name}]")))
+}
 
 pub struct Program {
     own: Flows,
@@ -19,6 +29,8 @@ pub struct Program {
     /// The names of the backends that policies pick, by number.
     pub backends: Vec<String>,
     pub reads_claims: bool,
+    /// The values of the secrets that its policies send. Nothing that is shown to people may hold one.
+    pub secrets: Vec<Secret>,
 }
 
 #[derive(Default)]
@@ -54,14 +66,23 @@ impl Flow {
 }
 
 impl Program {
-    /// Nothing if the API has no policy. `sequences` are those that it names, also through others.
+    /// Compiles an API's policies with placeholders for their secrets, in order to check them.
     pub fn compile(api: &Api, sequences: &[Sequence]) -> Result<Option<Self>, Fault> {
+        Self::compile_with_secrets(api, sequences, &placeholder)
+    }
+
+    /// Nothing if the API has no policy. `sequences` are those that it names, also through others.
+    pub fn compile_with_secrets(
+        api: &Api,
+        sequences: &[Sequence],
+        open_secret: OpenSecret<'_>,
+    ) -> Result<Option<Self>, Fault> {
         if api.all_policies().next().is_none() {
             return Ok(None);
         }
         let parameters =
             |path: &str| Template::parse(path).map(|template| template.parameters().to_vec()).unwrap_or_default();
-        let mut compiler = Compiler::new(Some(api.backend_names()), sequences);
+        let mut compiler = Compiler::new(Some(api.backend_names()), sequences, open_secret);
         compiler.names.params =
             Some(api.operations().iter().flat_map(|operation| parameters(&operation.path)).collect());
         let (own, mut operations) = (compiler.flows(&api.policies, "policies")?, Vec::new());
@@ -77,7 +98,7 @@ impl Program {
             );
         }
         compiler.check_names_are_set()?;
-        let Compiler { names, backends, .. } = compiler;
+        let Compiler { names, backends, secrets, .. } = compiler;
         Ok(Some(Self {
             own,
             operations,
@@ -85,7 +106,18 @@ impl Program {
             calls: names.calls,
             backends,
             reads_claims: names.reads_claims,
+            secrets,
         }))
+    }
+
+    /// Whether a policy of this operation sets, removes or renames a request header of this name.
+    pub fn controls_header(&self, operation: Option<usize>, name: &HeaderName) -> bool {
+        let is_it = |own| crate::exchange::is_alike(own, name);
+        self.flows(Stage::Request, operation).flat_map(|flow| &flow.steps).any(|step| match &step.action {
+            Action::SetHeader(own, ..) | Action::RemoveHeader(own) => is_it(own),
+            Action::RenameHeader(from, to) => is_it(from) || is_it(to),
+            _ => false,
+        })
     }
 
     /// The API's policies come first on the way in, and last on the way out.
@@ -103,5 +135,5 @@ impl Program {
 
 /// As far as it can be checked before an API uses it. `sequences` are those that it names.
 pub fn check_sequence(sequence: &Sequence, sequences: &[Sequence]) -> Result<(), Fault> {
-    Compiler::new(None, sequences).sequence_alone(sequence)
+    Compiler::new(None, sequences, &placeholder).sequence_alone(sequence)
 }

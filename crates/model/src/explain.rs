@@ -113,6 +113,9 @@ pub struct Quota {
     /// Its name and version.
     pub api: String,
     pub plan: String,
+    /// Whether these are the counts of sandbox credentials, which are kept apart from production's.
+    #[serde(default)]
+    pub sandbox: bool,
     pub limits: Vec<LimitState>,
 }
 

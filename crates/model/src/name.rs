@@ -41,8 +41,12 @@ checked_text!(Context, "Where an API is served, such as `/shop` or `/{version}/s
 });
 
 checked_text!(Role, "`admin`, `creator`, `publisher`, `subscriber`, or a role of your own.", |text| {
-    if (1..=100).contains(&text.chars().count()) && !text.contains(char::is_control) {
-        Ok(text.to_lowercase())
+    let role = text.to_lowercase();
+    // Someone who writes `Admin` may mean a role of their own, and must not give away every right by it.
+    if role != text && Role::BUILT_IN.contains(&role.as_str()) {
+        Err("this would be a built-in role; write it in lower case if you mean that, or choose another name")
+    } else if (1..=100).contains(&text.chars().count()) && !text.contains(char::is_control) {
+        Ok(role)
     } else {
         Err("a role has 1 to 100 characters")
     }

@@ -192,6 +192,13 @@ pub struct Mapping {
     pub revoked_at: Option<Timestamp>,
 }
 
+impl Mapping {
+    /// Whether a token that was issued at this time has escaped the revocation of all the client's tokens.
+    pub fn admits(&self, issued_at: Timestamp) -> bool {
+        self.revoked_at.is_none_or(|revoked_at| issued_at > revoked_at)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ApplicationEntry {
     pub id: Id,

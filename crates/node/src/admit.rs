@@ -36,10 +36,7 @@ impl Mirror {
             }
             Source::Outside { issuer, issued_at, .. } => {
                 let (application, mapping) = self.mapped(*issuer, &token.client_id).ok_or(Rejected::Unmapped)?;
-                mapping
-                    .revoked_at
-                    .is_none_or(|revoked_at| *issued_at > revoked_at)
-                    .then_some((application, mapping.kind))
+                mapping.admits(*issued_at).then_some((application, mapping.kind))
             }
         };
         let subject_stands = match &token.subject {

@@ -51,6 +51,19 @@ impl Spool {
         }
     }
 
+    /// The report that `batch` would become, for a copy on disk. It has the number of the next real report, which will
+    /// hold the same calls, so the two never both count.
+    pub fn preview(&self, batch: &Batch, environment: Id) -> UsageReport {
+        let calls = batch.values().flat_map(|series| series.callers.values()).map(|counts| counts.calls()).sum();
+        let (reporter, number) = (self.reporter, self.numbered + 1);
+        UsageReport { reporter, number, environment, calls, batch: batch.packed(), lost: Vec::new() }
+    }
+
+    /// The reports that wait, oldest first.
+    pub fn waiting(&self) -> &VecDeque<UsageReport> {
+        &self.waiting
+    }
+
     /// The newest are lost, since the oldest may have been stored already.
     fn queue(&mut self, batch: &Batch, environment: Id) {
         let by_minute = batch

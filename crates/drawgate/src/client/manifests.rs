@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use drawgate_document::{Fault, Node, Value, excerpt, parse_all};
+use drawgate_document::{Entry, Fault, Node, Value, excerpt, parse_all};
 use drawgate_model::manifest::policy::DATA_FIELDS;
 use drawgate_model::manifest::{Logo, Manifest};
 
@@ -84,6 +84,36 @@ fn files_in(folder: &Path, depth: usize) -> std::io::Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// Wraps each `{env:}` and `{file:}` that a policy gives to a header or a query parameter, so that it is saved as a secret.
+fn mark_policy_secrets(node: &mut Node) {
+    let entries = match &mut node.value {
+        Value::List(items) => return items.iter_mut().for_each(mark_policy_secrets),
+        Value::Map(entries) => entries,
+        _ => return,
+    };
+    for entry in entries.iter_mut().filter(|entry| !DATA_FIELDS.contains(&&*entry.key)) {
+        match &*entry.key {
+            "set-header" | "add-header" | "set-query" | "add-query" => {
+                entry.node.get_mut("value").into_iter().for_each(mark_secret);
+            }
+            "call" | "respond" => {
+                for map in ["headers", "query"] {
+                    if let Some(Node { value: Value::Map(fields), .. }) = entry.node.get_mut(map) {
+                        fields.iter_mut().for_each(|field| mark_secret(&mut field.node));
+                    }
+                }
+            }
+            _ => mark_policy_secrets(&mut entry.node),
+        }
+    }
+}
+
+fn mark_secret(value: &mut Node) {
+    if matches!(value.entries(), [only] if only.key == "env" || only.key == "file") {
+        value.value = Value::Map(vec![Entry { key: "secret_value".into(), at: value.at, node: value.clone() }]);
+    }
+}
+
 impl Reader {
     fn file(&self, file: &Path, in_folder: bool) -> Result<Vec<Written>> {
         let bytes = files::read(file).place(format_args!("cannot read {}", file.display()))?;
@@ -130,6 +160,7 @@ impl Reader {
         if let Some(logo) = node.get_mut("logo") {
             self.read_logo(logo, folder).map_err(|why| Fault::in_field("logo", why).at(logo.at))?;
         }
+        mark_policy_secrets(&mut node);
         self.resolve(&mut node, folder)?;
         let mut manifest = Manifest::read(node.clone(), None)?;
         if let Manifest::Api(api) = &mut manifest {

@@ -138,6 +138,7 @@ fn compile(arguments: &PolicyTest) -> Result<(Api, Program)> {
         api.operations = Some(operations.collect::<Result<_>>()?);
     }
     api.operations.get_or_insert_with(|| vec![Operation::new(Method::any(), "/*".into())]);
+    drawgate_mediation::check_api_groups(&api).map_err(|fault| written.place(fault))?;
     let program = Program::compile(&api, &sequences).map_err(|fault| written.place(fault))?;
     Ok((api, program.ok_or_else(|| Failure::new("the API has no policies"))?))
 }
@@ -258,11 +259,8 @@ impl Trial<'_> {
                 exchange.query
             )
         };
-        let headers: String = json["headers"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, value)| format!("{name}: {}\n", value.as_str().unwrap_or_default()))
+        let headers: String = (exchange.response.as_ref().unwrap_or(&exchange.request).headers.iter())
+            .map(|(name, value)| format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes())))
             .collect();
         let text = printable(
             &format!("{line}\n{headers}\n{}", json["body"].as_str().unwrap_or_default())

@@ -118,7 +118,8 @@ pub async fn quotas(client: &Client, app: &str, environment: Option<String>) -> 
     let route = format!("{}/quotas", client.find(Kind::Application, app, None).await?.route);
     let items = client.get(&route, &given([("environment", environment)])).await?["items"].take();
     let mut rows = Vec::new();
-    for Quota { api, plan, limits, .. } in serde_json::from_value::<Vec<Quota>>(items.clone())? {
+    for Quota { api, plan, sandbox, limits, .. } in serde_json::from_value::<Vec<Quota>>(items.clone())? {
+        let api = if sandbox { format!("{api} (sandbox)") } else { api };
         let limits = limits.iter().map(describe).chain(limits.is_empty().then(|| "none".into()));
         rows.extend(limits.map(|limit| json!([api, plan, limit])));
     }

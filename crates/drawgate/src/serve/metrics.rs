@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
 use axum::Router;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -17,6 +17,17 @@ use ipnet::IpNet;
 use tokio::sync::Semaphore;
 
 use super::tls::FileCertificate;
+
+const THIS_MACHINE: &[&str] = &["127.0.0.1/32", "::1/128"];
+const PRIVATE: &[&str] =
+    &["127.0.0.0/8", "::1/128", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"];
+
+/// Who may read the metrics unless `metrics.allow` says. Behind a TCP load balancer, everyone who reaches a public
+/// listener has a private address.
+pub fn usual_readers(is_public: bool) -> Vec<IpNet> {
+    let networks = if is_public { THIS_MACHINE } else { PRIVATE };
+    networks.iter().filter_map(|network| network.parse().ok()).collect()
+}
 
 pub struct Metrics {
     pub allowed: Vec<IpNet>,
@@ -31,9 +42,10 @@ impl Metrics {
     pub fn routes(self) -> Router {
         let (metrics, turn) = (Arc::new(self), Arc::new(Semaphore::new(1)));
         let serve = async move |axum::Extension(from): axum::Extension<ClientAddress>, headers: HeaderMap| {
-            if !metrics.admits(from.0, &headers) {
-                return (StatusCode::FORBIDDEN, "the setting metrics.allow does not have this address\n")
-                    .into_response();
+            if !metrics.admits(from.0, &headers) && !metrics.admits_token(&headers).await {
+                let advice = "the setting metrics.allow does not have this address; \
+                    send the management token of a service account, a publisher or an administrator\n";
+                return (StatusCode::FORBIDDEN, advice).into_response();
             }
             let turn = turn.acquire_owned().await;
             let text = tokio::task::spawn_blocking(move || (metrics.text(), turn).0).await;
@@ -48,6 +60,12 @@ impl Metrics {
     fn admits(&self, address: IpAddr, headers: &HeaderMap) -> bool {
         let origin = ClientAddress::of(address, headers, &self.allowed).0;
         self.allowed.iter().any(|network| network.contains(&origin))
+    }
+
+    async fn admits_token(&self, headers: &HeaderMap) -> bool {
+        let token = headers.get(AUTHORIZATION).and_then(|value| drawgate_tokens::bearer_token(value.as_bytes()));
+        let Some((control, token)) = self.control.as_ref().zip(token) else { return false };
+        control.caller_by_token(token).await.is_ok_and(|caller| caller.may_read_metrics())
     }
 
     fn text(&self) -> String {

@@ -74,8 +74,10 @@ pub async fn run(arguments: Serve) -> Result<()> {
     background.spawn(certificate.clone().follow_files());
 
     let (monitor, mut banner) = (Arc::<OnceLock<Monitor>>::default(), listeners.banner());
+    let has_ops_listener = settings.listeners.iter().any(|(key, _)| key.starts_with("ops."));
+    let metrics_are_public = !has_ops_listener && !is_lone_gateway;
     let metrics = metrics::Metrics {
-        allowed: settings.metrics_allow.clone(),
+        allowed: settings.metrics_allow.clone().unwrap_or_else(|| metrics::usual_readers(metrics_are_public)),
         certificate: certificate.clone(),
         gateway: monitor.clone(),
         keys: core.as_ref().and_then(|core| core.keys.clone()),

@@ -77,7 +77,7 @@ settings! {
     "cluster.keys" = "": "The URLs of the key managers that a gateway asks. The default is the one in its own process, or else `cluster.control`.";
     "cluster.secret" = "": "At least 16 characters that prove nodes to each other. Of a list, the first is used and all are accepted.";
     "cluster.snapshot" = "true": "Whether a process with `--roles gateway` keeps an encrypted copy of what it serves. With `false` it needs no data directory.";
-    "cluster.max_stale" = "": "How long a gateway may be without control before secured calls get 503. The default is for ever.";
+    "cluster.max_stale" = "1d": "How long a gateway may be without control before secured calls get 503. `off` lets it serve for ever.";
     "cluster.ca" = "": "A PEM file with the authorities that sign other nodes' certificates. The default is the system's.";
     "counters.url" = "": "Redis or Valkey, for quotas: `redis://HOST`, `redis+sentinel://HOST,HOST/MASTER` or `redis+cluster://HOST,HOST`, with `rediss` for TLS. The default is the database.";
     "counters.ca" = "": "A PEM file with the authorities that sign its certificates. The default is the system's.";
@@ -92,12 +92,12 @@ settings! {
     "smtp.url" = "": "Where email is sent: `smtps://USER:PASSWORD@HOST`, `smtp://USER:PASSWORD@HOST:587?tls=required`, or `smtp://HOST` for a relay with no TLS.";
     "smtp.from" = "": "The sender of email, such as `APIs <apis@example.com>`.";
     "statistics.enabled" = "true": "Whether this gateway counts calls, for statistics and for metrics.";
-    "statistics.interval" = "1m": "How often a gateway saves its counts.";
+    "statistics.interval" = "1s": "How often a gateway saves its counts.";
     "statistics.spool" = "64MiB": "The counts that a gateway holds while the database takes none. Past this they are lost, and that is counted.";
     "statistics.retention" = "400d": "How long usage is kept by day.";
     "statistics.keep_hours" = "35d": "How long it is kept by hour.";
     "statistics.keep_minutes" = "2d": "How long it is kept by minute.";
-    "metrics.allow" = "127.0.0.0/8, ::1, 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10, fc00::/7": "The networks that may read `/metrics`.";
+    "metrics.allow" = "": "The networks that may read `/metrics` with no token. The default is `127.0.0.1` and `::1` on a listener that also serves the Store or OAuth 2, and loopback and private networks on any other.";
     "metrics.max_operations" = "1000": "How many operations have series of their own. The rest share one.";
     "tracing.url" = "": "An OTLP/HTTP collector, such as `http://127.0.0.1:4318`. With none, trace headers pass untouched.";
     "tracing.sample" = "0.01": "The share of calls that is traced, unless the caller decides.";

@@ -60,8 +60,8 @@ pub struct Settings {
     pub name: String,
     pub retention: drawgate_control::Retention,
     pub access_log: Option<AccessLogPlace>,
-    /// Who may read `/metrics`.
-    pub metrics_allow: Vec<IpNet>,
+    /// Who may read `/metrics`, if the operator has said.
+    pub metrics_allow: Option<Vec<IpNet>>,
     pub log_level: LogLevel,
     pub log_format: logging::Format,
 }
@@ -127,7 +127,7 @@ impl Settings {
             passwords_remembered: sources.require("passwords.remember", str::parse::<Span>)?.0,
             retention: observing::retention(&sources)?,
             access_log: observing::access_log(&sources)?,
-            metrics_allow: sources.require("metrics.allow", networks)?,
+            metrics_allow: sources.read("metrics.allow", networks)?,
             log_level: sources.require("log.level", |text| {
                 read_word(&text.parse::<tracing::Level>().map_or(text.into(), |it| it.to_string()))
             })?,
@@ -149,7 +149,10 @@ fn gateway(sources: &Sources, name: &str, drain: Duration, cluster: &Cluster) ->
         workers: sources.read("gateway.workers", count(1..=1024))?.unwrap_or(cores),
         trusted_proxies: sources.read("gateway.trusted_proxies", networks)?.unwrap_or_default(),
         validation: tokens::validation(sources, cluster)?,
-        max_stale: sources.read("cluster.max_stale", at_least(Span::seconds(1)))?,
+        max_stale: sources.require("cluster.max_stale", |text| match text.eq_ignore_ascii_case("off") {
+            true => Ok(None),
+            false => at_least(Span::seconds(1))(text).map(Some).map_err(|why| format!("{why}, or `off`")),
+        })?,
         assertion_algorithm: sources.require("tokens.assertion_algorithm", read_word)?,
         networks: NetworkRules {
             allow: sources.read("backends.allow", networks)?.unwrap_or_default(),

@@ -69,7 +69,8 @@ fn a_hit_answers_heads_and_conditions_and_a_write_or_a_redeploy_ends_it() {
     );
     assert!(hit.header("age").is_some() && hit.header("x-request-id") != Some("the-first"));
     assert_eq!(get.clone().header("If-None-Match", "\"v0\", W/\"v1\"").send().status(), 304);
-    assert_eq!((server.call("HEAD /a/1/x").send().header("content-length"), backend.calls()), (Some("1"), 1));
+    let head = server.call("HEAD /a/1/x").header("X-Say", "ETag: \"v1\"").header("X-Say", "X-Request-Id: the-first");
+    assert_eq!((head.send().header("content-length"), backend.calls()), (Some("1"), 1));
     server.call("DELETE /a/1/x").send();
     assert_eq!([get.send().text(), get.send().text()], ["2"; 2]);
     server.apply(&cached(&backend).replace("1h", "2h")).ok();
@@ -91,7 +92,8 @@ fn one_callers_reply_is_never_shown_to_another() {
         server.call("GET /s/1/me").header("X-Say", "Cache-Control: public"),
     );
     let mut callers = vec![open.clone()];
-    for name in ["Authorization", "Cookie", "X-Api-Key", "Accept-Language", "Host"] {
+    for name in ["Authorization", "Cookie", "X-Api-Key", "Accept-Language", "Host", "X-Customer-Id", "Accept-Encoding"]
+    {
         callers.extend(["one", "two"].map(|value| open.clone().header(name, value)));
     }
     callers.extend(["shop", "shop --sandbox", "other"].map(|who| secure.clone().bearer(&server.token(who))));
@@ -100,10 +102,22 @@ fn one_callers_reply_is_never_shown_to_another() {
     for _ in 0..2 {
         assert_eq!(callers.iter().map(|caller| caller.send().text()).collect::<Vec<_>>(), own);
     }
-    assert!(same(&open, &open.clone().header("User-Agent", "another")));
+    assert!(same(&open, &open.clone().header("X-Request-Id", "another").header("traceparent", "00-1-2-01")));
     assert_eq!(secure.verdict(), "401 missing-credentials");
     server.run("app unsubscribe shop s 1").ok();
     assert_eq!(callers.last().unwrap().verdict(), "403 not-subscribed");
+}
+
+#[test]
+fn a_publisher_can_name_headers_that_make_no_difference() {
+    let backend = counter();
+    let server = Server::with(&api("a", &backend, "auth: none, cache: {ttl: 1h, ignore_headers: [User-Agent]}"));
+    let with = |name: &str, value: &str| server.call("GET /a/1/x").header(name, value);
+    assert!(same(&with("user-agent", "one"), &with("User-Agent", "two")));
+    assert!(!same(&with("X-Customer-Id", "one"), &with("X-Customer-Id", "two")));
+    server
+        .apply(&api("a", &backend, "cache: {ttl: 1h, ignore_headers: ['User Agent']}"))
+        .fails_with(&["ignore_headers"]);
 }
 
 #[test]

@@ -78,10 +78,15 @@ fn series_are_bounded_and_go_with_their_api() {
 }
 
 #[test]
-fn metrics_are_for_the_private_network() {
-    let server = Server::start();
-    let from = |address: &str| server.control("GET /metrics").header("X-Forwarded-For", address).send().status();
-    assert_eq!([from("10.1.2.3"), from("203.0.113.9"), from("10.1.2.3, 203.0.113.9")], [200, 403, 403]);
+fn metrics_beside_the_store_are_for_this_machine_and_for_management_tokens() {
+    let server = Server::with(&[user("sue", "subscriber"), user("pat", "publisher")].concat());
+    let from = |address: &str| server.control("GET /metrics").header("X-Forwarded-For", address);
+    assert_eq!(server.control("GET /metrics").send().status(), 200);
+    for address in ["10.1.2.3", "192.168.0.7", "203.0.113.9", "127.0.0.1, 10.1.2.3"] {
+        assert_eq!(from(address).send().status(), 403, "{address}");
+    }
+    let tokens = [server.admin.clone(), server.sign_in("pat"), server.sign_in("sue"), "dgt_made_up".into()];
+    assert_eq!(tokens.map(|token| from("10.1.2.3").bearer(&token).send().status()), [200, 200, 403, 403]);
     assert_eq!(Setup::new().set("metrics.allow=10.0.0.0/8").start().control("GET /metrics").send().status(), 403);
 }
 

@@ -137,7 +137,8 @@ fn apis_share_a_sequence_that_is_checked_when_either_is_saved() {
 fn a_cached_reply_is_mediated_for_each_caller() {
     let backend =
         Backend::answering(|_, connection| connection.write(ok("Cache-Control: max-age=60\r\n", r#"{"a":1}"#)));
-    let more = "auth: none, cache: {ttl: 1m}, policies: {response: [{set-json: {path: for, value: '${request.headers.who}'}}]}";
+    let more = "auth: none, cache: {ttl: 1m, ignore_headers: [Who]}, \
+                policies: {response: [{set-json: {path: for, value: '${request.headers.who}'}}]}";
     let server = Server::with(&api("p", &backend, more));
     for who in ["ada", "bob"] {
         assert_eq!(server.call("GET /p/1").header("Who", who).send().json(), json!({"a": 1, "for": who}));

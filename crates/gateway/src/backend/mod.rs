@@ -77,6 +77,11 @@ pub(crate) struct Answer<'b> {
 }
 
 impl Backend {
+    /// Whether the gateway sends its own credential in a header of this name.
+    pub(crate) fn signs_in_with(&self, header: &http::HeaderName) -> bool {
+        matches!(self.login.as_deref(), Some(Login::Fixed(name, _)) if name == header)
+    }
+
     /// `name` is the same for the same backend in every revision.
     pub(crate) fn compile(
         written: &manifest::Backend,

@@ -1,14 +1,34 @@
 //! What tells one cached reply from another. Above all, who asked.
 
-use drawgate_model::Id;
 use drawgate_model::snapshot::Digest;
 use http::{HeaderMap, HeaderName};
 
+use super::Settings;
 use crate::authenticate::Credential;
 use crate::pipeline::Call;
 
-/// A header with one of these in its name may say who the caller is, whether or not the backend says `Vary`.
-const TELLING: [&str; 9] = ["auth", "cookie", "token", "key", "session", "secret", "user", "tenant", "jwt"];
+/// These headers name one call for tracing, or speak to the cache itself. A backend may know its callers by any other.
+const IRRELEVANT: [&str; 19] = [
+    "x-request-id",
+    "traceparent",
+    "tracestate",
+    "b3",
+    "x-b3-traceid",
+    "x-b3-spanid",
+    "x-b3-parentspanid",
+    "x-b3-sampled",
+    "x-amzn-trace-id",
+    "x-cloud-trace-context",
+    "sentry-trace",
+    "cache-control",
+    "pragma",
+    "if-none-match",
+    "if-modified-since",
+    "content-length",
+    "priority",
+    "te",
+    "via",
+];
 
 /// Each part is preceded by its length, so no two lists of parts run together into the same bytes.
 #[derive(Default)]
@@ -28,7 +48,8 @@ impl Parts {
 }
 
 /// `headers` are those that the backend would get, and `by_policies` is what policies have made of the request.
-pub(super) fn primary(call: &Call<'_>, deployment: Id, headers: &HeaderMap, by_policies: &[u8]) -> Digest {
+pub(super) fn primary(call: &Call<'_>, settings: &Settings, headers: &HeaderMap, by_policies: &[u8]) -> Digest {
+    let deployment = settings.deployment;
     let mut parts = Parts::default();
     parts.add(by_policies);
     parts.add(match call.flight.credential.get() {
@@ -41,11 +62,8 @@ pub(super) fn primary(call: &Call<'_>, deployment: Id, headers: &HeaderMap, by_p
         Some(Credential::Stored(of_type, digest)) => format!("{deployment} {of_type:?} {digest:?}"),
     });
     parts.add(call.uri.path_and_query().map_or("", |target| target.as_str()));
-    let is_telling = |name: &str| match name {
-        "user-agent" | "sec-fetch-user" | "x-forwarded-for" => false,
-        _ => name == "host" || name.starts_with("x-forwarded-") || TELLING.iter().any(|word| name.contains(word)),
-    };
-    let mut names: Vec<_> = headers.keys().filter(|name| is_telling(name.as_str())).collect();
+    let matters = |name: &&HeaderName| !IRRELEVANT.contains(&name.as_str()) && !settings.ignored.contains(name);
+    let mut names: Vec<_> = headers.keys().filter(matters).collect();
     names.sort_unstable_by_key(|name| name.as_str());
     names.into_iter().for_each(|name| parts.add_header(headers, name));
     drawgate_tokens::digest(&parts.0)

@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use drawgate_model::Id;
 use drawgate_model::snapshot::Digest;
+use drawgate_model::{Id, manifest};
 use http::header::{AGE, CONTENT_LENGTH, IF_MATCH, IF_UNMODIFIED_SINCE, RANGE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode};
 use parking_lot::Mutex;
@@ -31,6 +31,22 @@ static STATUS: HeaderName = HeaderName::from_static("cache-status");
 /// How long a call waits for another's answer before it asks the backend itself.
 const PATIENCE: Duration = Duration::from_secs(10);
 const STRIPES: usize = 4096;
+
+/// How one API's replies are cached.
+pub(crate) struct Settings {
+    ttl: Duration,
+    /// This id is new with each deployment, which ends the replies of the one before.
+    deployment: Id,
+    /// The request headers that the API's publisher says make no difference.
+    ignored: Vec<HeaderName>,
+}
+
+impl Settings {
+    pub(crate) fn compile(written: &manifest::Cache) -> Result<Self, http::header::InvalidHeaderName> {
+        let ignored = written.ignore_headers.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
+        Ok(Self { ttl: written.ttl.0, deployment: Id::generate(), ignored })
+    }
+}
 
 #[derive(Clone)]
 enum Slot {
@@ -105,11 +121,11 @@ impl Cache {
     pub(crate) async fn look_up(
         &self,
         call: &Call<'_>,
-        (ttl, deployment): (Duration, Id),
+        settings: &Settings,
         rest: &str,
         (headers, variant): (&HeaderMap, &[u8]),
     ) -> Lookup {
-        let stripe = self.hasher.hash_one((deployment, rest)) as usize % STRIPES;
+        let stripe = self.hasher.hash_one((settings.deployment, rest)) as usize % STRIPES;
         let miss = |fill| Lookup::Miss(Box::new(Miss { stripe, fill }));
         let is_special = [RANGE, IF_MATCH, IF_UNMODIFIED_SINCE].iter().any(|name| headers.contains_key(name))
             || call.flight.has_upload;
@@ -121,11 +137,11 @@ impl Cache {
             return miss(None);
         }
         let (primary, too_old, deadline) =
-            (key::primary(call, deployment, headers, variant), rules::too_old(headers), Instant::now() + PATIENCE);
+            (key::primary(call, settings, headers, variant), rules::too_old(headers), Instant::now() + PATIENCE);
         loop {
             let writes = self.stripes[stripe].load(Ordering::Acquire);
             let (key, slot) = self.find(primary, headers);
-            let fill = |lead| Some(Fill { primary, request: headers.clone(), ttl, writes, _lead: lead });
+            let fill = |lead| Some(Fill { primary, request: headers.clone(), ttl: settings.ttl, writes, _lead: lead });
             match slot {
                 Some(Slot::Reply(stored)) if stored.writes == writes && stored.suits(too_old) => {
                     return Lookup::Hit(stored.reply(call.method, headers));

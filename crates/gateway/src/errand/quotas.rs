@@ -14,13 +14,16 @@ pub(super) async fn of(shared: &Shared, id: Id) -> Vec<Quota> {
     let (mut quotas, mut bills) = (Vec::new(), Vec::new());
     for (api, plan_id) in &application.subscriptions {
         let Some((api, plan)) = snapshot.apis.get(api).zip(snapshot.mirror.plans.get(plan_id)) else { continue };
-        let address = Ipv4Addr::UNSPECIFIED.into();
-        let party = Party { api: api.id, application: Some(id), user: None, guest: None, address };
-        let mut bill = Bill::new(party, snapshot.serial);
-        let all = [plan_id, &id].into_iter().filter_map(|holder| snapshot.limits.get(holder));
-        let limits = all.flat_map(|rules| bill.add_plain(rules)).map(|rule| rule.state(None, now)).collect();
-        quotas.push(Quota { api_id: api.id, api: api.label.clone(), plan: plan.name.to_string(), limits });
-        bills.push(bill);
+        for &sandbox in if api.has_sandbox() { &[false, true][..] } else { &[false] } {
+            let address = Ipv4Addr::UNSPECIFIED.into();
+            let party =
+                Party { api: api.id, application: Some(id), user: None, guest: None, address, is_sandbox: sandbox };
+            let mut bill = Bill::new(party, snapshot.serial);
+            let all = [plan_id, &id].into_iter().filter_map(|holder| snapshot.limits.get(holder));
+            let limits = all.flat_map(|rules| bill.add_plain(rules)).map(|rule| rule.state(None, now)).collect();
+            quotas.push(Quota { api_id: api.id, api: api.label.clone(), plan: plan.name.to_string(), sandbox, limits });
+            bills.push(bill);
+        }
     }
     let is_read = shared.counters.inspect(&mut bills, now, shared).await.is_some();
     for (quota, bill) in quotas.iter_mut().zip(&bills) {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use drawgate_model::Secret;
 use drawgate_model::explain::{BackendCall, Explanation};
 use drawgate_model::hide::{HIDDEN, is_secret};
 use http::HeaderMap;
@@ -54,9 +55,19 @@ impl Secrets {
         let all = whole.iter().map(String::as_str).chain(parts.filter(|part| !part.eq_ignore_ascii_case("bearer")));
         let spellings = |secret: &str| {
             let in_form = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-            [secret.into(), in_form, utf8_percent_encode(secret, ESCAPED).to_string(), STANDARD_NO_PAD.encode(secret)]
+            let in_policy_query =
+                form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>().replace('+', "%20");
+            [
+                secret.into(),
+                in_form,
+                in_policy_query,
+                utf8_percent_encode(secret, ESCAPED).to_string(),
+                STANDARD_NO_PAD.encode(secret),
+            ]
         };
-        Self(all.filter(|secret| secret.len() >= SHORTEST).take(MOST).flat_map(spellings).collect())
+        let of_request = all.filter(|secret| secret.len() >= SHORTEST).take(MOST);
+        let of_policies = api.and_then(|api| api.policies.as_ref()).into_iter().flat_map(|program| &program.secrets);
+        Self(of_request.chain(of_policies.map(Secret::expose)).flat_map(spellings).collect())
     }
 
     /// All are sought in the text as it was, so that what one leaves behind is never taken for another.

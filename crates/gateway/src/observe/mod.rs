@@ -2,10 +2,12 @@
 
 mod access_log;
 mod failures;
+mod grpc;
 mod metrics;
 mod otlp;
 mod statistics;
 mod trace;
+mod unsaved;
 
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
@@ -81,6 +83,14 @@ impl Record {
         let sample = &mut *self.sample.borrow_mut();
         (sample.status, sample.refusal) = (Some(status.as_u16()), Some(code));
         self.cause.replace(Some(format!("{cause:.400}")));
+    }
+
+    /// A gRPC error comes in a 200, and counts as the HTTP status that it stands for.
+    pub(crate) fn note_grpc_status(&self, fields: &HeaderMap) {
+        if let Some((name, status)) = grpc::error_in(fields) {
+            self.sample.borrow_mut().status = Some(status);
+            self.cause.replace(Some(format!("the backend answered with the gRPC status {name}")));
+        }
     }
 
     /// With no status, the caller has left.

@@ -1,8 +1,7 @@
 //! Takes the workers' counts, keeps the totals that Prometheus reads, and gets reports to control.
 
-use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use drawgate_model::protocol::{Question, UsageReport};
 use drawgate_model::{Id, Timestamp};
@@ -10,12 +9,20 @@ use drawgate_stats::{Batch, Figures, Recorder, Spool, Sum, Tallies};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::unsaved::UnsavedFiles;
 use crate::config::StatisticsConfig;
 use crate::shared::Shared;
 use crate::snapshot::Snapshot;
 
 /// About 16 MiB. Past it, counts are saved before their time.
 const HEAVIEST: usize = 1 << 16;
+const TICK: Duration = Duration::from_millis(500);
+/// Once this many reports wait, a new one is made only every `SLOW_INTERVAL`. Fewer and larger ones take less room.
+const LONG_BACKLOG: usize = 30;
+const SLOW_INTERVAL: Duration = Duration::from_secs(60);
+/// After each delivery the database is left alone for this many times as long, up to `LONGEST_REST`.
+const REST_PER_DELIVERY: u32 = 4;
+const LONGEST_REST: Duration = Duration::from_secs(10);
 const PATIENCE: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(1);
 const PARTING_PATIENCE: Duration = Duration::from_secs(10);
@@ -30,6 +37,9 @@ pub(crate) struct Statistics {
     config: StatisticsConfig,
     delivering: tokio::sync::Mutex<()>,
     spooled: Notify,
+    rests_until: Mutex<Instant>,
+    /// Nothing for a gateway that keeps no files, and once the gateway has stopped.
+    files: Arc<Mutex<Option<UnsavedFiles>>>,
 }
 
 #[derive(Default)]
@@ -41,21 +51,18 @@ pub(super) struct Collected {
     pub totals: Tallies<(Id, String), Figures>,
 }
 
-fn read_left(file: &Path) -> Vec<UsageReport> {
-    let Ok(bytes) = std::fs::read(file) else { return Vec::new() };
-    let warn = |error: &_| tracing::error!(file = %file.display(), %error, "the last run's statistics are lost");
-    serde_json::from_slice(&bytes).inspect_err(warn).unwrap_or_default()
-}
-
 impl Statistics {
     pub(crate) fn new(config: StatisticsConfig, workers: usize, now: Timestamp) -> Self {
+        let files = config.file.as_deref().map(UnsavedFiles::at);
         Self {
             recorders: (0..workers).map(|_| Recorder::default()).collect(),
             collected: Mutex::new(Collected { saved_at: now, ..Collected::default() }),
-            spool: Mutex::new(Spool::new(config.spool, config.file.as_deref().map(read_left).unwrap_or_default())),
+            spool: Mutex::new(Spool::new(config.spool, files.as_ref().map(UnsavedFiles::read).unwrap_or_default())),
             config,
             delivering: Default::default(),
             spooled: Notify::new(),
+            rests_until: Mutex::new(Instant::now()),
+            files: Arc::new(Mutex::new(files)),
         }
     }
 
@@ -122,15 +129,9 @@ impl Statistics {
     /// Runs until dropped.
     pub(crate) async fn upkeep(&self, shared: &Shared) {
         let saving = async {
-            let round = |at: Timestamp| at.0 / self.config.interval.as_millis() as i64;
             loop {
-                tokio::time::sleep(Duration::from_millis(500)).await;
-                let (weight, saved_at) = {
-                    let it = self.collected.lock();
-                    (it.weight, it.saved_at)
-                };
-                let weight = weight + self.recorders.iter().map(Recorder::weight).sum::<usize>();
-                if weight > HEAVIEST || round(saved_at) != round(shared.config.clock.now()) {
+                tokio::time::sleep(TICK).await;
+                if self.is_due(shared.config.clock.now()) {
                     self.save(shared);
                     self.spooled.notify_one();
                 }
@@ -139,6 +140,7 @@ impl Statistics {
         let delivering = async {
             let mut is_failing = false;
             loop {
+                let began = Instant::now();
                 if let Err(error) = self.deliver(shared).await {
                     if !std::mem::replace(&mut is_failing, true) {
                         tracing::warn!(%error, "cannot store statistics; they wait in the spool");
@@ -146,11 +148,74 @@ impl Statistics {
                     tokio::time::sleep(RETRY).await;
                 } else {
                     is_failing = false;
+                    // Only the copy on disk makes it safe to wait.
+                    if self.config.file.is_some() {
+                        *self.rests_until.lock() =
+                            Instant::now() + (began.elapsed() * REST_PER_DELIVERY).min(LONGEST_REST);
+                    }
                     self.spooled.notified().await;
                 }
             }
         };
-        tokio::join!(saving, delivering);
+        tokio::join!(saving, delivering, self.copy_to_disk(shared));
+    }
+
+    fn is_due(&self, now: Timestamp) -> bool {
+        let is_backed_up = self.spool.lock().waiting().len() >= LONG_BACKLOG;
+        let interval = if is_backed_up { self.config.interval.max(SLOW_INTERVAL) } else { self.config.interval };
+        let round = |at: Timestamp| at.0 / interval.as_millis() as i64;
+        let collected = self.collected.lock();
+        let weight = collected.weight + self.recorders.iter().map(Recorder::weight).sum::<usize>();
+        weight > HEAVIEST || (round(collected.saved_at) != round(now) && Instant::now() >= *self.rests_until.lock())
+    }
+
+    /// Writes the counts that control has not stored within a second to disk, so that a crash loses at most two.
+    async fn copy_to_disk(&self, shared: &Shared) {
+        if self.config.file.is_none() {
+            return;
+        }
+        let name = |report: &UsageReport| (report.reporter, report.number, report.calls);
+        // The first round replaces what the last run left.
+        let mut on_disk = None;
+        let mut is_failing = false;
+        let mut oldest_before = None;
+        loop {
+            tokio::time::sleep(TICK / 2).await;
+            let (names, spooled, newest) = {
+                let collected = &mut *self.collected.lock();
+                let spool = self.spool.lock();
+                let oldest = spool.waiting().front().map(name);
+                let is_stuck = std::mem::replace(&mut oldest_before, oldest) == oldest && oldest.is_some();
+                let is_overdue = shared.config.clock.now().since(collected.saved_at) > TICK * 3;
+                if !is_stuck && !is_overdue && on_disk == Some((None, None)) {
+                    continue;
+                }
+                let snapshot = shared.snapshot.load_full();
+                self.collect(collected, &snapshot);
+                let environment = snapshot.mirror.held.environment.unwrap_or_default();
+                let is_at_risk = (is_overdue || oldest.is_some()) && !collected.unsaved.is_empty();
+                let newest = is_at_risk.then(|| spool.preview(&collected.unsaved, environment));
+                let names = (spool.waiting().back().map(name), newest.as_ref().map(name));
+                let has_changed = on_disk.is_none_or(|(spooled, _)| spooled != names.0);
+                (names, has_changed.then(|| Vec::from(spool.waiting().clone())), newest)
+            };
+            if on_disk == Some(names) {
+                continue;
+            }
+            let files = self.files.clone();
+            let write = move || {
+                let Some(files) = &*files.lock() else { return Ok(()) };
+                spooled.map_or(Ok(()), |reports| files.write_spool(&reports))?;
+                files.write_newest(newest.as_slice())
+            };
+            let written = tokio::task::spawn_blocking(write).await.unwrap_or_else(|error| Err(error.into()));
+            if let Some(error) = written.as_ref().err().filter(|_| !is_failing) {
+                tracing::warn!(%error, "cannot keep a copy of the statistics that wait");
+            }
+            is_failing = written.is_err();
+            on_disk = written.is_ok().then_some(names);
+            tokio::time::sleep(TICK / 2).await;
+        }
     }
 
     /// What cannot be stored now is left for the next run. Since a report counts once, the file may outlive its use.
@@ -161,19 +226,14 @@ impl Statistics {
             let spool = &mut *self.spool.lock();
             (spool.calls(), spool.take())
         };
-        let kept = match &self.config.file {
-            Some(file) if left.is_empty() => return drop(std::fs::remove_file(file)),
-            Some(file) => keep(file, &left),
-            None if left.is_empty() => return,
+        let kept = match self.files.lock().take() {
+            Some(files) => files.write_spool(&left).and_then(|()| files.write_newest(&[])),
             None => Err(std::io::Error::other("this node keeps nothing on its disk")),
         };
         match kept {
+            _ if left.is_empty() => {}
             Ok(()) => tracing::warn!(calls, "statistics could not be stored, and wait for the next start"),
             Err(error) => tracing::error!(calls, %error, "statistics could not be stored, and are lost"),
         }
     }
-}
-
-fn keep(file: &Path, reports: &[UsageReport]) -> std::io::Result<()> {
-    drawgate_node::write_private(file, &serde_json::to_vec(reports)?)
 }

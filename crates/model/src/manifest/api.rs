@@ -300,6 +300,11 @@ impl Api {
         self.policies.all().chain(self.operations().iter().flat_map(|operation| operation.policies.all()))
     }
 
+    pub fn all_policies_mut(&mut self) -> impl Iterator<Item = &mut Policy> {
+        let of_operations = self.operations.iter_mut().flatten().flat_map(|operation| operation.policies.all_mut());
+        self.policies.all_mut().chain(of_operations)
+    }
+
     /// The keys of the names that policies may use.
     pub fn backend_names(&self) -> BTreeSet<String> {
         self.backends.keys().chain(self.sandbox_backends.keys()).map(Name::key).collect()

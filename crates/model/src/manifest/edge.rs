@@ -48,4 +48,7 @@ impl Cors {
 pub struct Cache {
     /// The longest that a reply is kept. The backend's `Cache-Control` can shorten it.
     pub ttl: Span,
+    /// Request headers that never change the backend's reply. Requests that differ only in these share a reply.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub ignore_headers: BTreeSet<HeaderField>,
 }

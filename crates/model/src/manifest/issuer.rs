@@ -98,6 +98,9 @@ pub struct Introspection {
     /// How long an answer is kept, and so how late a revocation there may be seen. The default is 1m.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache: Option<Span>,
+    /// Take a user's token on its `token_type` alone. Set it only for an issuer that never calls a refresh token `Bearer`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trust_token_type: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -137,7 +140,7 @@ pub struct ClaimNames {
     /// The default is the first of `scope` and `scp`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scopes: Option<String>,
-    /// The default is the first of `roles` and `groups`.
+    /// The default is both `roles` and `groups`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub roles: Option<String>,
 }

@@ -8,7 +8,7 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-use super::is_default;
+use super::{FieldValue, is_default};
 use crate::{HeaderField, Method, Name, Size};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -196,8 +196,8 @@ macro_rules! fields {
 }
 
 fields! {
-    HeaderValue { name: HeaderField, value: String, ; }
-    QueryValue { name: String, value: String, ; }
+    HeaderValue { name: HeaderField, value: FieldValue, ; }
+    QueryValue { name: String, value: FieldValue, ; }
     Renaming { #[serde(alias = "name", alias = "path")] from: String, to: String, ; }
     /// A regular expression, and what its first match becomes, with `$1` for a group.
     Replacement { pattern: String, with: String, ; }
@@ -216,7 +216,7 @@ fields! {
     }
     /// The first whose condition holds is run. The last may have none.
     Branch { #[schema(no_recursion)] then: Vec<Policy>, ; when: Option<String>, }
-    Reply { ; status: Option<Json>, headers: BTreeMap<HeaderField, String>, json: Option<Json>, xml: Option<String>, text: Option<String>, }
+    Reply { ; status: Option<Json>, headers: BTreeMap<HeaderField, FieldValue>, json: Option<Json>, xml: Option<String>, text: Option<String>, }
     CallOut {
         /// One of the API's `backends`.
         backend: Name,
@@ -224,8 +224,8 @@ fields! {
         #[serde(rename = "as")] name: String, ;
         method: Option<Method>,
         path: Option<String>,
-        query: BTreeMap<String, String>,
-        headers: BTreeMap<HeaderField, String>,
+        query: BTreeMap<String, FieldValue>,
+        headers: BTreeMap<HeaderField, FieldValue>,
         json: Option<Json>,
         xml: Option<String>,
         text: Option<String>,
@@ -271,12 +271,33 @@ impl TryFrom<TextOr<SequenceFields>> for SequenceUse {
 }
 
 impl Policies {
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Policy> {
+        self.request.iter_mut().chain(&mut self.response).chain(&mut self.fault)
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Policy> {
         self.request.iter().chain(&self.response).chain(&self.fault)
     }
 }
 
 impl Policy {
+    /// The values that it gives to headers and query parameters, each with that name. Its branches count too.
+    pub fn values_mut(&mut self) -> Vec<(&str, &mut FieldValue)> {
+        match &mut self.step {
+            Step::SetHeader(it) | Step::AddHeader(it) => vec![(&it.name, &mut it.value)],
+            Step::SetQuery(it) | Step::AddQuery(it) => vec![(&it.name, &mut it.value)],
+            Step::Respond(reply) => reply.headers.iter_mut().map(|(name, value)| (&**name, value)).collect(),
+            Step::Call(call) => {
+                let headers = call.headers.iter_mut().map(|(name, value)| (&**name, value));
+                headers.chain(call.query.iter_mut().map(|(name, value)| (name.as_str(), value))).collect()
+            }
+            Step::Choose(branches) => {
+                branches.iter_mut().flat_map(|branch| &mut branch.then).flat_map(Self::values_mut).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Those that it names itself, also in its branches.
     pub fn sequences(&self) -> Vec<&Name> {
         match &self.step {

@@ -71,6 +71,42 @@ impl SecretRef {
     }
 }
 
+/// The value that a policy gives to a header or a query parameter.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged, try_from = "TextOr<FieldSecret>")]
+pub enum FieldValue {
+    /// A text, which may hold `${...}`.
+    Text(String),
+    /// The value of a `Secret`.
+    Named(SecretName),
+    /// A value that becomes a `Secret` when it is saved. The `drawgate` command sends `{env:}` and `{file:}` so.
+    Typed { secret_value: crate::Secret },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FieldSecret {
+    secret: Option<Name>,
+    secret_value: Option<crate::Secret>,
+}
+
+impl TryFrom<TextOr<FieldSecret>> for FieldValue {
+    type Error = &'static str;
+
+    fn try_from(written: TextOr<FieldSecret>) -> Result<Self, Self::Error> {
+        match written {
+            TextOr::Text(text) => Ok(Self::Text(text)),
+            TextOr::Map(FieldSecret { secret: Some(secret), secret_value: None }) => {
+                Ok(Self::Named(SecretName { secret }))
+            }
+            TextOr::Map(FieldSecret { secret: None, secret_value: Some(secret_value) }) => {
+                Ok(Self::Typed { secret_value })
+            }
+            TextOr::Map(_) => Err("expected a text, `{secret: NAME}` or `{secret_value: TEXT}`"),
+        }
+    }
+}
+
 impl Secret {
     pub(super) fn check(&self) -> Result<(), Fault> {
         let is_fit = |value: &crate::Secret| {

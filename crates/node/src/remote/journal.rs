@@ -100,7 +100,10 @@ impl Journal {
         }
         let (update, lines, length, snapshot_length) = whole.ok_or("it is cut short")?;
         let mut file = open_private(path)?;
+        // The time of the last write says how old the copy is, so opening it must not change that.
+        let written = file.metadata()?.modified()?;
         file.set_len(length)?;
+        file.set_modified(written)?;
         file.seek(SeekFrom::End(0))?;
         let journal = Self { file, secret: candidates[0].clone(), place, lines, length, snapshot_length };
         Ok((journal, Update { complete: true, put: entries.into_values().collect(), ..update }))

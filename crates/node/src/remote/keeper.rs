@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 use std::time::{Duration, Instant};
 
 use drawgate_model::protocol::{Down, Standing, Update};
@@ -186,15 +187,19 @@ impl Disk {
     fn load(&mut self, secrets: &[Arc<Derived>]) -> Option<Loaded> {
         let path = Some(self.path()).filter(|path| path.exists())?;
         let unused = |error: &Error| tracing::warn!(file = %path.display(), %error, "the copy on disk cannot be used");
+        // The copy is written only while control is in touch, so it was current then.
+        let written =
+            path.metadata().and_then(|about| about.modified()).ok()?.duration_since(UNIX_EPOCH).unwrap_or_default();
         let (journal, update) = Journal::open(&path, &self.environment, secrets).inspect_err(unused).ok()?;
         let note = std::fs::read_to_string(self.folder.join(CONTACT)).ok();
         let note = note.and_then(|sealed| serde_json::from_slice(&journal.secret.open_line(CONTACT, &sealed)?).ok());
-        let (at, standing): (Timestamp, Standing) = note.unwrap_or_default();
+        let (at, standing): (Timestamp, Standing) =
+            note.unwrap_or((Timestamp::default() + written, Standing::default()));
         let secret = self.journal.insert(journal).secret.clone();
         Some((update, secret, Standing { age: Clock::system().now().since(at), ..standing }))
     }
 
-    /// Not flushed: without it the copy only counts as very old.
+    /// The note is not flushed: without it, the copy only counts as old as its last change.
     fn note(&mut self, at: Timestamp, standing: Standing) {
         let Some(journal) =
             self.journal.as_ref().filter(|_| at.0.abs_diff(self.noted.0) >= NOTE_EVERY.as_millis() as u64)
