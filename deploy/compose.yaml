@@ -13,11 +13,11 @@ x-drawgate: &drawgate
   # server.drain, and time to store statistics.
   stop_grace_period: 50s
 
-# A gateway has neither the database's secrets nor its network.
+# A gateway has neither the database's secrets nor its network, and its own secret opens only its environment.
 x-gateway: &gateway
   <<: *drawgate
   command: [serve, --roles, gateway]
-  secrets: [cluster-secret, counters-url]
+  secrets: [gateway-secret, counters-url]
   networks: [default, counters]
   depends_on: [control, valkey]
 
@@ -25,7 +25,7 @@ x-gateway-settings: &gateway-settings
   DRAWGATE_GATEWAY__HTTPS: "off"
   DRAWGATE_CONTROL__HTTPS: "off"
   DRAWGATE_CLUSTER__CONTROL: http://control:9763
-  DRAWGATE_CLUSTER__SECRET_FILE: /run/secrets/cluster-secret
+  DRAWGATE_CLUSTER__SECRET_FILE: /run/secrets/gateway-secret
   DRAWGATE_COUNTERS__URL_FILE: /run/secrets/counters-url
 
 services:
@@ -104,5 +104,6 @@ secrets:
   counters-url: {file: secrets/counters-url}
   database-password: {file: secrets/database-password}
   database-url: {file: secrets/database-url}
+  gateway-secret: {file: secrets/gateway-secret}
   master-key: {file: secrets/master-key}
   valkey.conf: {file: secrets/valkey.conf}

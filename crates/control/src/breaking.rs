@@ -30,6 +30,7 @@ pub(crate) struct Pair {
     new: Api,
     /// If both have one, and they differ.
     descriptions: Option<(String, String)>,
+    is_at_default_path: bool,
 }
 
 impl Pair {
@@ -41,14 +42,20 @@ impl Pair {
             descriptions = definitions::content(tx, before).await?.zip(definitions::content(tx, after).await?);
         }
         [&mut old, &mut new].into_iter().for_each(|it| it.design.settle_in(&environment.to_string()));
-        Ok(Self { old: old.design, new: new.design, descriptions })
+        Ok(Self { old: old.design, new: new.design, descriptions, is_at_default_path: false })
+    }
+
+    /// Compares two versions as the callers of the path without a version see them.
+    pub(crate) fn at_default_path(mut self) -> Self {
+        self.is_at_default_path = true;
+        self
     }
 
     /// What breaks, and where the descriptions differ.
     pub(crate) async fn compare(self) -> Result<(Vec<String>, Vec<FieldChange>)> {
-        let Self { old, new, descriptions } = self;
+        let Self { old, new, descriptions, is_at_default_path } = self;
         off_thread(move || {
-            let (mut found, mut changes) = (of_whole(&old, &new), Vec::new());
+            let (mut found, mut changes) = (of_whole(&old, &new, is_at_default_path), Vec::new());
             found.extend(of_operations(&old, &new)?);
             if let Some((before, after)) = descriptions {
                 let (before, after) = (serde_json::from_str(&before)?, serde_json::from_str(&after)?);
@@ -64,9 +71,16 @@ impl Pair {
     }
 }
 
-fn of_whole(old: &Api, new: &Api) -> Vec<String> {
-    let (mut found, mounts) = (Vec::new(), new.mounts());
-    for (host, base) in old.mounts() {
+fn of_whole(old: &Api, new: &Api, is_at_default_path: bool) -> Vec<String> {
+    let mounts_of = |api: &Api| {
+        let mut mounts = api.mounts();
+        for (_, base) in mounts.iter_mut().filter(|_| is_at_default_path) {
+            *base = api.context.without_version();
+        }
+        mounts
+    };
+    let (mut found, mounts) = (Vec::new(), mounts_of(new));
+    for (host, base) in mounts_of(old) {
         if !mounts.iter().any(|(other, at)| *at == base && (other.is_empty() || *other == host)) {
             let hosts = if host.is_empty() && !new.hosts.is_empty() { " under every host" } else { "" };
             found.push(format!("it is no longer served at {host}{base}{hosts}"));

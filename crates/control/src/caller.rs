@@ -21,7 +21,7 @@ pub struct Caller {
     pub(crate) kind: Kind,
     pub(crate) roles: BTreeSet<Role>,
     pub(crate) teams: Vec<(Id, Name)>,
-    /// The team whose APIs every creator and publisher may work on.
+    /// The team of all who are in no other.
     pub(crate) default_team: Id,
     /// The management token it came with, if it came with one.
     pub(crate) token: Option<Id>,
@@ -103,7 +103,7 @@ impl Caller {
     }
 
     pub(crate) fn manages_apis_of(&self, team: Id) -> bool {
-        self.works_on_apis() && (team == self.default_team || self.acts_for(team))
+        self.works_on_apis() && (self.acts_for(team) || (team == self.default_team && self.teams.is_empty()))
     }
 
     /// The caller and its teams.

@@ -58,6 +58,12 @@ pub(crate) struct Edit<'c> {
     pub apis: BTreeMap<Id, Option<usize>>,
     /// Likewise, the sequences that have changed.
     pub sequences: BTreeMap<Id, Option<usize>>,
+    /// The secrets and certificates that some team may no longer use, each with its manifest's number.
+    pub withdrawn: BTreeMap<Id, Option<usize>>,
+    /// The APIs, each with an environment, in which the default version may have changed.
+    pub defaults: BTreeSet<(Id, Id)>,
+    /// Whether something has come to bear a name that a deny rule may be waiting for.
+    has_new_names: bool,
     /// The paths that deployments claim now and did not claim before.
     pub new_mounts: Vec<Mount>,
     /// The owners whose roles may have changed, each with those that it had.
@@ -82,6 +88,9 @@ impl<'c> Edit<'c> {
             apis: BTreeMap::new(),
             sequences: BTreeMap::new(),
             new_mounts: Vec::new(),
+            defaults: BTreeSet::new(),
+            withdrawn: BTreeMap::new(),
+            has_new_names: false,
             roles_before: BTreeMap::new(),
             breaking: Vec::new(),
             unseen_writes: false,
@@ -92,10 +101,7 @@ impl<'c> Edit<'c> {
     pub(crate) async fn open(&mut self, kind: Kind, id: Id, if_match: Option<&str>) -> Result<Resource> {
         self.caller.check_may_write(kind)?;
         let resource = kinds::visible(&mut self.change, self.caller, kind, id).await?;
-        if if_match.is_some_and(|tags| tags.split(',').map(str::trim).all(|tag| tag != "*" && tag != resource.etag())) {
-            return Err(Code::PreconditionFailed
-                .because(format!("{} has changed since it was read; read it again", resource.title())));
-        }
+        check_unchanged(if_match, &resource.etag(), || resource.title())?;
         Ok(resource)
     }
 
@@ -114,15 +120,7 @@ impl<'c> Edit<'c> {
     }
 
     /// Writes a manifest over `before`, or as a new resource.
-    pub(crate) async fn save(
-        &mut self,
-        before: Option<&Resource>,
-        mut prepared: Prepared,
-    ) -> Result<(Resource, Outcome)> {
-        for secret in std::mem::take(&mut prepared.secrets) {
-            let before = self.open_by_name(&secret).await?;
-            Box::pin(self.save(before.as_ref(), secret)).await?;
-        }
+    pub(crate) async fn save(&mut self, before: Option<&Resource>, prepared: Prepared) -> Result<(Resource, Outcome)> {
         let (kind, now) = (prepared.manifest.kind(), self.change.now);
         let namesake = kinds::find(&mut self.change, self.caller, &prepared.manifest, before).await?;
         if let Some(other) = namesake.filter(|other| Some(*other) != before.map(Resource::id)) {
@@ -131,12 +129,14 @@ impl<'c> Edit<'c> {
                 .because(format!("{kind} {} exists already", prepared.manifest.label()))
                 .in_field("name"));
         }
-        let id = before.map_or_else(Id::generate, Resource::id);
-        if before.is_none() {
-            let record =
-                Record { id, kind, edits: 0, source: None, created_by_source: false, created_at: now, updated_at: now };
-            resources::put(&mut self.change, &record).await?;
-        }
+        let id = match before {
+            Some(before) => before.id(),
+            None => {
+                let record = Record::new(kind, now);
+                resources::put(&mut self.change, &record).await?;
+                record.id
+            }
+        };
         kinds::write(self, id, before, prepared).await?;
         self.record(id, before, if before.is_some() { "update" } else { "create" }).await
     }
@@ -156,6 +156,8 @@ impl<'c> Edit<'c> {
             resources::put(&mut self.change, &after.record).await?;
             self.announce(&after, action, &changes).await?;
         }
+        let is_named_anew = before.is_none_or(|before| before.manifest.label() != after.manifest.label());
+        self.has_new_names |= is_named_anew && kinds::denials::can_name(after.record.kind);
         let action = match before {
             None => Action::Created,
             Some(_) if changes.is_empty() => Action::Unchanged,
@@ -170,9 +172,15 @@ impl<'c> Edit<'c> {
         if let (kind @ (Kind::Api | Kind::Application), now) = (resource.record.kind, self.change.now) {
             drawgate_storage::departed::remember(&mut self.change, kind, resource.id(), now).await?;
         }
+        if kinds::denials::can_name(resource.record.kind) {
+            kinds::denials::keep_names(&mut self.change, resource.id()).await?;
+        }
         resources::delete(&mut self.change, resource.id()).await?;
         let changes = diff::changes(&diff::fields(Some(resource))?, &diff::Fields::new());
         self.announce(resource, "delete", &changes).await?;
+        for secret in kinds::typed_values::orphans(&mut self.change, resource).await? {
+            Box::pin(self.delete(&secret)).await?;
+        }
         Ok(outcome(resource, Action::Deleted, Vec::new()))
     }
 
@@ -184,7 +192,9 @@ impl<'c> Edit<'c> {
 
     pub(crate) async fn audit(&mut self, resource: &Resource, action: &str, changes: &[FieldChange]) -> Result<()> {
         let (kind, id, name) = (resource.record.kind.as_str(), resource.id(), &resource.manifest.label());
-        Ok(self.change.audit(audit::Event { action, kind, id, name, changes: serde_json::to_value(changes)? }).await?)
+        let mut changes = serde_json::to_value(changes)?;
+        crate::redact::redact(kind, &mut changes);
+        Ok(self.change.audit(audit::Event { action, kind, id, name, changes }).await?)
     }
 
     /// The rules that hold between resources. They may be broken on the way, so they are checked at the end.
@@ -192,16 +202,53 @@ impl<'c> Edit<'c> {
         for (sequence, document) in std::mem::take(&mut self.sequences) {
             kinds::sequences::check(self, sequence).await.map_err(|error| error.in_document(document))?;
         }
+        for (entry, document) in std::mem::take(&mut self.withdrawn) {
+            kinds::vault::check_users(self, entry).await.map_err(|error| error.in_document(document))?;
+        }
+        for (api, environment) in std::mem::take(&mut self.defaults) {
+            kinds::default_version::settle(self, api, environment).await?;
+        }
         for (api, document) in std::mem::take(&mut self.apis) {
             kinds::deployments::check(self, api).await.map_err(|error| error.in_document(document))?;
         }
+        if std::mem::take(&mut self.has_new_names) {
+            kinds::denials::follow_names(&mut self.change).await?;
+        }
         kinds::owners::settle(self).await
+    }
+
+    /// Commits, and gives the resource as the last checks have left it, with what the edit has broken for callers.
+    pub(crate) async fn commit_and_read(mut self, id: Id) -> Result<Resource> {
+        self.check().await?;
+        let mut resource =
+            kinds::load(&mut self.change, id).await?.ok_or_else(|| Error::internal("a resource vanished"))?;
+        resource.facts.breaking = Some(std::mem::take(&mut self.breaking)).filter(|found| !found.is_empty());
+        self.commit().await.map(|()| resource)
+    }
+
+    /// Refuses the edit if it would break callers.
+    pub(crate) async fn refuse_breaking(&mut self) -> Result<()> {
+        self.check().await?;
+        match self.breaking.is_empty() {
+            true => Ok(()),
+            false => Err(Code::Conflict.because(format!("{}; nothing was deployed", self.breaking.join("; ")))),
+        }
     }
 
     pub(crate) async fn commit(mut self) -> Result<()> {
         self.check().await?;
         self.change.commit().await?;
         Ok(())
+    }
+}
+
+/// Refuses an edit whose `If-Match` names another state than the present one (RFC 9110, 13.1.1).
+pub(crate) fn check_unchanged(if_match: Option<&str>, etag: &str, title: impl FnOnce() -> String) -> Result<()> {
+    match if_match.is_some_and(|tags| tags.split(',').map(str::trim).all(|tag| tag != "*" && tag != etag)) {
+        true => {
+            Err(Code::PreconditionFailed.because(format!("{} has changed since it was read; read it again", title())))
+        }
+        false => Ok(()),
     }
 }
 

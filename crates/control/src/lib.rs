@@ -14,12 +14,14 @@ mod kinds;
 mod notify;
 mod pace;
 mod prepare;
+mod redact;
 mod resource;
 mod rest;
 mod schema;
 pub mod services;
 mod site;
 mod tickets;
+mod upgrade;
 mod upkeep;
 
 use std::sync::Arc;
@@ -40,6 +42,7 @@ pub use resource::{Deployed, Resource};
 pub use rest::{LOST_CALLS_HEADER, LOST_NODES_HEADER, UNCONFIRMED_HEADER, openapi};
 pub use schema::manifest_schema;
 pub use site::{Retention, SignupMode, Site, Urls};
+pub use upgrade::upgrade;
 
 pub struct Config {
     /// The largest request body, which is in effect the largest `apply`.

@@ -1,28 +1,30 @@
 //! The slow part of saving a manifest, done before the transaction so that it holds up no other writer.
 
+use std::sync::Arc;
+
 use drawgate_document::Fault;
 use drawgate_limits::{Level, Rules};
 use drawgate_model::manifest::{Api, Auth, Certificate, Issuer, Kind, Limit, Logo, Manifest, Operation, User, Webhook};
 use drawgate_model::snapshot::{IssuerSecrets, vault_place};
-use drawgate_model::{Method, Name, Secret};
+use drawgate_model::{Method, Secret};
 use drawgate_openapi::Description;
 use drawgate_outbound::{CertificateFacts, certified_key};
 use drawgate_storage::definitions::Definition;
-use drawgate_storage::{apis, catalog, issuers, owners, vault, webhooks};
-use drawgate_tokens::KeySet;
+use drawgate_storage::{catalog, issuers, owners, vault, webhooks};
+use drawgate_tokens::{KeySet, SealingKey};
 
 use crate::{Caller, Control, Error, Result, kinds, off_thread};
 
 pub(crate) struct Prepared {
-    /// An API's operations are filled in, and its description and any secret are taken out.
+    /// An API's operations are filled in, and its description is taken out.
     pub manifest: Manifest,
     pub definition: Option<Definition>,
     /// Whether the stored description stays though the operations change.
     pub keeps_definition: bool,
     /// The hash of a password, or what is sealed of it.
     pub hidden: Option<String>,
-    /// Made from the values written in an API's backends.
-    pub secrets: Vec<Prepared>,
+    /// Seals the values that are typed into an API or a sequence, and the keys of a new environment.
+    pub master_key: Option<Arc<SealingKey>>,
     pub notes: Vec<String>,
 }
 
@@ -51,15 +53,10 @@ impl Control {
                 self.config.lifetimes.check(&application.tokens)?;
                 check_keys(&mut application.jwks)?;
             }
-            Manifest::Api(api) => {
-                self.check_networks(api)?;
-                let team = self.team_of(api).await?;
-                for secret in kinds::vault::extract_secrets(api, team)? {
-                    prepared.secrets.push(Box::pin(self.prepare(caller, secret)).await?);
-                }
-            }
+            Manifest::Api(api) => self.check_networks(api)?,
             _ => {}
         }
+        prepared.master_key = Some(self.config.master_key.clone());
         Ok(prepared)
     }
 
@@ -140,16 +137,6 @@ impl Control {
         Ok(Some((kept.map_or_else(|| master.seal(place, &plain), Ok)?, plain)))
     }
 
-    /// The team that the manifest names, or that the API has already.
-    async fn team_of(&self, api: &Api) -> Result<Option<Name>> {
-        let mut tx = self.database.read().await?;
-        let Some(id) = apis::find(&mut tx, &api.name, &api.version).await?.filter(|_| api.team.is_none()) else {
-            return Ok(api.team.clone());
-        };
-        let team = kinds::apis::draft(&mut tx, id).await?.team;
-        Ok(owners::get(&mut tx, team).await?.map(|team| team.name))
-    }
-
     /// Gateways check every address they dial. This only tells the author sooner.
     fn check_networks(&self, api: &mut Api) -> Result<()> {
         for (place, backend) in api.backends_mut() {
@@ -223,7 +210,7 @@ impl Prepared {
             Manifest::Sequence(sequence) => drawgate_mediation::check_groups(&sequence.policies, "policies")?,
             _ => {}
         }
-        Ok(Self { manifest, definition, keeps_definition, hidden: None, secrets: Vec::new(), notes })
+        Ok(Self { manifest, definition, keeps_definition, hidden: None, master_key: None, notes })
     }
 }
 

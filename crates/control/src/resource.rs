@@ -58,6 +58,8 @@ pub struct Deployed {
     pub revision: i64,
     /// Whether the revision is the same as the draft.
     pub latest: bool,
+    /// Whether this version has the path without a version there.
+    pub default: bool,
     pub deployed_at: Timestamp,
 }
 

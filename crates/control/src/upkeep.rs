@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use drawgate_model::Timestamp;
 use drawgate_storage::log::{self, Actor};
-use drawgate_storage::{
-    apis, audit, definitions, expiry, ledgers, listings, management_tokens, owners, revocations, signing_keys,
-};
+use drawgate_storage::{audit, definitions, expiry, ledgers, management_tokens, revocations, signing_keys};
 
 use crate::Control;
 
@@ -55,25 +53,5 @@ impl Control {
         drawgate_storage::cluster::purge(&self.database).await?;
         drawgate_storage::usage::purge(&self.database, |step| now - self.config.retention.of(step)).await?;
         expiry::purge(&self.database, now, long_ago).await
-    }
-
-    /// Makes what an earlier release stored searchable, and lists its APIs in the Store.
-    pub async fn index(&self) -> drawgate_storage::Result<()> {
-        loop {
-            let mut change = self.database.change(Actor::unnamed("upkeep")).await?;
-            let (ids, accounts) = (listings::unindexed(&mut change).await?, owners::unindexed(&mut change).await?);
-            if ids.is_empty() && accounts.is_empty() {
-                return Ok(());
-            }
-            for id in ids {
-                if let Some(draft) = apis::get(&mut change, id).await? {
-                    listings::refresh(&mut change, &draft).await?;
-                }
-            }
-            for account in &accounts {
-                owners::put(&mut change, account).await?;
-            }
-            change.commit().await?;
-        }
     }
 }

@@ -37,6 +37,7 @@ struct Statement<'s> {
     api: &'s str,
     api_version: &'s str,
     key_type: KeyKind,
+    environment: &'s str,
     scope: String,
 }
 
@@ -83,6 +84,7 @@ pub(crate) fn assertion(scene: &Scene<'_>, holder: Holder<'_>, plan: &Plan) -> R
         api: &api.name,
         api_version: &api.version,
         key_type: holder.kind,
+        environment: &shared.config.environment,
         scope: drawgate_tokens::join_scopes(scopes),
     };
     let mut json = Vec::with_capacity(512);

@@ -88,6 +88,7 @@ pub(crate) async fn pass(
     mut request: Box<Request<Upload>>,
 ) -> Response<Reply> {
     let answered = async {
+        crate::throttle::deny(call.snapshot, call.address.0, Default::default(), None)?;
         let too_large = Refusal::TooLarge(LARGEST_FORM);
         if request.body().size_hint().lower() > LARGEST_FORM as u64 {
             return Err(too_large);

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
 use axum::http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL};
 use axum::response::{IntoResponse, Response};
-use drawgate_model::Id;
 use drawgate_model::manifest::Grant;
-use drawgate_node::{IDENTITY_SCOPES, Map};
+use drawgate_model::{Id, name_key};
+use drawgate_node::IDENTITY_SCOPES;
 use drawgate_tokens::{ACCEPTED_ALGORITHMS, Verifier};
 use serde_json::{Value, json};
 
@@ -46,16 +47,27 @@ pub(crate) async fn metadata(State(manager): Manager) -> Response {
 }
 
 pub(crate) async fn jwks(State(manager): Manager) -> Response {
-    key_set(&manager.context().mirror().verifiers)
+    key_set(manager.context().mirror().verifiers.iter())
 }
 
 /// A set of its own, so that nothing that a gateway can sign passes for a token anywhere.
 pub(crate) async fn assertion_jwks(State(manager): Manager) -> Response {
-    key_set(&manager.context().mirror().assertion_keys)
+    key_set(manager.context().mirror().assertion_keys.iter().map(|(id, (_, key))| (id, key)))
 }
 
-fn key_set(keys: &Map<Id, Arc<Verifier>>) -> Response {
-    let mut keys: Vec<_> = keys.iter().collect();
+/// The keys of one environment's gateways. A backend that trusts only these believes no other environment's.
+pub(crate) async fn environment_jwks(State(manager): Manager, Path(environment): Path<String>) -> Response {
+    let context = manager.context();
+    let wanted = name_key(&environment);
+    let own = context.mirror().assertion_keys.iter().filter(|(_, (environment, _))| *environment == wanted);
+    match own.map(|(id, (_, key))| (id, key)).collect::<Vec<_>>() {
+        keys if keys.is_empty() => (StatusCode::NOT_FOUND, "there is no such environment\n").into_response(),
+        keys => key_set(keys.into_iter()),
+    }
+}
+
+fn key_set<'k>(keys: impl Iterator<Item = (&'k Id, &'k Arc<Verifier>)>) -> Response {
+    let mut keys: Vec<_> = keys.collect();
     keys.sort_by_key(|(id, _)| **id);
     public(json!({"keys": keys.iter().map(|(_, key)| key.jwk()).collect::<Vec<_>>()}))
 }

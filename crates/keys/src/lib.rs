@@ -5,6 +5,7 @@ mod browser;
 mod client;
 mod cors;
 mod delegation;
+mod deny;
 mod discovery;
 mod error;
 mod form;
@@ -41,10 +42,13 @@ impl KeyManager {
             .route("/oauth2/introspect", post(introspect::introspect))
             .route("/oauth2/device_authorize", post(grants::device_code::authorize).options(cors::preflight))
             .route("/oauth2/userinfo", get(userinfo::userinfo).post(userinfo::userinfo).options(cors::preflight))
+            .merge(browser::routes())
+            .route_layer(axum::middleware::from_fn_with_state(self.clone(), deny::guard))
+            // Public keys open nothing, and backends and gateways need them wherever they are.
             .route("/oauth2/jwks", get(discovery::jwks))
             .route("/oauth2/jwks/assertions", get(discovery::assertion_jwks))
+            .route("/oauth2/jwks/assertions/{environment}", get(discovery::environment_jwks))
             .route(VALIDATION_PATH, post(validate::routed))
-            .merge(browser::routes())
             .with_state(self.clone())
             .merge(self.metadata_routes())
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use drawgate_issuers::{Issuers, Means};
+use drawgate_limits::Denials;
 use drawgate_model::protocol::{Down, NodeRole, Up, Update};
 use drawgate_model::snapshot::{Algorithm, Purpose};
 use drawgate_model::{HttpUrl, Timestamp, TokenLifetimes};
@@ -93,6 +94,7 @@ pub(crate) struct Snapshot {
     pub mirror: Mirror,
     pub signers: Signers,
     pub issuers: Issuers,
+    pub denials: Denials,
 }
 
 /// What one request is decided by.
@@ -120,6 +122,7 @@ impl KeyManager {
                 mirror: before.mirror.updated(&update),
                 signers: before.signers.updated(&update, Purpose::Tokens, &master),
                 issuers: before.issuers.updated(&update, &means),
+                denials: before.denials.updated(&update),
             }));
         };
         let manager = Arc::new(Self {
@@ -180,16 +183,13 @@ async fn provide_keys(config: &Config, database: &Database, master: &SealingKey)
     let mut change = database.change(Actor::unnamed("key manager")).await?;
     let mut present: Vec<_> =
         signing_keys::all(&mut change).await?.iter().map(|it| (it.key.purpose, it.key.algorithm)).collect();
-    for (purpose, algorithm) in [
-        (Purpose::Tokens, config.algorithm),
-        (Purpose::Tokens, config.id_algorithm),
-        (Purpose::Assertions, config.assertion_algorithm),
-    ] {
-        if !present.contains(&(purpose, algorithm)) {
-            signing_keys::insert(&mut change, &generate_key(purpose, algorithm, master)?).await?;
-            present.push((purpose, algorithm));
+    for algorithm in [config.algorithm, config.id_algorithm] {
+        if !present.contains(&(Purpose::Tokens, algorithm)) {
+            signing_keys::insert(&mut change, &generate_key(Purpose::Tokens, algorithm, master)?).await?;
+            present.push((Purpose::Tokens, algorithm));
         }
     }
+    signing_keys::provide_assertion_keys(&mut change, config.assertion_algorithm, master).await?;
     let stored = signing_keys::service_key(&mut change, "envelopes", &Envelopes::generate(master)?).await?;
     change.commit().await?;
     Ok(Envelopes::new(&stored, master)?)

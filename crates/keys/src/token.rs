@@ -27,6 +27,9 @@ pub const TOKEN_PATH: &str = "/oauth2/token";
 impl KeyManager {
     /// A `POST` to [`TOKEN_PATH`]. The listeners call this directly, as a router costs a tenth of an ES256 token.
     pub async fn issue(&self, request: Request<impl HttpBody<Data = Bytes> + Unpin>, from: ClientAddress) -> Response {
+        if let Some(refusal) = self.refusal_of(from) {
+            return refusal;
+        }
         let (head, body) = request.into_parts();
         let response = match Form::receive(head, body, from).await {
             Ok(form) => {

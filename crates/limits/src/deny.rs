@@ -54,7 +54,9 @@ impl Denials {
                 index.prefix_lengths.insert(network.prefix_len());
                 index.by_network.entry(*network).or_default().push(rule.clone());
             }
-            let list = match (rule.targets.application.or(rule.targets.user), rule.guest(), rule.targets.api) {
+            // A rule on all versions of an API has no one id to be found under.
+            let api = rule.targets.api.filter(|_| rule.targets.versions.len() <= 1);
+            let list = match (rule.targets.application.or(rule.targets.user), rule.guest(), api) {
                 _ if !rule.manifest.addresses.is_empty() => continue,
                 (Some(id), ..) | (None, None, Some(id)) => index.by_id.entry(id).or_default(),
                 (None, Some(guest), _) => index.by_guest.entry(guest.into()).or_default(),
@@ -67,6 +69,11 @@ impl Denials {
 
     pub fn is_empty(&self) -> bool {
         self.rules.is_empty()
+    }
+
+    /// The name of a rule that refuses this address, whoever calls and whatever they call.
+    pub fn find_by_address(&self, address: IpAddr) -> Option<&str> {
+        self.find(Suspect { address, api: Id::default(), application: None, user: None, guest: None })
     }
 
     /// The name of a rule that refuses the call.
@@ -85,7 +92,7 @@ impl Denials {
         let fits = |rule: &&Arc<Denial>| {
             let (targets, is) =
                 (&rule.targets, |wanted: Option<Id>, found: Option<Id>| wanted.is_none() || wanted == found);
-            is(targets.api, Some(suspect.api))
+            (is(targets.api, Some(suspect.api)) || targets.versions.contains(&suspect.api))
                 && is(targets.application, suspect.application)
                 && is(targets.user, suspect.user)
                 && rule.guest().is_none_or(|guest| suspect.guest == Some(guest))

@@ -107,14 +107,22 @@ pub struct Denial {
 }
 
 /// What a deny rule names.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Denied {
     pub user: Option<Id>,
     pub application: Option<Id>,
     pub api: Option<Id>,
+    /// For a rule that names no version: every version of `api`, itself among them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub versions: Vec<Id>,
 }
 
 impl Denial {
+    /// Whether it goes by the caller's address alone, and so also guards the OAuth 2 endpoints.
+    pub fn is_by_address(&self) -> bool {
+        self.manifest.user.is_none() && self.manifest.application.is_none() && self.manifest.api.is_none()
+    }
+
     /// The outside issuer's subject that it names.
     pub fn guest(&self) -> Option<&str> {
         self.manifest.user.as_deref().filter(|_| self.targets.user.is_none())
@@ -139,6 +147,9 @@ pub struct VaultDetails {
     pub description: Option<String>,
     pub certificate: String,
     pub serve: bool,
+    /// The environments whose gateways present it, if `serve` is set.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub environments: BTreeSet<Id>,
 }
 
 /// What an entry's secret is sealed for, so that it opens as no other's.
@@ -206,6 +217,9 @@ pub struct ApplicationEntry {
     pub owner: Id,
     /// Tokens of an earlier generation are revoked.
     pub generation: i64,
+    /// Its owner is locked, so none of its credentials works.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_suspended: bool,
     /// For a key manager.
     pub manifest: Option<Box<Application>>,
     pub mappings: Vec<Mapping>,
@@ -310,9 +324,23 @@ pub struct SigningKey {
     pub purpose: Purpose,
     /// Of the keys for one purpose and algorithm, the newest one that has begun signs.
     pub signs_from: Timestamp,
+    /// A key for assertions is of one environment, so that no gateway can speak for another environment's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<KeyEnvironment>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeyEnvironment {
+    pub id: Id,
+    /// The environment's name, in lower case.
+    pub name: String,
 }
 
 impl SigningKey {
+    pub fn environment_id(&self) -> Option<Id> {
+        self.environment.as_ref().map(|environment| environment.id)
+    }
+
     /// What its private half is sealed for.
     pub fn place(&self) -> String {
         format!("signing-key/{}", self.id)

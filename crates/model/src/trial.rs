@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::snapshot::ApiEntry;
+use crate::snapshot::{ApiEntry, VaultEntry};
 use crate::{HttpUrl, Id, Method};
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -48,6 +48,9 @@ pub struct Trial {
     pub base: HttpUrl,
     pub from: std::net::IpAddr,
     pub request: TrialRequest,
+    /// The secrets and keys that a draft needs, which the gateway may not have.
+    #[serde(default)]
+    pub vault: Vec<VaultEntry>,
 }
 
 /// The only API that the call can reach.

@@ -44,8 +44,9 @@ impl Mirror {
             Subject::User { id, generation } => self.standing_user(*id, *generation).is_some(),
             Subject::Guest(guest) => self.issuers.contains_key(&guest.issuer),
         };
-        let (application, kind) =
-            found.filter(|_| subject_stands && !self.is_revoked(&token.id)).ok_or(Rejected::Revoked)?;
+        let (application, kind) = found
+            .filter(|(application, _)| !application.is_suspended && subject_stands && !self.is_revoked(&token.id))
+            .ok_or(Rejected::Revoked)?;
         Ok(Holder { application, kind, reach: &token.reach, subject: &token.subject })
     }
 

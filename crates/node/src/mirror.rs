@@ -25,7 +25,8 @@ pub struct Mirror {
     /// Of tokens.
     pub verifiers: Map<Id, Arc<Verifier>>,
     /// Kept apart, because gateways hold their private halves.
-    pub assertion_keys: Map<Id, Arc<Verifier>>,
+    /// Each has the name of its environment, in lower case.
+    pub assertion_keys: Map<Id, (String, Arc<Verifier>)>,
     pub issuers: Map<Id, Name>,
     pub shared_scopes: Map<ScopeName, Arc<Scope>>,
     /// By issuer and client id, the application.
@@ -63,7 +64,10 @@ impl Mirror {
             Topic::Issuer => drop(self.issuers.remove(&id)),
             Topic::Owner => drop(self.owners.remove(&id).and_then(|owner| self.accounts.remove(&owner.name.key()))),
             Topic::Plan => drop(self.plans.remove(&id)),
-            Topic::SigningKey => drop(self.verifiers.remove(&id).or_else(|| self.assertion_keys.remove(&id))),
+            Topic::SigningKey => {
+                self.verifiers.remove(&id);
+                self.assertion_keys.remove(&id);
+            }
             Topic::Scope => drop(self.scope_names.remove(&id).and_then(|name| self.shared_scopes.remove(&name))),
             Topic::Revocation => {
                 self.revocation_names.remove(&id).and_then(|name| self.revoked.remove(&name));
@@ -90,7 +94,7 @@ impl Mirror {
     fn put(&mut self, entry: &Entry) {
         match entry {
             Entry::Api(api) => drop(self.declared_scopes.insert(api.id, Arc::new(api.scopes.clone()))),
-            // Only a gateway has a use for these, and keeps them itself.
+            // The nodes that have a use for these keep them themselves.
             Entry::Denial(_) | Entry::Vault(_) => {}
             Entry::Issuer(issuer) => drop(self.issuers.insert(issuer.id, issuer.manifest.name.clone())),
             Entry::Owner(owner) => {
@@ -99,10 +103,12 @@ impl Mirror {
             }
             Entry::Plan(id, plan) => drop(self.plans.insert(*id, Arc::new(plan.clone()))),
             Entry::SigningKey(key) => match Verifier::new(key) {
+                Ok(verifier) if key.purpose == Purpose::Tokens => {
+                    drop(self.verifiers.insert(key.id, Arc::new(verifier)))
+                }
                 Ok(verifier) => {
-                    let keys =
-                        if key.purpose == Purpose::Tokens { &mut self.verifiers } else { &mut self.assertion_keys };
-                    keys.insert(key.id, Arc::new(verifier));
+                    let environment = key.environment.as_ref().map(|it| it.name.clone()).unwrap_or_default();
+                    self.assertion_keys.insert(key.id, (environment, Arc::new(verifier)));
                 }
                 Err(error) => tracing::error!(key = %key.id, %error, "tokens signed with this key will be refused"),
             },

@@ -1,14 +1,19 @@
 //! `cluster.secret`, and all that is derived from it. Whoever sees one derived value gains no other.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use drawgate_model::Secret;
 use drawgate_model::snapshot::Digest;
+use drawgate_model::{Secret, name_key};
 use drawgate_tokens::{CryptoError, SealingKey, bearer_token, digest, digests_match, keyed_digest, to_hex};
 use parking_lot::RwLock;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 /// Where a key manager answers gateways that ask about a token.
 pub const VALIDATION_PATH: &str = "/cluster/v1/validate";
+
+/// A gateway secret is this, its environment's name, `_`, and a digest of that name under the cluster secret.
+const GATEWAY_PREFIX: &str = "dge_";
 
 /// The first secret is used, and all are accepted. Copies see each other's changes.
 #[derive(Clone)]
@@ -23,6 +28,11 @@ pub struct Derived {
     pub vault: Arc<SealingKey>,
     pub(crate) disk: SealingKey,
     proof: Digest,
+    secret: Secret,
+    /// For a gateway secret: the one environment that it is good for, in lower case.
+    pub environment: Option<String>,
+    /// For a cluster secret: the gateway secrets made from it that have been shown, by environment.
+    gateways: RwLock<HashMap<String, Arc<Derived>>>,
 }
 
 pub struct Badge {
@@ -40,8 +50,11 @@ impl Badge {
 impl Derived {
     fn from(secret: &Secret) -> Result<Self, CryptoError> {
         let derive = |purpose: &str| keyed_digest(secret.expose().as_bytes(), purpose.as_bytes());
+        let environment = environment_in(secret.expose());
+        // A gateway's badge names its environment, so that control knows which gateway secret to compare it with.
+        let label = environment.as_deref().map(label_of).unwrap_or_default();
         let badge = |purpose| {
-            let text = to_hex(&derive(purpose));
+            let text = format!("{label}{}", to_hex(&derive(purpose)));
             Badge { header: Secret::new(format!("Bearer {text}")), digest: digest(text.as_bytes()) }
         };
         Ok(Self {
@@ -50,7 +63,27 @@ impl Derived {
             vault: Arc::new(SealingKey::of([derive("vault")])?),
             disk: SealingKey::of([derive("disk")])?,
             proof: derive("proof"),
+            secret: secret.clone(),
+            environment,
+            gateways: RwLock::default(),
         })
+    }
+
+    /// What the gateways of one environment have in the place of this cluster secret. It opens no other environment.
+    pub fn gateway_secret(&self, environment: &str) -> Secret {
+        let name = name_key(environment);
+        let digest = keyed_digest(self.secret.expose().as_bytes(), format!("environment/{name}").as_bytes());
+        Secret::new(label_of(&name) + &to_hex(&digest))
+    }
+
+    /// The gateway secret for `environment`, if `is_shown` holds of it. Only those that were shown are remembered.
+    fn shown_gateway(&self, environment: &str, is_shown: impl Fn(&Self) -> bool) -> Option<Arc<Self>> {
+        if let Some(known) = self.gateways.read().get(environment) {
+            return is_shown(known).then(|| known.clone());
+        }
+        let derived = Arc::new(Self::from(&self.gateway_secret(environment)).ok().filter(is_shown)?);
+        self.gateways.write().insert(environment.into(), derived.clone());
+        Some(derived)
     }
 
     /// Control's answer to a gateway's challenge, which shows that it has the secret too.
@@ -65,6 +98,16 @@ impl Derived {
     pub fn is(&self, other: &Self) -> bool {
         digests_match(&self.proof, &other.proof)
     }
+}
+
+fn label_of(environment: &str) -> String {
+    format!("{GATEWAY_PREFIX}{}_", utf8_percent_encode(environment, NON_ALPHANUMERIC))
+}
+
+/// The environment that a gateway secret, or its badge, names.
+fn environment_in(text: &str) -> Option<String> {
+    let (name, _) = text.strip_prefix(GATEWAY_PREFIX)?.split_once('_')?;
+    Some(name_key(&percent_decode_str(name).decode_utf8().ok()?))
 }
 
 impl ClusterSecret {
@@ -95,7 +138,18 @@ impl ClusterSecret {
 
     /// The secret whose badge is in this `Authorization` header.
     pub fn shown_in(&self, header: &[u8], badge: fn(&Derived) -> &Badge) -> Option<Arc<Derived>> {
-        let shown = digest(bearer_token(header)?);
-        self.0.read().iter().find(|it| digests_match(&badge(it).digest, &shown)).cloned()
+        let token = bearer_token(header)?;
+        let shown = digest(token);
+        let is_shown = |secret: &Derived| digests_match(&badge(secret).digest, &shown);
+        let secrets = self.0.read();
+        match str::from_utf8(token).ok().and_then(environment_in) {
+            Some(environment) => secrets.iter().find_map(|secret| secret.shown_gateway(&environment, is_shown)),
+            None => secrets.iter().find(|secret| is_shown(secret)).cloned(),
+        }
+    }
+
+    /// Whether a secret that was shown is still one of these, or is made from one.
+    pub fn accepts(&self, shown: &Derived) -> bool {
+        self.shown_in(shown.link.header().as_bytes(), |secret| &secret.link).is_some()
     }
 }

@@ -27,6 +27,10 @@ pub async fn find(tx: &mut Tx, owner: Id, name: &str) -> Result<Option<Id>> {
     tx.first("SELECT id FROM applications WHERE owner_id = ? AND name_key = ?", &[&owner, &name_key(name)]).await
 }
 
+pub async fn of_owner(tx: &mut Tx, owner: Id) -> Result<Vec<Id>> {
+    tx.all("SELECT id FROM applications WHERE owner_id = ?", &[&owner]).await
+}
+
 /// Those with this name, whoever owns them.
 pub async fn named(tx: &mut Tx, name: &str) -> Result<Vec<Id>> {
     tx.all("SELECT id FROM applications WHERE name_key = ? ORDER BY id", &[&name_key(name)]).await

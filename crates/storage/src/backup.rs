@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::column::{Argument, Cell, Row};
+use crate::kept::{Carried, Kept};
 use crate::migrate::{self, MIGRATIONS};
 use crate::tables::{Table, tables};
 use crate::{Database, Error, Result, Tx, log};
@@ -135,8 +136,9 @@ impl<R: BufRead> Reader<R> {
         Ok(self.header)
     }
 
-    /// Replaces all that the database holds, in one transaction, and gives it a new epoch.
-    pub async fn restore(&mut self, database: &Database) -> Result<()> {
+    /// Replaces all that the database holds, in one transaction, and gives it a new epoch. `kept` is what must
+    /// outlast that.
+    pub async fn restore(&mut self, database: &Database, kept: Option<&Kept>) -> Result<Option<Carried>> {
         // A database that is further along takes the rows too, since migrations only add.
         migrate::run_through(database, self.header.schema).await?;
         let mut tx = database.write().await?;
@@ -144,7 +146,7 @@ impl<R: BufRead> Reader<R> {
         if present > MIGRATIONS.len() as i64 {
             return Err(unusable(format!("it has schema {present}, of a later release; restore with that release")));
         }
-        if present >= crate::cluster::SINCE_SCHEMA && crate::cluster::count(&mut tx).await? > 0 {
+        if has_processes(&mut tx).await? {
             return Err(unusable("a Drawgate is serving from this database; stop every process first"));
         }
         tx.execute("UPDATE log_head SET id = id", &[]).await?;
@@ -171,8 +173,21 @@ impl<R: BufRead> Reader<R> {
         for table in tables(present).iter().filter(|table| table.name.starts_with("cluster_")) {
             tx.execute(&format!("DELETE FROM {}", table.name), &[]).await?;
         }
-        tx.commit().await
+        let carried = match kept {
+            Some(kept) => Some(kept.carry_over(&mut tx, database.clock.now()).await?),
+            None => None,
+        };
+        tx.commit().await.map(|()| carried)
     }
+}
+
+/// Whether a process serves from the database, so that it must be neither migrated nor replaced.
+pub async fn is_being_served(database: &Database) -> Result<bool> {
+    has_processes(&mut database.read().await?).await
+}
+
+async fn has_processes(tx: &mut Tx) -> Result<bool> {
+    Ok(migrate::version(tx).await? >= crate::cluster::SINCE_SCHEMA && crate::cluster::count(tx).await? > 0)
 }
 
 async fn insert(tx: &mut Tx, table: &Table, cells: Vec<Cell>) -> Result<()> {

@@ -130,6 +130,7 @@ stored_as! { Text String:
     Role => to_word, from_word;
     Kind => to_word, from_word;
     State => to_word, from_word;
+    crate::history::Release => to_word, from_word;
     crate::subscriptions::Standing => to_word, from_word;
     KeyKind => to_word, from_word;
     Algorithm => to_word, from_word;

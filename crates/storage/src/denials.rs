@@ -14,6 +14,21 @@ pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Denial>> {
     tx.first(&format!("{SELECT} WHERE id = ?"), &[&id]).await
 }
 
-pub async fn set_targets(tx: &mut Tx, id: Id, targets: &Denied) -> Result<()> {
-    tx.execute("UPDATE deny_rules SET targets = ? WHERE id = ?", &[&Json(targets), &id]).await.map(drop)
+pub async fn all(tx: &mut Tx) -> Result<Vec<Denial>> {
+    tx.all(SELECT, &[]).await
+}
+
+/// The rules that name this user, application or API.
+pub async fn naming(tx: &mut Tx, target: Id) -> Result<Vec<Denial>> {
+    tx.all(&format!("{SELECT} WHERE targets LIKE ?"), &[&format!("%{target}%")]).await
+}
+
+/// The rules that a new user, application or API may come to fit by its name.
+pub async fn awaiting_names(tx: &mut Tx) -> Result<Vec<Denial>> {
+    tx.all(&format!("{SELECT} WHERE awaits_names <> 0"), &[]).await
+}
+
+pub async fn set_targets(tx: &mut Tx, id: Id, targets: &Denied, awaits_names: bool) -> Result<()> {
+    let sql = "UPDATE deny_rules SET targets = ?, awaits_names = ? WHERE id = ?";
+    tx.execute(sql, &[&Json(targets), &awaits_names, &id]).await.map(drop)
 }

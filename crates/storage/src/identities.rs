@@ -24,3 +24,14 @@ pub async fn insert(tx: &mut Tx, issuer: Id, subject: &Digest, user: Id) -> Resu
     let sql = "INSERT INTO identities (issuer_id, subject_digest, user_id) VALUES (?, ?, ?)";
     tx.execute(sql, &[&issuer, subject, &user]).await.map(drop)
 }
+
+/// An issuer's users, each with the mapped groups that they had at their last sign-in.
+pub async fn with_groups(tx: &mut Tx, issuer: Id) -> Result<Vec<(Id, Vec<String>)>> {
+    let sql = "SELECT user_id, COALESCE(mapped_groups, '[]') FROM identities WHERE issuer_id = ?";
+    let found: Vec<(Id, Json<Vec<String>>)> = tx.all(sql, &[&issuer]).await?;
+    Ok(found.into_iter().map(|(user, groups)| (user, groups.0)).collect())
+}
+
+pub async fn set_groups(tx: &mut Tx, user: Id, groups: &[String]) -> Result<()> {
+    tx.execute("UPDATE identities SET mapped_groups = ? WHERE user_id = ?", &[&Json(groups), &user]).await.map(drop)
+}

@@ -5,7 +5,8 @@ use drawgate_model::snapshot::{IssuerEntry, IssuerSecrets};
 use drawgate_model::{Id, Timestamp};
 
 use crate::column::{Json, from_row};
-use crate::{Result, Tx};
+use crate::revoked::{self, Tombstone};
+use crate::{Change, Result, Tx};
 
 from_row!(IssuerEntry { id, manifest: json, sealed: json });
 
@@ -79,6 +80,8 @@ pub async fn put_client(tx: &mut Tx, client: &Client) -> Result<()> {
     Ok(())
 }
 
-pub async fn delete_client(tx: &mut Tx, id: Id) -> Result<()> {
-    tx.execute("DELETE FROM external_clients WHERE id = ?", &[&id]).await.map(drop)
+pub async fn delete_client(change: &mut Change, id: Id) -> Result<()> {
+    let tombstone = Tombstone::of(id, change.now);
+    revoked::remember(change, &tombstone).await?;
+    change.execute("DELETE FROM external_clients WHERE id = ?", &[&id]).await.map(drop)
 }

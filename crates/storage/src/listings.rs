@@ -62,9 +62,9 @@ impl Viewer {
 }
 
 impl Card {
-    /// The name and version are the draft's, because subscriptions and commands know an API by them.
+    /// `design` is the deployed revision, so that nothing of the draft shows before it is deployed.
     pub fn of(draft: &Draft, design: &Api) -> Self {
-        let (name, version, tags) = (draft.design.name.clone(), draft.design.version.clone(), draft.terms.tags.clone());
+        let (name, version, tags) = (design.name.clone(), design.version.clone(), draft.terms.tags.clone());
         Self {
             name,
             version,
@@ -92,17 +92,12 @@ fn summary(description: &str) -> String {
 fn words(draft: &Draft, design: &Api) -> String {
     let description: String = design.description.iter().flat_map(|text| text.chars()).take(SEARCHED).collect();
     let tags: Vec<_> = draft.terms.tags.iter().map(|tag| &**tag).collect();
-    format!("{} {} {} {} {description}", draft.design.name, draft.design.version, design.context, tags.join(" "))
-        .to_lowercase()
+    format!("{} {} {} {} {description}", design.name, design.version, design.context, tags.join(" ")).to_lowercase()
 }
 
 pub async fn refresh(tx: &mut Tx, draft: &Draft) -> Result<()> {
     let (api, terms) = (&draft.id, &draft.terms);
-    tx.execute(
-        "UPDATE apis SET search_words = ?, version_name = ? WHERE id = ?",
-        &[&words(draft, &draft.design), &&*draft.design.version, api],
-    )
-    .await?;
+    tx.execute("UPDATE apis SET search_words = ? WHERE id = ?", &[&words(draft, &draft.design), api]).await?;
     for table in ["listings", "api_tags", "api_audiences"] {
         tx.execute(&format!("DELETE FROM {table} WHERE api_id = ?"), &[api]).await?;
     }
@@ -118,8 +113,7 @@ pub async fn refresh(tx: &mut Tx, draft: &Draft) -> Result<()> {
     for deployment in revisions::deployments(tx, draft.id).await? {
         let Some(revision) = revisions::get(tx, draft.id, deployment.revision).await? else { continue };
         let design = &revision.design;
-        let (sort_key, is_restricted) =
-            (format!("{:.200} {api}", draft.design.name.key()), !terms.visible_to.is_empty());
+        let (sort_key, is_restricted) = (format!("{:.200} {api}", design.name.key()), !terms.visible_to.is_empty());
         let sql = "INSERT INTO listings (environment_id, sort_key, api_id, team_id, is_restricted, search_words, card) \
                    VALUES (?, ?, ?, ?, ?, ?, ?)";
         let (words, card) = (words(draft, design), Json(Card::of(draft, design)));
@@ -140,17 +134,12 @@ from_row!(Shelved { id, team, state, version, terms: json });
 
 /// Those versions of an API, itself among them, that the Store shows this viewer. Newest first.
 pub async fn versions(tx: &mut Tx, environment: Id, viewer: &Viewer, api: Id) -> Result<Vec<Shelved>> {
-    let sql = "SELECT a.id, a.team_id, a.lifecycle_state, a.version_name, COALESCE(a.terms, '{}') FROM apis own \
-               JOIN apis a ON a.name_key = own.name_key JOIN deployments d ON d.api_id = a.id \
-               WHERE own.id = ? AND d.environment_id = ? ORDER BY a.id DESC";
+    let sql = "SELECT a.id, a.team_id, a.lifecycle_state, d.version_name, COALESCE(a.terms, '{}') FROM deployments own \
+        JOIN deployments d ON d.name_key = own.name_key AND d.environment_id = own.environment_id \
+        JOIN apis a ON a.id = d.api_id WHERE own.api_id = ? AND own.environment_id = ? ORDER BY a.id DESC";
     let mut all: Vec<Shelved> = tx.all(sql, &[&api, &environment]).await?;
     all.retain(|it| it.state.is_served() && viewer.sees(it.team, &it.terms.visible_to));
     Ok(all)
-}
-
-/// Some of the APIs that an earlier release stored.
-pub async fn unindexed(tx: &mut Tx) -> Result<Vec<Id>> {
-    tx.all("SELECT id FROM apis WHERE search_words IS NULL LIMIT 500", &[]).await
 }
 
 pub struct Search<'s> {

@@ -100,8 +100,9 @@ impl Database {
         if find_head(&mut tx).await?.is_some() {
             return Ok(None);
         }
-        let insert = "INSERT INTO log_head (id, epoch, last_change, compacted_through, last_audit, key_check) VALUES (1, ?, 0, 0, 0, ?)";
-        tx.execute(insert, &[&Id::generate(), &key_check]).await?;
+        let insert = "INSERT INTO log_head (id, epoch, last_change, compacted_through, last_audit, key_check, data_version) \
+            VALUES (1, ?, 0, 0, 0, ?, ?)";
+        tx.execute(insert, &[&Id::generate(), &key_check, &crate::upgrade::DATA_VERSION]).await?;
         self.change_in(tx, actor).await.map(Some)
     }
 

@@ -21,6 +21,8 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { version: 4, readable_by: 4, sql: include_str!("../migrations/0004_console.sql") },
     Migration { version: 5, readable_by: 4, sql: include_str!("../migrations/0005_statistics.sql") },
     Migration { version: 6, readable_by: 4, sql: include_str!("../migrations/0006_cluster.sql") },
+    // An earlier one would let a locked user's applications call, and would not see which version is the default.
+    Migration { version: 7, readable_by: 7, sql: include_str!("../migrations/0007_teams_and_history.sql") },
 ];
 
 const RECORD: &str = "CREATE TABLE IF NOT EXISTS schema_migrations (version BIGINT NOT NULL PRIMARY KEY, \

@@ -72,11 +72,6 @@ pub async fn role_counts(tx: &mut Tx) -> Result<Vec<(Role, i64)>> {
     tx.all(&format!("SELECT role_name, COUNT(DISTINCT owner_id) FROM {EFFECTIVE_ROLES} GROUP BY role_name"), &[]).await
 }
 
-/// Some of those that an earlier release stored.
-pub async fn unindexed(tx: &mut Tx) -> Result<Vec<Owner>> {
-    tx.all(&format!("{SELECT} WHERE search_words IS NULL LIMIT 500"), &[]).await
-}
-
 pub async fn put(tx: &mut Tx, owner: &Owner) -> Result<()> {
     let [full_name, email] =
         [&owner.details.full_name, &owner.details.email].map(|it| it.as_deref().unwrap_or_default());

@@ -23,6 +23,21 @@ pub struct Record {
 
 from_row!(Record { id, kind, edits, source, created_by_source, created_at, updated_at });
 
+impl Record {
+    /// The record of a resource that is being created.
+    pub fn new(kind: Kind, now: Timestamp) -> Self {
+        Self {
+            id: Id::generate(),
+            kind,
+            edits: 0,
+            source: None,
+            created_by_source: false,
+            created_at: now,
+            updated_at: now,
+        }
+    }
+}
+
 const SELECT: &str =
     "SELECT id, kind, edit_count, source_name, created_by_source, created_at, updated_at FROM resources";
 

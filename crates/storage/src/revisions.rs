@@ -1,7 +1,7 @@
 //! Revisions, which never change, and the deployments that bind them to environments.
 
 use drawgate_model::manifest::Api;
-use drawgate_model::{Id, Timestamp};
+use drawgate_model::{Id, Timestamp, name_key};
 
 use crate::column::{Json, from_row};
 use crate::{Result, Tx};
@@ -26,9 +26,11 @@ pub struct Deployment {
     pub environment: Id,
     pub revision: i64,
     pub deployed_at: Timestamp,
+    /// Whether it also has the path without a version.
+    pub is_default: bool,
 }
 
-from_row!(Deployment { environment, revision, deployed_at });
+from_row!(Deployment { environment, revision, deployed_at, is_default });
 
 /// A base path that a deployment claims, under a host or, with an empty one, under all.
 #[derive(PartialEq)]
@@ -62,7 +64,7 @@ pub async fn page(tx: &mut Tx, api: Id, before: i64, limit: i64) -> Result<Vec<R
 }
 
 pub async fn deployments(tx: &mut Tx, api: Id) -> Result<Vec<Deployment>> {
-    let sql = "SELECT d.environment_id, r.revision_number, d.deployed_at FROM deployments d \
+    let sql = "SELECT d.environment_id, r.revision_number, d.deployed_at, d.is_default FROM deployments d \
         JOIN revisions r ON r.id = d.revision_id WHERE d.api_id = ? ORDER BY d.environment_id";
     tx.all(sql, &[&api]).await
 }
@@ -71,13 +73,31 @@ pub async fn count_deployed_in(tx: &mut Tx, environment: Id) -> Result<i64> {
     tx.count("SELECT COUNT(*) FROM deployments WHERE environment_id = ?", &[&environment]).await
 }
 
-pub async fn deploy(tx: &mut Tx, revision: &Revision, environment: Id, mounts: &[Mount], now: Timestamp) -> Result<()> {
-    undeploy(tx, revision.api, environment).await?;
-    let sql = "INSERT INTO deployments (api_id, environment_id, revision_id, deployed_at) VALUES (?, ?, ?, ?)";
-    tx.execute(sql, &[&revision.api, &environment, &revision.id, &now]).await?;
+/// Binds a revision to an environment. Whether the API is the default version there stays as it is.
+pub async fn deploy(tx: &mut Tx, revision: &Revision, environment: Id, now: Timestamp) -> Result<()> {
+    let design = &revision.design;
+    tx.update_or_insert(
+        "UPDATE deployments SET revision_id = ?, deployed_at = ?, name_key = ?, version_name = ? WHERE api_id = ? AND environment_id = ?",
+        "INSERT INTO deployments (revision_id, deployed_at, name_key, version_name, api_id, environment_id) VALUES (?, ?, ?, ?, ?, ?)",
+        &[&revision.id, &now, &design.name.key(), &&*design.version, &revision.api, &environment],
+    )
+    .await
+}
+
+/// The APIs that are deployed under this name and version, in any environment.
+pub async fn deployed_as(tx: &mut Tx, name: &str, version: &str) -> Result<Vec<Id>> {
+    let sql = "SELECT DISTINCT api_id FROM deployments WHERE name_key = ? AND LOWER(version_name) = ? ORDER BY api_id";
+    tx.all(sql, &[&name_key(name), &name_key(version)]).await
+}
+
+/// Replaces the base paths that a deployment claims. `is_default` says whether the one without a version is among them.
+pub async fn set_mounts(tx: &mut Tx, api: Id, environment: Id, is_default: bool, mounts: &[Mount]) -> Result<()> {
+    let sql = "UPDATE deployments SET is_default = ? WHERE api_id = ? AND environment_id = ?";
+    tx.execute(sql, &[&is_default, &api, &environment]).await?;
+    tx.execute("DELETE FROM mounts WHERE api_id = ? AND environment_id = ?", &[&api, &environment]).await?;
     for Mount { host, base, .. } in mounts {
         let sql = "INSERT INTO mounts (api_id, environment_id, host_key, base_key) VALUES (?, ?, ?, ?)";
-        tx.execute(sql, &[&revision.api, &environment, host, base]).await?;
+        tx.execute(sql, &[&api, &environment, host, base]).await?;
     }
     Ok(())
 }

@@ -1,15 +1,29 @@
 //! The key manager's keys. What is private of them is sealed under the master key.
 
-use drawgate_model::snapshot::{SigningKey, Topic};
+use drawgate_model::snapshot::{Algorithm, KeyEnvironment, Purpose, SigningKey, Topic};
 use drawgate_model::{Id, Timestamp};
+use drawgate_tokens::{SealingKey, generate_key};
 
-use crate::column::{FromRow, Row, from_row};
-use crate::{Change, Result, Tx};
+use crate::column::{FromRow, Row};
+use crate::{Change, Error, Result, Tx};
 
-from_row!(SigningKey { id, algorithm, public, private, purpose, signs_from });
+pub(crate) const SELECT: &str = "SELECT k.id, algorithm_name, public_key, sealed_private_key, purpose_name, signs_from, \
+    created_at, expires_at, environment_id, e.name_key FROM signing_keys k LEFT JOIN environments e ON e.id = k.environment_id";
 
-pub(crate) const SELECT: &str = "SELECT id, algorithm_name, public_key, sealed_private_key, purpose_name, signs_from, \
-                                 created_at, expires_at FROM signing_keys";
+impl FromRow for SigningKey {
+    fn from_row(row: &Row) -> Result<Self> {
+        let environment: Option<Id> = row.get(8)?;
+        Ok(Self {
+            id: row.get(0)?,
+            algorithm: row.get(1)?,
+            public: row.get(2)?,
+            private: row.get(3)?,
+            purpose: row.get(4)?,
+            signs_from: row.get(5)?,
+            environment: environment.zip(row.get(9)?).map(|(id, name)| KeyEnvironment { id, name }),
+        })
+    }
+}
 
 pub struct Stored {
     pub key: SigningKey,
@@ -25,15 +39,28 @@ impl FromRow for Stored {
 }
 
 pub async fn all(tx: &mut Tx) -> Result<Vec<Stored>> {
-    tx.all(&format!("{SELECT} ORDER BY id"), &[]).await
+    tx.all(&format!("{SELECT} ORDER BY k.id"), &[]).await
 }
 
 pub async fn insert(change: &mut Change, key: &SigningKey) -> Result<()> {
     let sql = "INSERT INTO signing_keys (id, algorithm_name, public_key, sealed_private_key, purpose_name, signs_from, \
-               created_at) VALUES (?, ?, ?, ?, ?, ?, ?)";
-    let (SigningKey { id, algorithm, public, private, purpose, signs_from }, now) = (key, change.now);
+               created_at, environment_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+    let (SigningKey { id, algorithm, public, private, purpose, signs_from, .. }, now) = (key, change.now);
+    let environment = key.environment_id();
     change.touch(Topic::SigningKey, *id);
-    change.execute(sql, &[id, algorithm, public, private, purpose, signs_from, &now]).await.map(drop)
+    change.execute(sql, &[id, algorithm, public, private, purpose, signs_from, &now, &environment]).await.map(drop)
+}
+
+/// Makes a key for assertions with this algorithm for each environment that has none.
+pub async fn provide_assertion_keys(change: &mut Change, algorithm: Algorithm, master: &SealingKey) -> Result<()> {
+    let sql = "SELECT id, name_key FROM environments e WHERE NOT EXISTS \
+        (SELECT 1 FROM signing_keys k WHERE k.environment_id = e.id AND k.purpose_name = ? AND k.algorithm_name = ?)";
+    for (id, name) in change.all(sql, &[&Purpose::Assertions, &algorithm]).await? {
+        let key =
+            generate_key(Purpose::Assertions, algorithm, master).map_err(|error| Error::Unusable(error.to_string()))?;
+        insert(change, &SigningKey { environment: Some(KeyEnvironment { id, name }), ..key }).await?;
+    }
+    Ok(())
 }
 
 pub async fn set_start(change: &mut Change, id: Id, signs_from: Timestamp) -> Result<()> {
@@ -62,5 +89,5 @@ pub async fn purge(change: &mut Change) -> Result<()> {
 pub async fn service_key(tx: &mut Tx, name: &str, new: &str) -> Result<String> {
     tx.insert_if_absent("service_keys (name, sealed) VALUES (?, ?)", &[&name, &new]).await?;
     let stored = tx.first("SELECT sealed FROM service_keys WHERE name = ?", &[&name]).await?;
-    stored.ok_or_else(|| crate::Error::Damaged(format!("the key `{name}` vanished")))
+    stored.ok_or_else(|| Error::Damaged(format!("the key `{name}` vanished")))
 }

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drawgate_model::manifest::{Api, Environment, KeyKind, State};
+use drawgate_model::manifest::{Api, Environment, KeyKind, Kind, State};
 use drawgate_model::protocol::{Held, NodeRole, Update};
 use drawgate_model::snapshot::{
-    Account, ApiEntry, ApplicationEntry, Credential, CredentialType, Entry, IssuerEntry, Key, Mapping, OwnerEntry,
-    Purpose, SigningKey, Topic,
+    Account, ApiEntry, ApplicationEntry, Credential, CredentialType, Denial, Entry, IssuerEntry, Key, Mapping,
+    OwnerEntry, Purpose, SigningKey, Topic, VaultEntry,
 };
 use drawgate_model::{Id, Secret, Timestamp};
 
 use crate::apis::Terms;
-use crate::column::{FromRow, Json};
+use crate::column::{FromRow, Json, from_row};
 use crate::owners::{self, EFFECTIVE_ROLES, Owner};
+use crate::query::Query;
 use crate::{
     Database, Result, Tx, applications, catalog, credentials, definitions, issuers, log, revocations, signing_keys,
     vault,
@@ -80,6 +81,17 @@ pub async fn around_application(tx: &mut Tx, id: Id) -> Result<Update> {
     Ok(Update { complete: true, put, ..Update::default() })
 }
 
+struct Deployed {
+    id: Id,
+    environment: Id,
+    design: Api,
+    digest: Option<String>,
+    revision: i64,
+    is_default: bool,
+}
+
+from_row!(Deployed { id, environment, design: json, digest, revision, is_default });
+
 struct Reader<'t> {
     tx: &'t mut Tx,
     only: Option<Id>,
@@ -103,9 +115,13 @@ impl Reader<'_> {
             Topic::Owner => self.owners().await?.map(Entry::Owner).collect(),
             Topic::Issuer => {
                 let mut issuers: Vec<IssuerEntry> = self.rows(issuers::SELECT, "id").await?;
-                issuers
-                    .iter_mut()
-                    .for_each(|issuer| (issuer.sealed.registration, issuer.sealed.sign_in) = (None, None));
+                let needed = self.needed().await?;
+                for issuer in &mut issuers {
+                    (issuer.sealed.registration, issuer.sealed.sign_in) = (None, None);
+                    if !self.signs && !needed.contains(&issuer.id) {
+                        (issuer.sealed.introspection, issuer.manifest.introspection) = (None, None);
+                    }
+                }
                 issuers.into_iter().map(Box::new).map(Entry::Issuer).collect()
             }
             Topic::Plan => {
@@ -119,14 +135,18 @@ impl Reader<'_> {
             Topic::Revocation => {
                 self.rows(revocations::SELECT, "id").await?.into_iter().map(Entry::Revocation).collect()
             }
-            Topic::Denial if !self.signs => {
-                self.rows(crate::denials::SELECT, "id").await?.into_iter().map(Box::new).map(Entry::Denial).collect()
+            Topic::Denial => {
+                let mut rules: Vec<Denial> = self.rows(crate::denials::SELECT, "id").await?;
+                rules.retain(|rule| !self.signs || rule.is_by_address());
+                rules.into_iter().map(Box::new).map(Entry::Denial).collect()
             }
-            Topic::Denial => Vec::new(),
             Topic::Vault if self.signs => Vec::new(),
-            Topic::Vault => self.rows(vault::SELECT, "id").await?.into_iter().map(Entry::Vault).collect(),
+            Topic::Vault => self.vault().await?.into_iter().map(Entry::Vault).collect(),
             Topic::SigningKey => {
-                let keys: Vec<SigningKey> = self.rows(signing_keys::SELECT, "id").await?;
+                let mut keys: Vec<SigningKey> = self.rows(signing_keys::SELECT, "k.id").await?;
+                keys.retain(|key| {
+                    self.signs || key.purpose == Purpose::Tokens || key.environment_id() == self.environment
+                });
                 let shown = |mut key: SigningKey| {
                     key.private.take_if(|_| self.signs != (key.purpose == Purpose::Tokens));
                     Entry::SigningKey(key)
@@ -134,6 +154,27 @@ impl Reader<'_> {
                 keys.into_iter().map(shown).collect()
             }
         })
+    }
+
+    /// The secrets, certificates and issuers that the APIs in the gateway's environment need.
+    async fn needed(&mut self) -> Result<BTreeSet<Id>> {
+        let query = Query::new("SELECT used_id FROM environment_uses")
+            .with("WHERE environment_id = ?", self.environment.unwrap_or_default())
+            .with_any("AND used_id = ?", self.only);
+        Ok(query.all(self.tx).await?.into_iter().collect())
+    }
+
+    /// A gateway gets the values and the private keys of its own environment only.
+    async fn vault(&mut self) -> Result<Vec<VaultEntry>> {
+        let needed = self.needed().await?;
+        let mut entries: Vec<VaultEntry> = self.rows(vault::SELECT, "id").await?;
+        for entry in &mut entries {
+            entry.details.serve &= self.environment.is_some_and(|own| entry.details.environments.contains(&own));
+            entry.sealed.take_if(|_| !entry.details.serve && !needed.contains(&entry.id));
+        }
+        // A certificate itself is public, and gateways report when it expires.
+        entries.retain(|entry| entry.sealed.is_some() || entry.kind == Kind::Certificate);
+        Ok(entries)
     }
 
     async fn owners(&mut self) -> Result<impl Iterator<Item = OwnerEntry> + use<>> {
@@ -167,15 +208,17 @@ impl Reader<'_> {
                 apis.entry(id).and_modify(|api| api.sequences.push(sequence));
             }
         }
-        let select = "SELECT d.api_id, d.environment_id, r.design, r.definition_digest, r.revision_number FROM deployments d JOIN revisions r ON r.id = d.revision_id";
-        for (id, environment, Json(mut design), digest, revision) in
-            self.rows::<(Id, Id, Json<Api>, Option<String>, i64)>(select, "d.api_id").await?
+        let select = "SELECT d.api_id, d.environment_id, r.design, r.definition_digest, r.revision_number, d.is_default \
+            FROM deployments d JOIN revisions r ON r.id = d.revision_id";
+        for Deployed { id, environment, mut design, digest, revision, is_default } in
+            self.rows(select, "d.api_id").await?
         {
             let Some(api) = apis.get_mut(&id) else { continue };
             api.scopes.extend(design.operations().iter().flat_map(|operation| operation.scopes.iter().cloned()));
             if self.environment == Some(environment) {
                 design.settle_in(&environment.to_string());
                 design.annotations.clear();
+                design.default_version = is_default;
                 if let Some(digest) = digest.filter(|_| design.validate || api.state == State::Prototyped) {
                     api.definition = definitions::content(self.tx, &digest).await?;
                 }
@@ -196,6 +239,7 @@ impl Reader<'_> {
                     owner,
                     generation,
                     name: manifest.name.clone(),
+                    is_suspended: false,
                     limits: manifest.limits.clone(),
                     manifest: self.signs.then(|| Box::new(manifest)),
                     mappings: Vec::new(),
@@ -239,6 +283,16 @@ impl Reader<'_> {
                 reach: it.reach,
             };
             entries.entry(it.application).and_modify(|entry| entry.credentials.push(credential));
+        }
+        let of_locked_users = "SELECT id FROM (SELECT a.id FROM applications a JOIN owners o ON o.id = a.owner_id \
+            WHERE o.is_locked <> 0) suspended";
+        for id in self.rows::<Id>(of_locked_users, "id").await? {
+            // With no client id and no credential it can neither get a token nor call.
+            entries.entry(id).and_modify(|entry| {
+                entry.is_suspended = true;
+                entry.clients.clear();
+                entry.credentials.clear();
+            });
         }
         entries.values_mut().for_each(|entry| entry.subscriptions.sort_unstable());
         Ok(entries.into_values())

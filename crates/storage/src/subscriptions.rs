@@ -111,13 +111,45 @@ pub async fn put(tx: &mut Tx, subscription: &Stored) -> Result<()> {
 
 /// No reason lifts the block.
 pub async fn set_block(tx: &mut Tx, application: Id, api: Id, reason: Option<&str>) -> Result<()> {
-    tx.execute("DELETE FROM subscription_blocks WHERE application_id = ? AND api_id = ?", &[&application, &api])
-        .await?;
+    for table in ["subscription_blocks", "blocked_owners"] {
+        tx.execute(&format!("DELETE FROM {table} WHERE application_id = ? AND api_id = ?"), &[&application, &api])
+            .await?;
+    }
     if let Some(reason) = reason {
         let sql = "INSERT INTO subscription_blocks (application_id, api_id, reason) VALUES (?, ?, ?)";
         tx.execute(sql, &[&application, &api, &reason]).await?;
+        note_blocked_owner(tx, application).await?;
     }
     Ok(())
+}
+
+/// Counts the application's present owner as blocked wherever the application is.
+pub async fn note_blocked_owner(tx: &mut Tx, application: Id) -> Result<()> {
+    let sql = "SELECT b.api_id, a.owner_id FROM subscription_blocks b JOIN applications a ON a.id = b.application_id WHERE a.id = ?";
+    for (api, owner) in tx.all::<(Id, Id)>(sql, &[&application]).await? {
+        let into = "blocked_owners (api_id, owner_id, application_id) VALUES (?, ?, ?)";
+        tx.insert_if_absent(into, &[&api, &owner, &application]).await?;
+    }
+    Ok(())
+}
+
+/// Whether one of `owners` has been blocked on this API, or on another version of it in the same team. A block of this
+/// very subscription does not count, because that holds by itself.
+pub async fn has_blocked_owner(tx: &mut Tx, api: Id, application: Id, owners: Vec<Id>) -> Result<bool> {
+    let select = "SELECT b.api_id FROM apis own JOIN apis a ON a.name_key = own.name_key AND a.team_id = own.team_id \
+        JOIN blocked_owners b ON b.api_id = a.id";
+    let query = Query::new(select)
+        .with("WHERE own.id = ?", api)
+        .with("AND (b.api_id <> own.id OR b.application_id <> ?)", application)
+        .among("AND b.owner_id", owners);
+    Ok(!query.all::<Id>(tx).await?.is_empty())
+}
+
+/// Forgets an owner's blocks whose applications are gone, since nobody can lift those any more.
+pub async fn forgive(tx: &mut Tx, api: Id, owner: Id) -> Result<()> {
+    let sql = "DELETE FROM blocked_owners WHERE api_id = ? AND owner_id = ? \
+        AND application_id NOT IN (SELECT id FROM applications)";
+    tx.execute(sql, &[&api, &owner]).await.map(drop)
 }
 
 pub async fn delete(tx: &mut Tx, id: Id) -> Result<()> {

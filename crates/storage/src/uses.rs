@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use drawgate_model::Id;
+use drawgate_model::snapshot::Topic;
 
-use crate::{Result, Tx};
+use crate::{Change, Result, Tx};
 
 pub async fn users(tx: &mut Tx, used: Id) -> Result<Vec<Id>> {
     tx.all("SELECT user_id FROM resource_uses WHERE used_id = ?", &[&used]).await
@@ -14,6 +15,27 @@ pub async fn set(tx: &mut Tx, user: Id, used: &BTreeSet<Id>) -> Result<()> {
     tx.execute("DELETE FROM resource_uses WHERE user_id = ?", &[&user]).await?;
     for used in used {
         tx.execute("INSERT INTO resource_uses (used_id, user_id) VALUES (?, ?)", &[used, &user]).await?;
+    }
+    Ok(())
+}
+
+pub async fn is_used_by(tx: &mut Tx, used: Id, user: Id) -> Result<bool> {
+    Ok(tx.count("SELECT COUNT(*) FROM resource_uses WHERE used_id = ? AND user_id = ?", &[&used, &user]).await? > 0)
+}
+
+/// Records the secrets, certificates and issuers that an API needs, each with the environment that it needs it in.
+/// Gateways are sent what they have come to need, and lose what they no longer do.
+pub async fn set_by_environment(change: &mut Change, api: Id, needed: &BTreeSet<(Id, Id)>) -> Result<()> {
+    let select = "SELECT environment_id, used_id FROM environment_uses WHERE api_id = ?";
+    let before = BTreeSet::from_iter(change.all::<(Id, Id)>(select, &[&api]).await?);
+    for entry @ (environment, used) in before.symmetric_difference(needed) {
+        let sql = match needed.contains(entry) {
+            true => "INSERT INTO environment_uses (environment_id, used_id, api_id) VALUES (?, ?, ?)",
+            false => "DELETE FROM environment_uses WHERE environment_id = ? AND used_id = ? AND api_id = ?",
+        };
+        change.execute(sql, &[environment, used, &api]).await?;
+        let is_issuer = change.count("SELECT COUNT(*) FROM issuers WHERE id = ?", &[used]).await? > 0;
+        change.touch(if is_issuer { Topic::Issuer } else { Topic::Vault }, *used);
     }
     Ok(())
 }

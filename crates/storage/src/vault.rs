@@ -29,6 +29,23 @@ pub async fn put(tx: &mut Tx, entry: &VaultEntry) -> Result<()> {
     .await
 }
 
+pub async fn all(tx: &mut Tx) -> Result<Vec<VaultEntry>> {
+    tx.all(SELECT, &[]).await
+}
+
+/// The API or the sequence into which a secret's value was typed.
+pub async fn holder(tx: &mut Tx, id: Id) -> Result<Option<Id>> {
+    Ok(tx.first("SELECT holder_id FROM vault WHERE id = ?", &[&id]).await?.flatten())
+}
+
+pub async fn set_holder(tx: &mut Tx, id: Id, holder: Option<Id>) -> Result<()> {
+    tx.execute("UPDATE vault SET holder_id = ? WHERE id = ?", &[&holder, &id]).await.map(drop)
+}
+
+pub async fn held_by(tx: &mut Tx, holder: Id) -> Result<Vec<VaultEntry>> {
+    tx.all(&format!("{SELECT} WHERE holder_id = ? ORDER BY id"), &[&holder]).await
+}
+
 pub async fn count_of_team(tx: &mut Tx, team: Id) -> Result<i64> {
     tx.count("SELECT COUNT(*) FROM vault WHERE team_id = ?", &[&team]).await
 }

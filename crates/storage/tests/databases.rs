@@ -24,6 +24,7 @@ fn released_migrations_are_unchanged() {
         (4, "acd176cb35ffc7d8bc84a5ff78d7cf40caaf29500c27a8dfc88b313c0116d9c3"),
         (5, "fd8667933860fe5300b191c49bc7f743784f1b674c52113299e1700f5524983e"),
         (6, "de2c9fa3b95044ec8b217a33f8cdf8dced93e6b872257b0294b6cf269be2b904"),
+        (7, "12eab0f442bec316dc7d5dd4e0560c1653d80f69a0b2a6e697b518035d3476a5"),
     ];
     assert_eq!(checksums, released.map(|(version, checksum)| (version, checksum.to_owned())));
 }

@@ -51,7 +51,7 @@ pub fn generate_key(purpose: Purpose, algorithm: Algorithm, master: &SealingKey)
     let der = der.map_err(|_| CryptoError("make a signing key"))?;
     let id = Id::generate();
     let public = BASE64.encode(Pair::from_pkcs8(algorithm, &der)?.public());
-    let key = SigningKey { id, algorithm, public, private: None, purpose, signs_from: Timestamp(0) };
+    let key = SigningKey { id, algorithm, public, private: None, purpose, signs_from: Timestamp(0), environment: None };
     Ok(SigningKey { private: Some(master.seal(&key.place(), &der)?), ..key })
 }
 

@@ -9,7 +9,7 @@ secrets:
   databaseUrl: {name: drawgate, key: database-url}      # control and keys
   masterKey: {name: drawgate, key: master-key}          # control and keys
   adminPassword: {name: drawgate, key: admin-password}  # control and keys; with no name, one pod logs a random one
-  clusterSecret: {name: drawgate, key: cluster-secret}  # all
+  clusterSecret: {name: drawgate, key: cluster-secret}  # control and keys
   countersUrl: {name: "", key: counters-url}            # gateways; with no name, there is no Redis
 
 # A pod that is told to stop serves on for pauseSeconds, while Services and load balancers drop it.
@@ -62,6 +62,8 @@ keys:
   url: ""  # Their public URL, if it is not control's.
 
 # One for each environment. The first one's `url` is what the Store shows, and is required.
+# Its secret, from `drawgate gateway-secret ENVIRONMENT`, is the key gateway-secret-ENVIRONMENT of the Secret that
+# clusterSecret names, or else where `secret: {name, key}` says.
 # With `storage: {size: 1Gi}`, and optionally a `className`, it is a StatefulSet whose pods keep their snapshots.
 gateways:
   - environment: default

@@ -56,11 +56,16 @@ impl Hub {
         (StatusCode::SWITCHING_PROTOCOLS, fields, [(wire::PROOF_HEADER, proof)]).into_response()
     }
 
-    async fn carry(self: Arc<Self>, upgrade: OnUpgrade, secret: &ClusterSecret, shown: &Derived) -> Result<(), Error> {
+    async fn carry(
+        self: Arc<Self>,
+        upgrade: OnUpgrade,
+        secret: &ClusterSecret,
+        shown: &Arc<Derived>,
+    ) -> Result<(), Error> {
         let socket = WebSocketStream::from_raw_socket(TokioIo::new(upgrade.await?), Role::Server, Some(wire::config()));
         let ((mut sink, mut stream), mut closing) = (socket.await.split(), self.closing.subscribe());
         let (Link::<Up, Down> { send, mut receive }, control) = link();
-        tokio::spawn(self.serve(control, Some(shown.vault.clone())));
+        tokio::spawn(self.serve(control, Some(shown.clone())));
         let write = async {
             let mut ping_at = Instant::now();
             loop {
@@ -91,7 +96,7 @@ impl Hub {
             Ok(())
         };
         let withdrawn = async {
-            while secret.all().iter().any(|it| it.is(shown)) {
+            while secret.accepts(shown) {
                 sleep(wire::PING_EVERY).await;
             }
         };

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawgate_model::protocol::{Down, Errand, Finding, NodeRole, Undone};
+use drawgate_model::snapshot::vault_place;
 use drawgate_model::{Id, Name};
+use drawgate_tokens::SealingKey;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -40,12 +42,14 @@ impl Default for Way {
 pub(super) struct Line {
     /// Weak, so that a node that is remembered keeps no link open.
     send: mpsc::WeakSender<Down>,
+    /// The key under which secrets reach the node.
+    key: Arc<SealingKey>,
     waiting: Mutex<(u64, HashMap<u64, oneshot::Sender<Found>>)>,
 }
 
 impl Line {
-    pub(super) fn new(send: mpsc::Sender<Down>) -> Arc<Self> {
-        Arc::new(Self { send: send.downgrade(), waiting: Mutex::default() })
+    pub(super) fn new(send: mpsc::Sender<Down>, key: Arc<SealingKey>) -> Arc<Self> {
+        Arc::new(Self { send: send.downgrade(), key, waiting: Mutex::default() })
     }
 
     pub(super) fn answered(&self, number: u64, found: Found) {
@@ -82,9 +86,18 @@ pub(super) struct Saves {
 }
 
 impl Hub {
-    pub(super) async fn ask(&self, node: &Node, errand: Errand) -> Found {
+    pub(super) async fn ask(&self, node: &Node, mut errand: Errand) -> Found {
         match &node.way {
-            Way::Linked(line) => line.ask(errand).await,
+            Way::Linked(line) => {
+                if let Errand::Try(trial) = &mut errand {
+                    for entry in &mut trial.vault {
+                        let wrapped =
+                            self.wrap_secret(&vault_place(entry.kind, &entry.name), &mut entry.sealed, &line.key);
+                        wrapped.map_err(|error| Undone::Failed(error.to_string()))?;
+                    }
+                }
+                line.ask(errand).await
+            }
             Way::Through(process) => self.ask_through(*process, node.id, errand).await,
         }
     }

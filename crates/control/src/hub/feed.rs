@@ -74,7 +74,17 @@ impl Hub {
             Entry::SigningKey(key) if key.purpose == Purpose::Assertions => (key.place(), &mut key.private),
             _ => return Ok(()),
         };
-        let wrapped = secret.take().map(|sealed| key.seal(&place, &self.master_key.open(&place, &sealed)?));
+        self.wrap_secret(&place, secret, key)
+    }
+
+    /// Moves a secret from under the master key to under a node's key.
+    pub(super) fn wrap_secret(
+        &self,
+        place: &str,
+        secret: &mut Option<String>,
+        key: &SealingKey,
+    ) -> Result<(), CryptoError> {
+        let wrapped = secret.take().map(|sealed| key.seal(place, &self.master_key.open(place, &sealed)?));
         *secret = wrapped.transpose().inspect_err(|error| tracing::error!(place, %error, "a secret cannot be used"))?;
         Ok(())
     }

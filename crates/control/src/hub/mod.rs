@@ -12,10 +12,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawgate_model::Id;
+use drawgate_model::manifest::Environment;
 use drawgate_model::protocol::{self, Answer, Down, Hello, NodeRole, Question, Statistics, Up, UsageReport};
-use drawgate_node::{Link, link};
+use drawgate_node::{Derived, Link, link};
 use drawgate_stats::{Batch, Exposition, Sum};
-use drawgate_storage::{Database, credentials};
+use drawgate_storage::{Database, catalog, credentials, usage};
 use drawgate_tokens::SealingKey;
 use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, JoinSet};
@@ -105,14 +106,17 @@ impl Hub {
         });
     }
 
-    /// `remote` is the key of a gateway in another process.
-    async fn serve(self: Arc<Self>, Link { send, mut receive }: Link<Down, Up>, remote: Option<Arc<SealingKey>>) {
+    /// `remote` is the secret that a gateway in another process has shown.
+    async fn serve(self: Arc<Self>, Link { send, mut receive }: Link<Down, Up>, remote: Option<Arc<Derived>>) {
         let greeting = tokio::time::timeout(Duration::from_secs(10), receive.recv()).await.ok().flatten();
-        let hello = match check_greeting(greeting, remote.is_some()) {
+        let hello = match check_greeting(greeting, remote.as_deref()) {
             Ok(hello) => hello,
             Err(why) => return drop(send.send(Down::Refused(why)).await),
         };
-        let (line, now) = (Line::new(send.clone()), self.database.clock.now());
+        let key = remote.as_ref().map_or(&self.gateway_key, |secret| &secret.vault);
+        let bound_to = remote.as_ref().and_then(|secret| secret.environment.clone());
+        let line = Line::new(send.clone(), key.clone());
+        let now = self.database.clock.now();
         let node = Node::new(&hello, remote.is_some(), Way::Linked(line.clone()));
         self.nodes.send_modify(|nodes| {
             nodes.retain(|_, known| !known.is_forgotten(now));
@@ -123,15 +127,13 @@ impl Hub {
         let feed = async {
             // The other processes wait for it from before its snapshot is read, so no change falls in between.
             match if remote.is_some() { self.announce_promptly().await } else { Ok(()) } {
-                Ok(()) => {
-                    self.feed(&hello, remote.as_ref().unwrap_or(&self.gateway_key), remote.is_some(), &send).await
-                }
+                Ok(()) => self.feed(&hello, key, remote.is_some(), &send).await,
                 Err(why) => send.send(Down::Refused(format!("it cannot write to its database: {why}"))).await.ok(),
             }
         };
         tokio::select! {
             _ = feed => {}
-            () = self.listen(&hello, receive, &send, &line) => {}
+            () = self.listen(&hello, bound_to.map(Arc::from), receive, &send, &line) => {}
         }
         line.close();
         drop(send);
@@ -149,6 +151,7 @@ impl Hub {
     async fn listen(
         self: &Arc<Self>,
         hello: &Hello,
+        bound_to: Option<Arc<str>>,
         mut receive: mpsc::Receiver<Up>,
         send: &mpsc::Sender<Down>,
         line: &Line,
@@ -175,18 +178,20 @@ impl Hub {
                         self.note(hello, |node| node.presence = Presence::Left(self.database.clock.now()));
                         std::mem::take(&mut reports)
                     });
+                    let bound_to = bound_to.clone();
                     answers.spawn(async move {
                         for report in awaited.into_iter().flatten() {
                             report.await.ok();
                         }
-                        send.send(Down::Answer(number, hub.answer(question).await)).await.ok();
+                        send.send(Down::Answer(number, hub.answer(question, bound_to.as_deref()).await)).await.ok();
                     });
                 }
             }
         }
     }
 
-    async fn answer(&self, question: Question) -> Result<Answer, String> {
+    /// `bound_to` is the one environment that the asker may speak for, if its secret is of one.
+    async fn answer(&self, question: Question, bound_to: Option<&str>) -> Result<Answer, String> {
         match question {
             Question::Leases(requests)
                 if requests.iter().all(|it| (it.wanted, it.spent, it.handed_back.1) == (0, 0, 0)) =>
@@ -198,17 +203,25 @@ impl Hub {
                 Ok(Answer::Unconfirmed(self.progress(change, wait).await.behind))
             }
             Question::Leave => Ok(Answer::Done),
-            Question::StoreUsage(report) => match drawgate_storage::usage::store(&self.database, &report).await {
-                // Sending it again would not help, and would hold up all that follow it.
-                Err(error @ drawgate_storage::Error::Damaged(_)) => {
-                    tracing::error!(%error, calls = report.calls, "statistics cannot be stored, and are lost");
-                    let (lost, batch) = (vec![(self.database.clock.now(), report.calls)], Batch::default().packed());
-                    drawgate_storage::usage::store(&self.database, &UsageReport { lost, batch, ..report }).await
-                }
-                stored => stored,
+            Question::StoreUsage(report) => {
+                self.store_usage(report, bound_to).await.map(|()| Answer::Done).map_err(|error| error.to_string())
             }
-            .map(|()| Answer::Done)
-            .map_err(|error| error.to_string()),
+        }
+    }
+
+    async fn store_usage(&self, mut report: UsageReport, bound_to: Option<&str>) -> drawgate_storage::Result<()> {
+        if let Some(name) = bound_to {
+            report.environment =
+                catalog::find::<Environment>(&mut self.database.read().await?, name).await?.unwrap_or_default();
+        }
+        match usage::store(&self.database, &report).await {
+            // Sending it again would not help, and would hold up all that follow it.
+            Err(error @ drawgate_storage::Error::Damaged(_)) => {
+                tracing::error!(%error, calls = report.calls, "statistics cannot be stored, and are lost");
+                let (lost, batch) = (vec![(self.database.clock.now(), report.calls)], Batch::default().packed());
+                usage::store(&self.database, &UsageReport { lost, batch, ..report }).await
+            }
+            stored => stored,
         }
     }
 
@@ -227,11 +240,18 @@ impl Hub {
     }
 }
 
-fn check_greeting(greeting: Option<Up>, is_remote: bool) -> Result<Hello, String> {
+fn check_greeting(greeting: Option<Up>, remote: Option<&Derived>) -> Result<Hello, String> {
     let is_name = |name: &str| (1..=255).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_graphic());
     match greeting {
-        Some(Up::Hello(hello)) if hello.version == protocol::VERSION => match hello.role {
-            _ if !is_remote => Ok(hello),
+        Some(Up::Hello(hello)) if hello.version == protocol::VERSION => match &hello.role {
+            _ if remote.is_none() => Ok(hello),
+            NodeRole::Gateway { environment }
+                if remote
+                    .and_then(|secret| secret.environment.as_ref())
+                    .is_some_and(|own| *own != environment.key()) =>
+            {
+                Err(format!("this gateway secret is not for the environment `{environment}`"))
+            }
             NodeRole::Gateway { .. } if is_name(&hello.name) => Ok(hello),
             // A key manager's snapshot has the hashes of passwords.
             _ => Err("only a gateway with a plain name may join from another process".into()),

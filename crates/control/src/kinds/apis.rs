@@ -6,11 +6,13 @@ use drawgate_model::manifest::{Api, Environment, Event, Kind, Manifest, Operatio
 use drawgate_model::{Id, Name, Role};
 use drawgate_storage::apis::{self, Draft};
 use drawgate_storage::definitions::{self, Definition};
-use drawgate_storage::{Page, Tx, attachments, catalog, owners, revisions, subscriptions};
+use drawgate_storage::{Page, Tx, attachments, catalog, owners, revisions, subscriptions, uses};
+use drawgate_tokens::SealingKey;
 
-use super::{Loaded, deployments, lifecycle};
+use super::typed_values::{self, Destination};
+use super::{Loaded, deployments, lifecycle, sharing};
 use crate::edit::{Edit, Manner};
-use crate::error::Code;
+
 use crate::resource::{Deployed, Facts, Resource};
 use crate::{Error, Result, notify};
 
@@ -32,6 +34,7 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
                 environment: environment.name.clone(),
                 revision: deployment.revision,
                 latest,
+                default: deployment.is_default,
                 deployed_at: deployment.deployed_at,
             },
         ));
@@ -46,6 +49,7 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
         tags: draft.terms.tags,
         visible_to: draft.terms.visible_to,
         approval: draft.terms.approval,
+        default_version: draft.terms.default_version,
         plans: apis::plans(tx, id).await?.into_iter().map(|(_, name)| name).collect(),
         ..with_names(draft.design, &environments)
     };
@@ -72,10 +76,17 @@ pub(super) async fn write(
     mut api: Api,
     definition: Option<Definition>,
     keeps_definition: bool,
+    master_key: Option<&SealingKey>,
 ) -> Result<()> {
     let (caller, now) = (edit.caller, edit.change.now);
     let before = apis::get(&mut edit.change, id).await?;
-    let team = team_for(edit, api.team.take(), before.as_ref().map(|before| before.team)).await?;
+    let team = sharing::team_for(edit, api.team.take(), before.as_ref().map(|before| before.team)).await?;
+    if before.as_ref().is_some_and(|before| before.team != team) {
+        typed_values::move_to(edit, id, team).await?;
+    }
+    let stored = before.as_ref().map(|before| before.design.clone());
+    typed_values::save(edit, Destination { holder: id, team, master_key }, stored, &mut api).await?;
+    super::products::check_members(edit, &api, team, before.as_ref()).await?;
     let plans = plan_ids(&mut edit.change, &std::mem::take(&mut api.plans)).await?;
     let (to_deploy, held_back) = key_environments_by_id(&mut edit.change, &mut api).await?;
     edit.unseen_writes |= before.as_ref().is_some_and(|before| before.held_back != held_back);
@@ -133,22 +144,6 @@ pub(super) async fn write(
     deployments::deploy_draft(edit, &draft, &to_deploy).await
 }
 
-pub(super) async fn team_for(edit: &mut Edit<'_>, named: Option<Name>, before: Option<Id>) -> Result<Id> {
-    let caller = edit.caller;
-    let Some(name) = named else {
-        return Ok(match (before, &caller.teams[..]) {
-            (Some(before), _) => before,
-            (None, [(only, _)]) => *only,
-            (None, _) => caller.default_team,
-        });
-    };
-    match owners::find(&mut edit.change, &name).await?.filter(|owner| owner.kind == Kind::Team) {
-        Some(team) if caller.manages_apis_of(team.id) => Ok(team.id),
-        None if caller.is_admin() => Err(Error::unknown("team", "team", &name, [])),
-        _ => Err(Code::Forbidden.because(format!("{} is in no team `{name}`", caller.name)).in_field("team")),
-    }
-}
-
 async fn plan_ids(tx: &mut Tx, names: &[Name]) -> Result<Vec<Id>> {
     let mut ids = Vec::new();
     for (index, name) in names.iter().enumerate() {
@@ -196,7 +191,7 @@ fn in_order_of(old: &[Operation], new: &[Operation]) -> Option<Vec<Operation>> {
 /// Its subscriptions go with it.
 pub(super) async fn release(edit: &mut Edit<'_>, api: &Resource) -> Result<()> {
     edit.caller.require(Role::CREATOR, "delete an API")?;
-    let products = drawgate_storage::uses::users(&mut edit.change, api.id()).await?.len();
+    let products = uses::users(&mut edit.change, api.id()).await?.len();
     super::unless_used(api, &[(products as i64, "products that offer its operations")])?;
     let draft = draft(&mut edit.change, api.id()).await?;
     if draft.state.is_served() {
@@ -208,6 +203,7 @@ pub(super) async fn release(edit: &mut Edit<'_>, api: &Resource) -> Result<()> {
         serde_json::json!({"api": notify::about(draft.id, &draft.design)}),
     )
     .await?;
+    uses::set_by_environment(&mut edit.change, api.id(), &Default::default()).await?;
     for subscription in subscriptions::of_api(&mut edit.change, api.id(), Page::all()).await? {
         let before = super::load(&mut edit.change, subscription.application).await?;
         subscriptions::delete(&mut edit.change, subscription.id).await?;

@@ -103,6 +103,9 @@ pub(super) async fn write(
     let carried = std::mem::take(&mut application.credentials);
     let stored = Application { owner: None, grants: Some(application.allowed_grants()), ..application };
     applications::put(&mut edit.change, id, owner, &stored).await?;
+    if before.is_some_and(|before| before.holder != owner) {
+        subscriptions::note_blocked_owner(&mut edit.change, id).await?;
+    }
     super::issuers::write_clients(edit, id, external_clients).await?;
     if before.is_none() {
         for kind in [KeyKind::Production, KeyKind::Sandbox] {

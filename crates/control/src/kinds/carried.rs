@@ -3,8 +3,8 @@
 use drawgate_model::manifest::{CarriedCredential, KeyKind};
 use drawgate_model::snapshot::{CredentialType, Reach};
 use drawgate_model::{Id, Role};
-use drawgate_storage::applications;
 use drawgate_storage::credentials::{self, Stored};
+use drawgate_storage::{applications, revoked};
 use serde_json::Value;
 
 use crate::diff::FieldChange;
@@ -12,7 +12,7 @@ use crate::edit::Edit;
 use crate::error::{Code, Error, Result};
 use crate::services::credentials::{Material, field, make_room};
 
-/// Adds those that the application lacks. It removes none.
+/// Adds those that the application lacks. It removes none, and adds none that was revoked.
 pub(super) async fn write(edit: &mut Edit<'_>, id: Id, carried: Vec<CarriedCredential>) -> Result<()> {
     let mut changes = Vec::new();
     for (index, credential) in carried.into_iter().enumerate() {
@@ -53,6 +53,10 @@ async fn add(edit: &mut Edit<'_>, id: Id, carried: CarriedCredential, changes: &
     };
     let own = credentials::of_application(&mut edit.change, id, of_type).await?;
     if own.iter().any(|it| it.digest == material.digest && it.reach.kind == kind) {
+        return Ok(());
+    }
+    // A manifest that still lists a credential must not undo its revocation.
+    if revoked::was_revoked(&mut edit.change, id, &material.digest).await? {
         return Ok(());
     }
     if credentials::is_known(&mut edit.change, of_type, &material.digest).await? {

@@ -1,9 +1,12 @@
 //! Environments, plans and shared scopes.
 
 use drawgate_model::Id;
-use drawgate_model::manifest::Manifest;
+use drawgate_model::manifest::{Environment, Manifest};
+use drawgate_model::snapshot::{Purpose, Topic};
 use drawgate_storage::catalog::{self, Item};
-use drawgate_storage::{Tx, apis, revisions, subscriptions};
+use drawgate_storage::signing_keys::{self, Stored};
+use drawgate_storage::{Change, Tx, apis, revisions, subscriptions};
+use drawgate_tokens::SealingKey;
 
 use super::{Loaded, unless_used};
 use crate::Result;
@@ -13,8 +16,38 @@ pub(super) async fn load<T: Item>(tx: &mut Tx, id: Id, manifest: fn(T) -> Manife
     Ok(catalog::get(tx, id).await?.map(|item| (manifest(item), id, Facts::default())))
 }
 
-pub(super) async fn release_environment(tx: &mut Tx, environment: &Resource) -> Result<()> {
-    unless_used(environment, &[(revisions::count_deployed_in(tx, environment.id()).await?, "APIs deployed in it")])
+/// A new environment gets keys for assertions, of the algorithms that the others have.
+pub(super) async fn write_environment(
+    change: &mut Change,
+    id: Id,
+    environment: &Environment,
+    master_key: Option<&SealingKey>,
+) -> Result<()> {
+    let is_renamed =
+        catalog::get::<Environment>(change, id).await?.is_some_and(|before| before.name != environment.name);
+    catalog::put(change, id, &environment.name, environment).await?;
+    for Stored { key, expires_at, .. } in signing_keys::all(change).await? {
+        if is_renamed && key.environment_id() == Some(id) {
+            change.touch(Topic::SigningKey, key.id);
+        }
+        if let (Purpose::Assertions, None, Some(master_key)) = (key.purpose, expires_at, master_key) {
+            signing_keys::provide_assertion_keys(change, key.algorithm, master_key).await?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) async fn release_environment(change: &mut Change, environment: &Resource) -> Result<()> {
+    unless_used(
+        environment,
+        &[(revisions::count_deployed_in(change, environment.id()).await?, "APIs deployed in it")],
+    )?;
+    for Stored { key, .. } in signing_keys::all(change).await? {
+        if key.environment_id() == Some(environment.id()) {
+            signing_keys::delete(change, key.id).await?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) async fn release_plan(tx: &mut Tx, plan: &Resource) -> Result<()> {

@@ -1,37 +1,69 @@
-//! Deny rules. They hold on to what they name by id, and show it by its present name.
+//! Deny rules. A rule holds on to what it names by id, so a rename escapes none. Once that is deleted the rule goes by
+//! the name, so making it again escapes none either.
 
 use drawgate_model::Id;
-use drawgate_model::manifest::{DenyRule, Manifest};
-use drawgate_model::snapshot::{Denial, Denied};
-use drawgate_storage::{Tx, apis, applications, catalog, denials, issuers, owners};
+use drawgate_model::manifest::{DenyRule, Kind, Manifest};
+use drawgate_model::snapshot::{Denial, Denied, Topic};
+use drawgate_storage::{Change, Tx, apis, applications, catalog, denials, issuers, owners};
 
 use super::Loaded;
 use crate::resource::Facts;
 use crate::{Error, Result};
 
+/// Whether a rule can name resources of this kind.
+pub(crate) fn can_name(kind: Kind) -> bool {
+    matches!(kind, Kind::User | Kind::ServiceAccount | Kind::Team | Kind::Application | Kind::Api)
+}
+
 pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
-    let Some(Denial { mut manifest, targets, .. }) = denials::get(tx, id).await? else { return Ok(None) };
+    let Some(rule) = denials::get(tx, id).await? else { return Ok(None) };
+    Ok(Some((Manifest::DenyRule(with_present_names(tx, &rule).await?), id, Facts::default())))
+}
+
+async fn with_present_names(tx: &mut Tx, Denial { manifest, targets, .. }: &Denial) -> Result<DenyRule> {
+    let mut rule = manifest.clone();
     if let Some(user) = owners::get(tx, targets.user.unwrap_or_default()).await? {
-        manifest.user = Some(user.name.to_string());
+        rule.user = Some(user.name.to_string());
     }
     if let Some(label) = super::applications::find_label(tx, targets.application.unwrap_or_default()).await? {
-        manifest.application = Some(label);
+        rule.application = Some(label);
     }
     if let Some(draft) = apis::get(tx, targets.api.unwrap_or_default()).await? {
-        (manifest.api, manifest.version) = (Some(draft.design.name), Some(draft.design.version));
+        rule.api = Some(draft.design.name);
+        rule.version = rule.version.and(Some(draft.design.version));
     }
-    Ok(Some((Manifest::DenyRule(manifest), id, Facts::default())))
+    Ok(rule)
 }
 
 /// What a rule named may have been renamed or deleted since. The same text then goes on meaning the same thing.
 pub(super) async fn write(tx: &mut Tx, id: Id, mut rule: DenyRule) -> Result<()> {
-    let (stored, mut targets) = (denials::get(tx, id).await?, Denied::default());
-    let earlier = |is_same: &dyn Fn(&DenyRule) -> bool| {
-        stored.as_ref().filter(|it| is_same(&it.manifest)).map(|it| it.targets).unwrap_or_default()
-    };
+    let mut earlier = Denied::default();
+    if let Some(Denial { manifest: stored, targets, .. }) = denials::get(tx, id).await? {
+        earlier.user = targets.user.filter(|_| stored.user == rule.user);
+        earlier.application = targets.application.filter(|_| stored.application == rule.application);
+        if (&stored.api, &stored.version) == (&rule.api, &rule.version) {
+            (earlier.api, earlier.versions) = (targets.api, targets.versions);
+        }
+    }
+    let targets = resolve(tx, &mut rule, earlier).await?;
+    store(tx, id, &rule, &targets).await
+}
+
+async fn store(tx: &mut Tx, id: Id, rule: &DenyRule, targets: &Denied) -> Result<()> {
+    let mut awaits_names = !targets.versions.is_empty();
+    for target in [targets.user, targets.application, targets.api].into_iter().flatten() {
+        awaits_names |= drawgate_storage::resources::get(tx, target).await?.is_none();
+    }
+    catalog::put(tx, id, &rule.name, rule).await?;
+    Ok(denials::set_targets(tx, id, targets, awaits_names).await?)
+}
+
+/// Finds what a rule names. Where nothing has that name now, it stays with `earlier`.
+async fn resolve(tx: &mut Tx, rule: &mut DenyRule, earlier: Denied) -> Result<Denied> {
+    let mut targets = Denied::default();
     if let Some(name) = rule.user.clone() {
         let found = owners::find(tx, &name).await?.map(|owner| owner.id);
-        match (name.split_once('|'), found.or(earlier(&|it| it.user == rule.user).user)) {
+        match (name.split_once('|'), found.or(earlier.user)) {
             (_, Some(user)) => targets.user = Some(user),
             (Some((issuer, subject)), None) if let Some(it) = issuers::find(tx, issuer).await? => {
                 rule.user = Some(format!("{}|{subject}", it.manifest.name))
@@ -47,31 +79,54 @@ pub(super) async fn write(tx: &mut Tx, id: Id, mut rule: DenyRule) -> Result<()>
                 applications::find(tx, owner, name).await?.into_iter().collect()
             }
         };
-        let advice = "several applications have this name; write OWNER/NAME";
-        targets.application = Some(only(
-            &found,
-            earlier(&|it| it.application == rule.application).application,
-            ("application", name),
-            advice,
-        )?);
+        targets.application = match (&found[..], earlier.application) {
+            ([only], _) => Some(*only),
+            (_, Some(earlier)) => Some(earlier),
+            ([], None) => return Err(Error::unknown("application", "application", name, [])),
+            (_, None) => {
+                return Err(Error::invalid("application", "several applications have this name; write OWNER/NAME"));
+            }
+        };
     }
     if let Some(name) = &rule.api {
         let found = match &rule.version {
-            None => apis::versions(tx, name).await?,
-            Some(version) => apis::find(tx, name, version).await?.into_iter().collect(),
+            Some(version) => apis::find(tx, name, version).await?,
+            None => {
+                let versions = apis::versions(tx, name).await?;
+                // A version that has been renamed stays covered.
+                let renamed = earlier.versions.into_iter().filter(|id| !versions.contains(id));
+                targets.versions = versions.iter().copied().chain(renamed).collect();
+                versions.first().copied()
+            }
         };
-        let earlier = earlier(&|it| (&it.api, &it.version) == (&rule.api, &rule.version)).api;
-        targets.api = Some(only(&found, earlier, ("api", name), "it has several versions; give `version`")?);
+        targets.api = Some(found.or(earlier.api).ok_or_else(|| Error::unknown("api", "api", name, []))?);
     }
-    catalog::put(tx, id, &rule.name, &rule).await?;
-    Ok(denials::set_targets(tx, id, &targets).await?)
+    Ok(targets)
 }
 
-fn only(found: &[Id], earlier: Option<Id>, (field, name): (&str, &str), if_several: &str) -> Result<Id> {
-    match (found, earlier) {
-        ([only], _) => Ok(*only),
-        (_, Some(earlier)) => Ok(earlier),
-        ([], None) => Err(Error::unknown(field, field, name, [])),
-        (_, None) => Err(Error::invalid(field, if_several)),
+/// Writes the last name of something that is about to be deleted into the rules that name it.
+pub(crate) async fn keep_names(tx: &mut Tx, deleted: Id) -> Result<()> {
+    for rule in denials::naming(tx, deleted).await? {
+        let manifest = with_present_names(tx, &rule).await?;
+        catalog::put(tx, rule.id, &manifest.name, &manifest).await?;
+        denials::set_targets(tx, rule.id, &rule.targets, true).await?;
     }
+    Ok(())
+}
+
+/// Binds the rules that wait for a name to whatever has that name now.
+pub(crate) async fn follow_names(change: &mut Change) -> Result<()> {
+    for rule in denials::awaiting_names(change).await? {
+        let mut manifest = with_present_names(change, &rule).await?;
+        let targets = match resolve(change, &mut manifest, rule.targets.clone()).await {
+            // The issuer of an outside user that it names is gone, so the rule fits nobody.
+            Err(Error { code: crate::error::Code::InvalidRequest, .. }) => continue,
+            targets => targets?,
+        };
+        if targets != rule.targets {
+            store(change, rule.id, &manifest, &targets).await?;
+            change.touch(Topic::Denial, rule.id);
+        }
+    }
+    Ok(())
 }

@@ -5,7 +5,8 @@ use drawgate_model::snapshot::Topic;
 use drawgate_model::{Id, Role};
 use drawgate_router::{base_key, by_host};
 use drawgate_storage::apis::{self, Draft};
-use drawgate_storage::revisions::{self, Mount, Revision};
+use drawgate_storage::history::{self, Release};
+use drawgate_storage::revisions::{self, Deployment, Mount, Revision};
 use drawgate_storage::{Tx, catalog, definitions, listings};
 use drawgate_validation::Validator;
 
@@ -22,7 +23,7 @@ pub(crate) async fn environment(tx: &mut Tx, name: &str) -> Result<Id> {
 }
 
 pub(crate) async fn deployed_in(tx: &mut Tx, api: Id, environment: Id) -> Result<Option<Revision>> {
-    match revisions::deployments(tx, api).await?.iter().find(|it| it.environment == environment) {
+    match deployment_in(tx, api, environment).await? {
         Some(deployment) => Ok(revisions::get(tx, api, deployment.revision).await?),
         None => Ok(None),
     }
@@ -39,7 +40,7 @@ pub(crate) async fn deploy_draft(edit: &mut Edit<'_>, draft: &Draft, environment
             continue;
         }
         let revision = freeze(edit, draft.id, design.clone(), draft.definition.clone()).await?;
-        deploy(edit, draft, &revision, *environment).await?;
+        deploy(edit, draft, &revision, *environment, Release::Deploy).await?;
     }
     Ok(())
 }
@@ -77,12 +78,15 @@ async fn announce(edit: &mut Edit<'_>, draft: &Draft, revision: &Revision, envir
     notify::emit(&mut edit.change, Event::ApiDeployed, data).await
 }
 
-pub(crate) async fn deploy(edit: &mut Edit<'_>, draft: &Draft, revision: &Revision, environment: Id) -> Result<()> {
+pub(crate) async fn deploy(
+    edit: &mut Edit<'_>,
+    draft: &Draft,
+    revision: &Revision,
+    environment: Id,
+    release: Release,
+) -> Result<()> {
     begin_change(edit, draft)?;
-    let mut design = revision.design.clone();
-    design.settle_in(&environment.to_string());
-    let mount = |(host, base): (String, String)| Mount { api: draft.id, environment, host, base: base_key(&base) };
-    let mounts: Vec<_> = design.mounts().into_iter().map(mount).collect();
+    let design = revision.design.clone();
     if let Some(digest) = revision.definition.as_ref().filter(|_| design.validate) {
         let description = definitions::content(&mut edit.change, digest).await?.unwrap_or_default();
         let compile = move || {
@@ -93,18 +97,52 @@ pub(crate) async fn deploy(edit: &mut Edit<'_>, draft: &Draft, revision: &Revisi
         crate::off_thread(compile).await?;
     }
     announce(edit, draft, revision, environment).await?;
-    let (held, now) = (revisions::mounts_of(&mut edit.change, draft.id).await?, edit.change.now);
-    revisions::deploy(&mut edit.change, revision, environment, &mounts, now).await?;
+    let before = deployment_in(&mut edit.change, draft.id, environment).await?;
+    if before.as_ref().is_none_or(|before| before.revision != revision.number) {
+        note(edit, draft.id, environment, Some(revision.number), release).await?;
+    }
+    let now = edit.change.now;
+    revisions::deploy(&mut edit.change, revision, environment, now).await?;
+    if draft.terms.default_version {
+        edit.defaults.insert((draft.id, environment));
+    }
+    mount(edit, revision, environment, before.is_some_and(|before| before.is_default)).await
+}
+
+pub(super) async fn deployment_in(tx: &mut Tx, api: Id, environment: Id) -> Result<Option<Deployment>> {
+    Ok(revisions::deployments(tx, api).await?.into_iter().find(|it| it.environment == environment))
+}
+
+/// Claims the base paths of a deployed revision, and with `is_default` also those without a version.
+pub(super) async fn mount(edit: &mut Edit<'_>, revision: &Revision, environment: Id, is_default: bool) -> Result<()> {
+    let api = revision.api;
+    let mut design = Api { default_version: is_default, ..revision.design.clone() };
+    design.settle_in(&environment.to_string());
+    let mount = |(host, base): (String, String)| Mount { api, environment, host, base: base_key(&base) };
+    let mounts: Vec<_> = design.mounts().into_iter().map(mount).collect();
+    let held = revisions::mounts_of(&mut edit.change, api).await?;
+    revisions::set_mounts(&mut edit.change, api, environment, is_default, &mounts).await?;
+    edit.new_mounts.retain(|other| (other.api, other.environment) != (api, environment) || mounts.contains(other));
     edit.new_mounts.extend(mounts.into_iter().filter(|mount| !held.contains(mount)));
     Ok(())
 }
 
+/// Adds to the environment's history.
+async fn note(edit: &mut Edit<'_>, api: Id, environment: Id, revision: Option<i64>, release: Release) -> Result<()> {
+    let entry =
+        history::Entry { environment, revision, release, actor: edit.caller.name.to_string(), at: edit.change.now };
+    Ok(history::append(&mut edit.change, api, &entry).await?)
+}
+
 pub(crate) async fn undeploy(edit: &mut Edit<'_>, draft: &Draft, environment: Id) -> Result<()> {
     begin_change(edit, draft)?;
+    if deployment_in(&mut edit.change, draft.id, environment).await?.is_some() {
+        note(edit, draft.id, environment, None, Release::Undeploy).await?;
+    }
     Ok(revisions::undeploy(&mut edit.change, draft.id, environment).await?)
 }
 
-fn begin_change(edit: &mut Edit<'_>, draft: &Draft) -> Result<()> {
+pub(super) fn begin_change(edit: &mut Edit<'_>, draft: &Draft) -> Result<()> {
     if draft.state.is_served() {
         edit.caller.require(Role::PUBLISHER, "change what gateways serve")?;
     }
@@ -150,7 +188,7 @@ async fn check_mount(edit: &mut Edit<'_>, mount: &Mount) -> Result<()> {
     let mut others = revisions::mounts_at(tx, mount.environment, &mount.base).await?;
     // The longest base wins, so a base below another team's takes some of its calls, and one above fences it in.
     if !edit.caller.is_admin() {
-        for (end, _) in mount.base.match_indices('/').skip(1) {
+        for (end, _) in mount.base.match_indices('/') {
             others.extend(revisions::mounts_at(tx, mount.environment, &mount.base[..end]).await?);
         }
         others.extend(revisions::mounts_below(tx, mount.environment, &mount.base).await?);
@@ -169,7 +207,11 @@ async fn check_mount(edit: &mut Edit<'_>, mount: &Mount) -> Result<()> {
                 .min()
                 .filter(|path| !path.is_empty())
                 .map_or("/", String::as_str);
-            return Err(Code::Conflict.because(format!("the path `{path}` is taken by {holder}")).in_field("context"));
+            let advice =
+                if other.base == mount.base { "" } else { "; only an administrator may put an API above or below it" };
+            return Err(Code::Conflict
+                .because(format!("the path `{path}` is taken by {holder}{advice}"))
+                .in_field("context"));
         }
     }
     Ok(())

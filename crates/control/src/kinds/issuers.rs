@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use drawgate_model::manifest::{
-    Api, DEFAULT, ExternalClient, Issuer, KeyKind, Kind, MAX_EXTERNAL_CLIENTS, Manifest, OWN_ISSUER,
+    Api, ExternalClient, Issuer, KeyKind, Kind, MAX_EXTERNAL_CLIENTS, Manifest, OWN_ISSUER,
 };
 use drawgate_model::snapshot::{IssuerEntry, IssuerSecrets};
 use drawgate_model::{Id, Role};
@@ -29,7 +29,7 @@ pub(super) async fn load(tx: &mut Tx, id: Id) -> Result<Loaded> {
 }
 
 pub(super) async fn write(
-    tx: &mut Tx,
+    edit: &mut Edit<'_>,
     id: Id,
     before: Option<&Resource>,
     issuer: Issuer,
@@ -38,9 +38,13 @@ pub(super) async fn write(
     if before.is_some_and(|before| before.manifest.name() != &*issuer.name) {
         return Err(Error::invalid("name", "revisions and subjects bear an issuer's name, so it cannot be renamed"));
     }
+    if let Some(Manifest::Issuer(stored)) = before.map(|before| &before.manifest) {
+        super::sign_in::withdraw(edit, id, stored, Some(&issuer)).await?;
+    }
+    let tx = &mut *edit.change;
     for team in issuer.sign_in.iter().flat_map(|sign_in| sign_in.teams.values().flatten()) {
-        if owners::find(tx, team).await?.is_none_or(|it| it.kind != Kind::Team || *it.name == *DEFAULT) {
-            return Err(Error::unknown("sign_in.teams", "team with members named", team, []));
+        if owners::find(tx, team).await?.is_none_or(|it| it.kind != Kind::Team) {
+            return Err(Error::unknown("sign_in.teams", "team", team, []));
         }
     }
     catalog::put(tx, id, &issuer.name, &issuer).await?;
@@ -48,7 +52,11 @@ pub(super) async fn write(
     Ok(issuers::set_secrets(tx, id, &sealed.unwrap_or_default()).await?)
 }
 
-pub(super) async fn release(tx: &mut Tx, issuer: &Resource) -> Result<()> {
+pub(super) async fn release(edit: &mut Edit<'_>, issuer: &Resource) -> Result<()> {
+    if let Manifest::Issuer(stored) = &issuer.manifest {
+        super::sign_in::withdraw(edit, issuer.id(), stored, None).await?;
+    }
+    let tx = &mut *edit.change;
     let (apis, clients) = (uses::users(tx, issuer.id()).await?.len(), issuers::count_clients(tx, issuer.id()).await?);
     unless_used(issuer, &[(apis as i64, "APIs that accept it"), (clients, "clients that are mapped to applications")])
 }

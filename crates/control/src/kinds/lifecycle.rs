@@ -25,6 +25,7 @@ pub(super) fn take_terms(api: &mut Api, before: Option<&Draft>, state: State) ->
         tags: take(&mut api.tags),
         visible_to: take(&mut api.visible_to),
         approval: take(&mut api.approval),
+        default_version: take(&mut api.default_version),
         sunset,
     })
 }
@@ -79,6 +80,12 @@ pub(super) async fn settle(edit: &mut Edit<'_>, before: Option<&Draft>, draft: &
     let new = &draft.terms;
     if draft.state.is_served() && (&old.visible_to, old.approval) != (&new.visible_to, new.approval) {
         edit.caller.require(Role::PUBLISHER, "change who may subscribe to an API that is being served")?;
+    }
+    if old.default_version != new.default_version && draft.state.is_served() {
+        edit.caller.require(Role::PUBLISHER, "choose the default version")?;
+    }
+    if old.default_version != new.default_version || (new.default_version && old_state != draft.state) {
+        super::default_version::reconsider(edit, draft.id).await?;
     }
     // Or a creator could subscribe in between, before it is served.
     if old.approval && !new.approval {

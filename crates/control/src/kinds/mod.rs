@@ -4,14 +4,19 @@ pub(crate) mod apis;
 pub(crate) mod applications;
 mod carried;
 mod catalog;
-mod denials;
+pub(crate) mod default_version;
+pub(crate) mod denials;
 pub(crate) mod deployments;
 pub(crate) mod issuers;
 pub(crate) mod lifecycle;
 pub(crate) mod owners;
 pub(crate) mod products;
+pub(crate) mod references;
 pub(crate) mod sequences;
+mod sharing;
+pub(crate) mod sign_in;
 pub(crate) mod subscriptions;
+pub(crate) mod typed_values;
 pub(crate) mod vault;
 pub(crate) mod webhooks;
 
@@ -88,7 +93,8 @@ pub(crate) async fn named(tx: &mut Tx, kind: Kind, name: &str) -> Result<Vec<Id>
 }
 
 pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>, prepared: Prepared) -> Result<()> {
-    let Prepared { manifest, definition, keeps_definition, hidden, .. } = prepared;
+    let Prepared { manifest, definition, keeps_definition, hidden, master_key, .. } = prepared;
+    let master_key = master_key.as_deref();
     if let Some(before) =
         before.filter(|before| is_built_in(&before.manifest) && before.manifest.name() != manifest.name())
     {
@@ -96,39 +102,23 @@ pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>
     }
     let tx = &mut *edit.change;
     match manifest {
-        Manifest::Environment(it) => Ok(storage::catalog::put(tx, id, &it.name, &it).await?),
+        Manifest::Environment(it) => catalog::write_environment(&mut edit.change, id, &it, master_key).await,
         Manifest::Plan(it) => Ok(storage::catalog::put(tx, id, &it.name, &it).await?),
         Manifest::Scope(it) => Ok(storage::catalog::put(tx, id, &it.name, &it).await?),
-        Manifest::Issuer(issuer) => issuers::write(tx, id, before, issuer, hidden).await,
+        Manifest::Issuer(issuer) => issuers::write(edit, id, before, issuer, hidden).await,
         Manifest::Webhook(webhook) => webhooks::write(tx, id, webhook, hidden).await,
         Manifest::DenyRule(rule) => denials::write(tx, id, rule).await,
-        Manifest::Sequence(sequence) => sequences::write(edit, id, sequence).await,
+        Manifest::Sequence(sequence) => sequences::write(edit, id, sequence, master_key).await,
         Manifest::User(user) => owners::write_user(edit, id, user, hidden).await,
         Manifest::ServiceAccount(account) => owners::write_service_account(edit, id, account).await,
         Manifest::Team(team) => owners::write_team(edit, id, team).await,
         Manifest::Secret(_) | Manifest::Certificate(_) => vault::write(edit, id, manifest, hidden).await,
         Manifest::Api(api) => {
-            apis::write(edit, id, api, definition, keeps_definition).await?;
-            record_uses(edit, id).await
+            apis::write(edit, id, api, definition, keeps_definition, master_key).await?;
+            references::record(edit, id).await
         }
         Manifest::Application(application) => applications::write(edit, id, before, application).await,
     }
-}
-
-/// Checks and records what an API's draft and deployed revisions refer to by name.
-pub(crate) async fn record_uses(edit: &mut Edit<'_>, api: Id) -> Result<()> {
-    let tx = &mut *edit.change;
-    let draft = apis::draft(tx, api).await?;
-    let (design, members) = products::composed(tx, &draft).await?;
-    let mut designs = vec![design];
-    for deployment in storage::revisions::deployments(tx, api).await? {
-        designs.extend(storage::revisions::get(tx, api, deployment.revision).await?.map(|revision| revision.design));
-    }
-    let (teams, mut used) = ([draft.team, edit.caller.default_team], issuers::accepted_by(tx, &designs).await?);
-    used.extend(sequences::used_by(tx, &designs, teams).await?);
-    used.extend(members);
-    storage::uses::set(tx, api, &used).await?;
-    vault::record_uses(tx, api, teams, designs).await
 }
 
 /// Refuses to let a resource go while others need it, and otherwise unties it from them.
@@ -143,7 +133,7 @@ pub(crate) async fn release(edit: &mut Edit<'_>, resource: &Resource) -> Result<
         Kind::Plan => catalog::release_plan(&mut edit.change, resource).await,
         Kind::User | Kind::ServiceAccount | Kind::Team => owners::release(edit, resource).await,
         Kind::Secret | Kind::Certificate => vault::release(edit, resource).await,
-        Kind::Issuer => issuers::release(&mut edit.change, resource).await,
+        Kind::Issuer => issuers::release(edit, resource).await,
         Kind::Api => apis::release(edit, resource).await,
         Kind::Sequence => sequences::release(&mut edit.change, resource).await,
         Kind::Scope | Kind::Application | Kind::DenyRule | Kind::Webhook => Ok(()),

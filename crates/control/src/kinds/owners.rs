@@ -6,7 +6,7 @@ use drawgate_model::manifest::{DEFAULT, Kind, Manifest, ServiceAccount, Team, Us
 use drawgate_model::snapshot::Topic;
 use drawgate_model::{Id, Name, Role};
 use drawgate_storage::owners::{self, Details, Owner};
-use drawgate_storage::{Tx, management_tokens, revocations};
+use drawgate_storage::{Tx, applications, management_tokens, revocations};
 
 use super::{Loaded, unless_used};
 use crate::edit::Edit;
@@ -76,6 +76,12 @@ pub(super) async fn write_user(edit: &mut Edit<'_>, id: Id, user: User, password
         management_tokens::delete_all_of(&mut edit.change, id).await?;
         revocations::revoke_user(&mut edit.change, id).await?;
     }
+    if stored.is_some_and(|stored| stored.is_locked != owner.is_locked) {
+        // Their own applications are suspended for as long as the lock lasts.
+        for application in applications::of_owner(&mut edit.change, id).await? {
+            edit.change.touch(Topic::Application, application);
+        }
+    }
     write(edit, &owner, &roles).await
 }
 
@@ -84,11 +90,11 @@ pub(super) async fn write_service_account(edit: &mut Edit<'_>, id: Id, account: 
 }
 
 pub(super) async fn write_team(edit: &mut Edit<'_>, id: Id, team: Team) -> Result<()> {
-    if *team.name == *DEFAULT && !(team.members.is_empty() && team.roles.is_empty()) {
-        return Err(Error::invalid(
-            "members",
-            "the team `default` stands for everyone, so it takes no members and no roles",
-        ));
+    if *team.name == *DEFAULT && !team.roles.is_empty() {
+        return Err(Error::invalid("roles", "everyone who is in no other team is in `default`, so it gives no roles"));
+    }
+    if let Some(stored) = owners::get(&mut edit.change, id).await?.filter(|stored| stored.name != team.name) {
+        super::sign_in::follow_team(edit, &stored.name, Some(&team.name)).await?;
     }
     let mut members = BTreeSet::new();
     for (index, name) in team.members.iter().enumerate() {
@@ -155,5 +161,8 @@ pub(super) async fn release(edit: &mut Edit<'_>, owner: &Resource) -> Result<()>
     {
         before_roles_change(edit, member).await?;
     }
-    Ok(())
+    match &owner.manifest {
+        Manifest::Team(team) => super::sign_in::follow_team(edit, &team.name, None).await,
+        _ => Ok(()),
+    }
 }

@@ -5,6 +5,7 @@ use drawgate_model::manifest::{Api, DEFAULT};
 use drawgate_storage::apis::{self, Draft};
 use drawgate_storage::{Tx, owners, uses};
 
+use crate::edit::Edit;
 use crate::error::{Code, Error, Result};
 
 /// The draft as a revision would have it, and the ids of its members.
@@ -12,11 +13,11 @@ pub(crate) async fn composed(tx: &mut Tx, draft: &Draft) -> Result<(Api, Vec<Id>
     if !draft.design.is_product() {
         return Ok((draft.design.clone(), Vec::new()));
     }
-    let everyone = owners::find(tx, DEFAULT).await?.map(|team| team.id);
+
     let (mut members, mut ids) = (Vec::new(), Vec::new());
     for member in draft.design.members() {
         let id = apis::find(tx, &member.api, &member.version).await?.unwrap_or_default();
-        if let Some(found) = apis::get(tx, id).await?.filter(|it| it.team == draft.team || Some(it.team) == everyone) {
+        if let Some(found) = apis::get(tx, id).await? {
             members.push(found.design);
             ids.push(id);
         }
@@ -24,11 +25,40 @@ pub(crate) async fn composed(tx: &mut Tx, draft: &Draft) -> Result<(Api, Vec<Id>
     Ok((draft.design.clone().composed(&members)?, ids))
 }
 
+/// A product opens its members' operations under its own terms. So taking one from another team needs someone who
+/// works for that team too. What has been taken stays.
+pub(super) async fn check_members(edit: &mut Edit<'_>, product: &Api, team: Id, before: Option<&Draft>) -> Result<()> {
+    let taken = before.filter(|before| before.team == team).map_or(&[][..], |before| before.design.operations());
+    for (index, operation) in product.operations().iter().enumerate() {
+        let Some(member) = &operation.from else { continue };
+        if taken
+            .iter()
+            .any(|own| own.from == operation.from && (&own.method, &own.path) == (&operation.method, &operation.path))
+        {
+            continue;
+        }
+        let id = apis::find(&mut edit.change, &member.api, &member.version).await?.unwrap_or_default();
+        let is_allowed =
+            |(own, _): (Id, _)| own == team || (own == edit.caller.default_team && edit.caller.manages_apis_of(own));
+        if !apis::team_and_state(&mut edit.change, id).await?.is_some_and(is_allowed) {
+            let why = format!("there is no API `{member}` that this team may use");
+            return Err(Error::invalid(format!("operations[{index}].from"), why));
+        }
+    }
+    Ok(())
+}
+
 /// A change to a member must leave its products whole.
 pub(super) async fn check_users(tx: &mut Tx, member: Id) -> Result<()> {
     for product in uses::users(tx, member).await? {
         let Some(draft) = apis::get(tx, product).await? else { continue };
         let Api { name, version, .. } = &draft.design;
+        let team = apis::team_and_state(tx, member).await?.map(|(team, _)| team);
+        if team != Some(draft.team) && team != owners::find(tx, DEFAULT).await?.map(|team| team.id) {
+            return Err(
+                Code::Conflict.because(format!("this breaks the product {name} {version}, which is in another team"))
+            );
+        }
         composed(tx, &draft).await.map_err(|error: Error| match error.code {
             Code::InvalidRequest => {
                 Code::Conflict.because(format!("this breaks the product {name} {version}: {error}"))

@@ -4,7 +4,7 @@ use drawgate_model::manifest::{Event, Held, Plan, State, Subscription};
 use drawgate_model::{Id, Name, Role};
 use drawgate_storage::apis::Draft;
 use drawgate_storage::subscriptions::{self, Standing, Stored};
-use drawgate_storage::{Tx, apis, catalog};
+use drawgate_storage::{Tx, apis, applications, catalog, revisions};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -87,7 +87,7 @@ pub(crate) async fn subscribe(
 ) -> Result<Stored> {
     let (tx, label) = (&mut *edit.change, format!("{} {}", wanted.api, wanted.version));
     let unknown = || Error::invalid("api", format!("there is no published API `{label}`"));
-    let api = apis::find(tx, &wanted.api, &wanted.version).await?.ok_or_else(unknown)?;
+    let api = find_api(tx, wanted).await?.ok_or_else(unknown)?;
     let existing = subscriptions::find(tx, application, api).await?;
     let named = match &wanted.plan {
         Some(name) => Some(catalog::find::<Plan>(tx, name).await?.unwrap_or_default()),
@@ -121,6 +121,12 @@ pub(crate) async fn subscribe(
         Some(plan) => plan,
         None => offered_plan(tx, &draft, wanted, named).await?,
     };
+    // A consumer who has been blocked must not get round that with another application.
+    let owner = applications::get(tx, application).await?.map(|it| it.owner);
+    let owners = owner.into_iter().chain(edit.caller.owners()).collect();
+    let is_new = existing.as_ref().is_none_or(|it| it.standing != Standing::Active);
+    let needs_approval =
+        draft.terms.approval || (is_new && subscriptions::has_blocked_owner(tx, api, application, owners).await?);
     let held = wanted.held.filter(|_| existing.is_none() && manages);
     let before =
         existing.unwrap_or_else(|| Stored { standing: Standing::Pending, ..new(edit, application, api, plan) });
@@ -129,7 +135,7 @@ pub(crate) async fn subscribe(
         Some(Held::Blocked) => subscriptions::set_block(&mut edit.change, application, api, Some("")).await?,
         Some(Held::Pending) | None => {}
     }
-    if held != Some(Held::Pending) && (!draft.terms.approval || (manages && edit.caller.has(Role::PUBLISHER))) {
+    if held != Some(Held::Pending) && (!needs_approval || (manages && edit.caller.has(Role::PUBLISHER))) {
         return save(edit, Stored { plan, standing: Standing::Active, wanted_plan: None, reason: None, ..before })
             .await;
     }
@@ -141,6 +147,20 @@ pub(crate) async fn subscribe(
     let approval = Approval::of_subscription(&mut edit.change, &stored).await?;
     notify::emit(&mut edit.change, Event::ApprovalRequested, serde_json::to_value(approval)?).await?;
     Ok(stored)
+}
+
+/// Consumers know an API by the name and the version that are deployed, which its draft may have changed.
+async fn find_api(tx: &mut Tx, wanted: &Subscription) -> Result<Option<Id>> {
+    let drafted = apis::find(tx, &wanted.api, &wanted.version).await?;
+    if apis::team_and_state(tx, drafted.unwrap_or_default()).await?.is_some_and(|(_, state)| state.is_served()) {
+        return Ok(drafted);
+    }
+    for deployed in revisions::deployed_as(tx, &wanted.api, &wanted.version).await? {
+        if apis::team_and_state(tx, deployed).await?.is_some_and(|(_, state)| state.is_served()) {
+            return Ok(Some(deployed));
+        }
+    }
+    Ok(drafted)
 }
 
 /// Gives it as it is read back, with any block from an earlier subscription.

@@ -3,12 +3,12 @@
 use super::table::routes;
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse};
 use drawgate_model::Id;
 
-use super::cookies::SESSION;
-use super::extract::{Address, Body, Ids, Paged};
+use super::cookies::{self, SESSION};
+use super::extract::{Address, Body, Ids, IfMatch, Paged};
 use super::{Routes, Services};
 use crate::resource::{Resource, Shown};
 use crate::services::accounts::{Lock, Me, NewPassword, NewToken, ShownToken, SignIn};
@@ -34,13 +34,14 @@ pub(super) fn routes() -> Routes {
 async fn sign_in(
     State(control): Services,
     Address(from): Address,
+    headers: HeaderMap,
     Body(sign_in): Body<SignIn>,
 ) -> Result<impl IntoResponse> {
     let (as_cookie, mut shown) = (sign_in.cookie, control.sign_in(sign_in, from).await?);
     let cookie = shown
         .token
         .take_if(|_| as_cookie)
-        .map(|token| SESSION.set(&control, token.expose(), control.config.session_lifetime));
+        .map(|token| cookies::set_session(&control, &token, cookies::console_key(&headers)));
     Ok((StatusCode::CREATED, AppendHeaders(cookie), Json(shown)))
 }
 
@@ -73,16 +74,17 @@ async fn change_password(
     control.change_password(&caller, password, from).await.map(|()| StatusCode::NO_CONTENT)
 }
 
-/// Lock a user, which signs them out everywhere, or unlock them
-#[utoipa::path(put, path = "/users/{id}/lock", tag = "Users", params(("id" = Id, Path)), request_body = Lock,
+/// Lock a user, which signs them out everywhere and stops their own applications, or unlock them
+#[utoipa::path(put, path = "/users/{id}/lock", tag = "Users", params(("id" = Id, Path), ("If-Match" = Option<String>, Header)), request_body = Lock,
     responses((status = OK, description = "Saved.", body = Shown<drawgate_model::manifest::User>)))]
 async fn lock_user(
     State(control): Services,
     caller: Caller,
     Ids(id): Ids<Id>,
+    IfMatch(tags): IfMatch,
     Body(lock): Body<Lock>,
 ) -> Result<Resource> {
-    control.lock_user(&caller, id, lock).await
+    control.lock_user(&caller, id, tags.as_deref(), lock).await
 }
 
 /// List a service account's live tokens

@@ -8,7 +8,7 @@ use drawgate_model::Id;
 use drawgate_model::manifest::Subscription;
 use drawgate_model::snapshot::CredentialType;
 
-use super::extract::{Body, Ids, Paged, Query};
+use super::extract::{Body, Ids, IfMatch, Paged, Query};
 use super::{Routes, Services};
 use crate::services::credentials::{NewCredential, Revoke, ShownCredential};
 use crate::services::subscriptions::ShownSubscription;
@@ -46,26 +46,28 @@ async fn list_subscriptions(
 }
 
 /// Subscribe to an API, or move a subscription to another plan
-#[utoipa::path(post, path = "/applications/{id}/subscriptions", tag = "Applications", params(("id" = Id, Path)), request_body = Subscription,
+#[utoipa::path(post, path = "/applications/{id}/subscriptions", tag = "Applications", params(("id" = Id, Path), ("If-Match" = Option<String>, Header)), request_body = Subscription,
     responses((status = CREATED, description = "Subscribed.", body = ShownSubscription)))]
 async fn subscribe(
     State(control): Services,
     caller: Caller,
     Ids(id): Ids<Id>,
+    IfMatch(tags): IfMatch,
     Body(wanted): Body<Subscription>,
 ) -> Result<(StatusCode, Json<ShownSubscription>)> {
-    Ok((StatusCode::CREATED, Json(control.subscribe(&caller, id, wanted).await?)))
+    Ok((StatusCode::CREATED, Json(control.subscribe(&caller, id, tags.as_deref(), wanted).await?)))
 }
 
 /// End a subscription
 #[utoipa::path(delete, path = "/applications/{id}/subscriptions/{subscription}", tag = "Applications",
-    params(("id" = Id, Path), ("subscription" = Id, Path)), responses((status = NO_CONTENT, description = "Ended.")))]
+    params(("id" = Id, Path), ("subscription" = Id, Path), ("If-Match" = Option<String>, Header)), responses((status = NO_CONTENT, description = "Ended.")))]
 async fn unsubscribe(
     State(control): Services,
     caller: Caller,
     Ids((id, subscription)): Ids<(Id, Id)>,
+    IfMatch(tags): IfMatch,
 ) -> Result<StatusCode> {
-    control.unsubscribe(&caller, id, subscription).await.map(|()| StatusCode::NO_CONTENT)
+    control.unsubscribe(&caller, id, tags.as_deref(), subscription).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 macro_rules! credentials {

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use drawgate_model::Id;
 
-use super::extract::{Body, Ids, Paged};
+use super::extract::{Body, Ids, IfMatch, Paged};
 use super::table::routes;
 use super::{Routes, Services};
 use crate::services::approvals::{Approval, Decision};
@@ -72,25 +72,27 @@ async fn list_subscribers(
 }
 
 /// Block a subscription, or lift its block
-#[utoipa::path(put, path = "/apis/{id}/subscriptions/{subscription}/block", tag = "APIs", params(("id" = Id, Path), ("subscription" = Id, Path)),
+#[utoipa::path(put, path = "/apis/{id}/subscriptions/{subscription}/block", tag = "APIs", params(("id" = Id, Path), ("subscription" = Id, Path), ("If-Match" = Option<String>, Header)),
     request_body = Block, responses((status = OK, description = "Saved.", body = Subscriber)))]
 async fn block_subscription(
     State(control): Services,
     caller: Caller,
     Ids((id, subscription)): Ids<(Id, Id)>,
+    IfMatch(tags): IfMatch,
     Body(block): Body<Block>,
 ) -> Result<Json<Subscriber>> {
-    control.block_subscription(&caller, id, subscription, block).await.map(Json)
+    control.block_subscription(&caller, id, subscription, tags.as_deref(), block).await.map(Json)
 }
 
 /// Subscribe the subscribers of another version to this one
-#[utoipa::path(post, path = "/apis/{id}/carry-subscriptions", tag = "APIs", params(("id" = Id, Path)), request_body = Carry,
+#[utoipa::path(post, path = "/apis/{id}/carry-subscriptions", tag = "APIs", params(("id" = Id, Path), ("If-Match" = Option<String>, Header)), request_body = Carry,
     responses((status = OK, description = "Done.", body = Carried)))]
 async fn carry_subscriptions(
     State(control): Services,
     caller: Caller,
     Ids(id): Ids<Id>,
+    IfMatch(tags): IfMatch,
     Body(carry): Body<Carry>,
 ) -> Result<Json<Carried>> {
-    control.carry_subscriptions(&caller, id, carry).await.map(Json)
+    control.carry_subscriptions(&caller, id, tags.as_deref(), carry).await.map(Json)
 }

@@ -6,6 +6,9 @@ use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName};
 
+use drawgate_model::Secret;
+use drawgate_tokens::{digest, to_hex};
+
 use super::PREFIX;
 use crate::error::Code;
 use crate::{Control, Result};
@@ -42,6 +45,30 @@ impl Cookie {
     pub(super) fn clear(self, control: &Control) -> (HeaderName, String) {
         self.set(control, "", Duration::ZERO)
     }
+}
+
+/// The random key that the console keeps in its origin's storage, and sends as `Drawgate-Console: key=KEY`.
+///
+/// A script on another port of this host can set a cookie, and so could sign the browser in as someone else. It cannot
+/// read this key, so a session that is tied to the key is one that the console itself began.
+pub(super) fn console_key(headers: &HeaderMap) -> Option<&str> {
+    headers.get(PROOF_HEADER)?.to_str().ok()?.strip_prefix("key=")
+}
+
+fn tie(console_key: &str) -> String {
+    to_hex(&digest(console_key.as_bytes()))
+}
+
+pub(super) fn set_session(control: &Control, token: &Secret, console_key: Option<&str>) -> (HeaderName, String) {
+    let value = console_key.map_or(token.expose().into(), |key| format!("{}.{}", token.expose(), tie(key)));
+    SESSION.set(control, &value, control.config.session_lifetime)
+}
+
+/// The management token in the session's cookie, unless the console asks and the session is not tied to its key.
+pub(super) fn session_token(headers: &HeaderMap) -> Option<&str> {
+    let cookie = SESSION.read(headers)?;
+    let (token, tied_to) = cookie.split_once('.').unwrap_or((cookie, ""));
+    console_key(headers).is_none_or(|key| tie(key) == tied_to).then_some(token)
 }
 
 /// SameSite is not enough: the gateway, and so every backend's pages, may be on the same site. No other origin can

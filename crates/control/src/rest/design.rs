@@ -18,7 +18,7 @@ use crate::services::List;
 use crate::services::compare::{Compare, Comparison};
 use crate::services::preview::{DefinitionSource, Preview};
 use crate::services::store::Reader;
-use crate::services::versions::NewVersion;
+use crate::services::versions::{MakeDefault, NewVersion};
 use crate::{Caller, Result, off_thread};
 
 pub(super) fn routes() -> Routes {
@@ -105,22 +105,30 @@ async fn compare_revisions(
 }
 
 /// Start a new version as a copy of this one's draft
-#[utoipa::path(post, path = "/apis/{id}/versions", tag = "APIs", params(("id" = Id, Path)), request_body = NewVersion,
+#[utoipa::path(post, path = "/apis/{id}/versions", tag = "APIs", params(("id" = Id, Path), ("If-Match" = Option<String>, Header)), request_body = NewVersion,
     responses((status = CREATED, description = "Created.", body = Shown<Api>)))]
 async fn create_version(
     State(control): Services,
     caller: Caller,
     Ids(id): Ids<Id>,
+    IfMatch(tags): IfMatch,
     Body(new): Body<NewVersion>,
 ) -> Result<(StatusCode, Resource)> {
-    Ok((StatusCode::CREATED, control.new_version(&caller, id, new).await?))
+    Ok((StatusCode::CREATED, control.new_version(&caller, id, tags.as_deref(), new).await?))
 }
 
 /// Serve this version, in the place of any other, at the path without a version
-#[utoipa::path(post, path = "/apis/{id}/default", tag = "APIs", params(("id" = Id, Path)),
+#[utoipa::path(post, path = "/apis/{id}/default", tag = "APIs", params(("id" = Id, Path), ("If-Match" = Option<String>, Header)),
+    request_body = Option<MakeDefault>,
     responses((status = OK, description = "Done.", body = Shown<Api>)))]
-async fn make_default_version(State(control): Services, caller: Caller, Ids(id): Ids<Id>) -> Result<Resource> {
-    control.make_default(&caller, id).await
+async fn make_default_version(
+    State(control): Services,
+    caller: Caller,
+    Ids(id): Ids<Id>,
+    IfMatch(tags): IfMatch,
+    Body(how): Body<Option<MakeDefault>>,
+) -> Result<Resource> {
+    control.make_default(&caller, id, tags.as_deref(), how.unwrap_or_default()).await
 }
 
 /// Pass a call to the draft through the gateway, with no credentials

@@ -8,7 +8,7 @@ use drawgate_model::Id;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::cookies::{DEPARTURE, SESSION};
+use super::cookies::{DEPARTURE, set_session};
 use super::extract::{Address, Body, Ids, Query};
 use super::table::routes;
 use super::{Routes, Services};
@@ -78,6 +78,8 @@ async fn create_reset_link(State(control): Services, caller: Caller, Ids(id): Id
 struct Return {
     /// The page of the console to end on.
     return_to: Option<String>,
+    /// The key that the console sends in `Drawgate-Console`, to which the session is tied.
+    key: Option<String>,
 }
 
 impl IntoResponse for Turned {
@@ -105,9 +107,9 @@ async fn start_single_sign_on(
     State(control): Services,
     Address(from): Address,
     Ids(id): Ids<Id>,
-    Query(Return { return_to }): Query<Return>,
+    Query(Return { return_to, key }): Query<Return>,
 ) -> std::result::Result<Response, Turned> {
-    let (url, kept) = control.depart(id, return_to, from).await?;
+    let (url, kept) = control.depart(id, return_to, key.filter(|key| key.len() <= 200), from).await?;
     Ok(([DEPARTURE.set(&control, &kept, Departure::LIFETIME)], Redirect::to(&url)).into_response())
 }
 
@@ -120,7 +122,7 @@ async fn finish_single_sign_on(
     headers: HeaderMap,
     Query(arrival): Query<Arrival>,
 ) -> std::result::Result<Response, Turned> {
-    let (page, token) = control.arrive(DEPARTURE.read(&headers), arrival, from).await?;
-    let cookies = [DEPARTURE.clear(&control), SESSION.set(&control, token.expose(), control.config.session_lifetime)];
+    let (page, token, key) = control.arrive(DEPARTURE.read(&headers), arrival, from).await?;
+    let cookies = [DEPARTURE.clear(&control), set_session(&control, &token, key.as_deref())];
     Ok((AppendHeaders(cookies), Redirect::to(&page)).into_response())
 }

@@ -13,7 +13,7 @@ use drawgate_tokens::{basic_credentials, bearer_token};
 use serde::de::DeserializeOwned;
 
 use super::confirm::WAIT_PARAMETER;
-use super::cookies::{SESSION, check_origin};
+use super::cookies::{check_origin, session_token};
 use crate::error::Code;
 use crate::services::Paging;
 use crate::{Caller, Control, Error, Result, off_thread};
@@ -33,7 +33,7 @@ impl FromRequestParts<Arc<Control>> for Caller {
             (None, Some((name, password))) => control.caller_by_password(&name, Secret::new(password), from).await,
             (None, None)
                 if header.is_empty()
-                    && let Some(token) = SESSION.read(&parts.headers) =>
+                    && let Some(token) = session_token(&parts.headers) =>
             {
                 check_origin(parts)?;
                 control.caller_by_token(token.as_bytes()).await

@@ -162,9 +162,15 @@ impl Control {
         store_password(self.change_as(&user).await?, caller, hash, "change-password").await
     }
 
-    pub(crate) async fn lock_user(&self, caller: &Caller, id: Id, Lock { locked }: Lock) -> Result<Resource> {
+    pub(crate) async fn lock_user(
+        &self,
+        caller: &Caller,
+        id: Id,
+        if_match: Option<&str>,
+        Lock { locked }: Lock,
+    ) -> Result<Resource> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
-        let before = edit.open(Kind::User, id, None).await?;
+        let before = edit.open(Kind::User, id, if_match).await?;
         let after = rewrite(&mut edit, &before, Some(locked), None, if locked { "lock" } else { "unlock" }).await?;
         edit.commit().await.map(|()| after)
     }
@@ -214,7 +220,9 @@ pub async fn reset_password(database: &Database, name: &str, password: Secret) -
 pub(super) async fn store_password(change: Change, user: &Caller, hash: String, action: &str) -> Result<()> {
     let mut edit = Edit::within(change, user, Manner::Replace);
     let before = kinds::visible(&mut edit.change, user, Kind::User, user.id).await?;
-    rewrite(&mut edit, &before, None, Some(hash), action).await?;
+    // A restore keeps locks, and so can leave no administrator who is not locked. This is then the way back in.
+    let locked = (!owners::has_administrator(&mut edit.change).await?).then_some(false);
+    rewrite(&mut edit, &before, locked, Some(hash), action).await?;
     edit.commit().await
 }
 

@@ -172,7 +172,7 @@ impl Control {
                     environments.push(deployments::environment(&mut edit.change, name).await?);
                 }
                 deployments::deploy_draft(&mut edit, &draft, &environments).await?;
-                kinds::record_uses(&mut edit, draft.id).await?;
+                kinds::references::record(&mut edit, draft.id).await?;
                 after = edit.record(draft.id, Some(&after), "deploy").await?.0;
             }
             saved = if is_last { Some(after) } else { saved };

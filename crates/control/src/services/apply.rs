@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use drawgate_model::manifest::Manifest;
 use drawgate_model::{Id, Name};
-use drawgate_storage::resources;
+use drawgate_storage::{owners, resources, vault};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -54,11 +54,8 @@ impl Control {
         }
         let mut batch = Vec::with_capacity(manifests.len());
         for (index, manifest) in manifests.into_iter().enumerate() {
-            let mut prepared = self.prepare(caller, manifest).await.map_err(|error| error.in_document(Some(index)))?;
-            // As manifests of their own, so that they show in the difference and are pruned with their API.
-            batch.extend(
-                std::mem::take(&mut prepared.secrets).into_iter().chain([prepared]).map(|prepared| (index, prepared)),
-            );
+            let prepared = self.prepare(caller, manifest).await.map_err(|error| error.in_document(Some(index)))?;
+            batch.push((index, prepared));
         }
         batch.sort_by_key(|(_, prepared)| prepared.manifest.rank());
 
@@ -105,6 +102,7 @@ impl Run<'_> {
                 .conflicts
                 .push(format!("{} was made by its own sign-up or sign-in; check who it is", after.title()));
         }
+        self.note_strangers(before, after).await?;
         match (&record.source, &self.source) {
             (Some(theirs), Some(ours)) if theirs != ours => {
                 if outcome.action == Action::Unchanged && !self.options.force {
@@ -141,6 +139,25 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// A stranger may also have taken a name that the manifest adds to a team.
+    async fn note_strangers(&mut self, before: Option<&Resource>, after: &Resource) -> Result<()> {
+        let Manifest::Team(team) = &after.manifest else { return Ok(()) };
+        let was_member =
+            |name| matches!(before.map(|it| &it.manifest), Some(Manifest::Team(it)) if it.members.contains(name));
+        for name in team.members.iter().filter(|name| !was_member(*name)) {
+            let tx = &mut *self.edit.change;
+            if let Some(user) = owners::find(tx, name).await?.filter(|user| user.details.is_self_registered)
+                && resources::last_applied(tx, user.id).await?.is_none()
+            {
+                self.applied.conflicts.push(format!(
+                    "{name}, who would join {}, signed up by themselves; check who it is",
+                    after.title()
+                ));
+            }
+        }
+        Ok(())
+    }
+
     async fn note_edits_made_elsewhere(
         &mut self,
         current: Option<&Resource>,
@@ -173,6 +190,10 @@ impl Run<'_> {
             .into_iter()
             .filter(|it| !listed.contains_key(&it.id))
         {
+            // A typed value goes when its API does.
+            if vault::holder(&mut self.edit.change, record.id).await?.is_some() {
+                continue;
+            }
             // Anyone can name any source, so it reaches only what the caller can see.
             unlisted.extend(
                 kinds::load(&mut self.edit.change, record.id).await?.filter(|it| self.edit.caller.may_read(it)),

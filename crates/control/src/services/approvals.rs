@@ -163,6 +163,9 @@ async fn decide_subscription(edit: &mut Edit<'_>, id: Id, verdict: &Verdict) -> 
         .ok_or_else(unknown)?;
     let approval = Approval::of_subscription(&mut edit.change, &stored).await?;
     let before = kinds::load(&mut edit.change, stored.application).await?.ok_or_else(unknown)?;
+    if verdict.approves {
+        subscriptions::forgive(&mut edit.change, stored.api, before.holder).await?;
+    }
     let decided = match (verdict.approves, stored.standing) {
         (true, _) => Stored { plan, standing: Standing::Active, reason: None, ..stored },
         (false, Standing::Active) => Stored { reason: verdict.reason.clone(), ..stored },

@@ -89,15 +89,10 @@ impl AuditEntry {
 
 impl Control {
     async fn audit_entries(&self, filter: Filter, before: i64, limit: i64) -> Result<Vec<AuditEntry>> {
-        let show = |audit::Entry { number, at, actor, action, kind, id: resource, name, changes }| AuditEntry {
-            number,
-            at,
-            actor,
-            action,
-            kind,
-            resource,
-            name,
-            changes,
+        let show = |audit::Entry { number, at, actor, action, kind, id: resource, name, mut changes }| {
+            // Earlier releases stored these values as they were.
+            crate::redact::redact(&kind, &mut changes);
+            AuditEntry { number, at, actor, action, kind, resource, name, changes }
         };
         Ok(audit::page(&mut self.database.read().await?, filter, before, limit).await?.into_iter().map(show).collect())
     }

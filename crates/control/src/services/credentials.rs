@@ -7,6 +7,7 @@ use drawgate_model::snapshot::{CredentialType, Digest, Reach};
 use drawgate_model::{Id, Name, Network, Referrer, ScopeName, Secret, Span, Timestamp};
 use drawgate_outbound::CertificateFacts;
 use drawgate_storage::credentials::{self, Stored};
+use drawgate_storage::revoked::{self, Tombstone};
 use drawgate_storage::{Tx, catalog, revocations, snapshot};
 use drawgate_tokens::{digest, random_text, to_hex};
 use serde::{Deserialize, Serialize};
@@ -174,6 +175,10 @@ impl Control {
             Some(end) => credentials::set_expiry(&mut edit.change, credential, end).await?,
             None => credentials::delete(&mut edit.change, credential).await?,
         }
+        let ends_at = end.unwrap_or(edit.change.now);
+        let tombstone =
+            Tombstone { application: Some(id), digest: Some(stored.digest), ..Tombstone::of(credential, ends_at) };
+        revoked::remember(&mut edit.change, &tombstone).await?;
         let after = end.map_or(Value::Null, |end| serde_json::json!({"expires_at": end}));
         let change = FieldChange { field: field(&stored), before: serde_json::to_value(&stored.reach)?, after };
         edit.announce(&application, "revoke-credential", &[change]).await?;

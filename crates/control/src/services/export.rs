@@ -3,7 +3,7 @@
 use drawgate_model::manifest::{Api, Kind, Manifest};
 use drawgate_model::{Id, Role};
 use drawgate_openapi::Description;
-use drawgate_storage::{Page, Tx, attachments, definitions, subscriptions};
+use drawgate_storage::{Page, Tx, attachments, definitions, subscriptions, uses, vault};
 use serde_json::Value;
 
 use super::resources::{Filter, candidates};
@@ -20,6 +20,9 @@ impl Control {
                 let Some(mut resource) = kinds::load(&mut tx, id).await?.filter(|it| caller.may_read(it)) else {
                     continue;
                 };
+                if kind == Kind::Secret && is_of_an_earlier_revision(&mut tx, id).await? {
+                    continue;
+                }
                 if let Manifest::Api(api) = &mut resource.manifest {
                     complete(&mut tx, api, &resource.facts).await?;
                     api.documents = Some(attachments::documents(&mut tx, id).await?).filter(|all| !all.is_empty());
@@ -48,6 +51,13 @@ impl Control {
             .await?
             .ok_or_else(|| Error::not_found("OpenAPI description: the API has none"))
     }
+}
+
+/// Whether a secret is a typed value that neither a draft nor a deployment has any more.
+async fn is_of_an_earlier_revision(tx: &mut Tx, secret: Id) -> Result<bool> {
+    Ok(vault::holder(tx, secret).await?.is_some()
+        && vault::users(tx, secret).await?.is_empty()
+        && uses::users(tx, secret).await?.is_empty())
 }
 
 async fn complete(tx: &mut Tx, api: &mut Api, facts: &Facts) -> Result<()> {

@@ -102,7 +102,13 @@ impl Control {
                 .transpose()
                 .map_err(|why| Error::invalid("openapi.servers", why))?,
         };
-        let by_hand = ByHand { changed: by_hand.unwrap_or_default().changed, ..ByHand::default() };
+        // An operation that was removed or closed must not come to be served because the description still has it.
+        let mut by_hand = by_hand.unwrap_or_default();
+        by_hand.added.retain(|operation| operation.closed);
+        let kept_out =
+            description.operations.iter().map(|it| format!("{} {}", it.method.to_ascii_uppercase(), it.path));
+        let kept_out: Vec<_> =
+            kept_out.filter(|label| by_hand.removed.contains(&drawgate_openapi::path_shape(label))).collect();
         describe(&mut api, openapi, &description, by_hand)?;
         let url =
             self.config.urls.gateway.as_ref().map(|gateway| gateway.join(&api.context.with_version(&api.version)));
@@ -114,12 +120,13 @@ impl Control {
             None => None,
         };
         let (after, outcome) = edit.save(before.as_ref(), prepared).await?;
-        let notes = [description.notes, std::mem::take(&mut edit.breaking)].concat();
-        edit.commit().await?;
+        let mut after = edit.commit_and_read(after.id()).await?;
+        let mut notes = [description.notes, after.facts.breaking.take().unwrap_or_default()].concat();
+        notes.extend(kept_out.iter().map(|label| format!("{label} was removed from the API by hand, and stays out")));
         Ok(Imported { api: after.shown(), action: outcome.action, url, notes })
     }
 
-    /// Only the draft changes. Unlike an import, it also keeps operations that were added or removed by hand that way.
+    /// Only the draft changes. Unlike an import, it also keeps the operations that were added by hand.
     pub(crate) async fn replace_definition(
         &self,
         caller: &Caller,
@@ -173,6 +180,7 @@ async fn by_hand(tx: &mut Tx, resource: &Resource) -> Result<ByHand> {
     let derived: HashMap<_, _> = derived.iter().flatten().map(|operation| (shape(operation), operation)).collect();
     let labelled = api.operations().iter().map(|operation| (shape(operation), operation.clone()));
     let is_by_hand = |(shape, operation): &(String, Operation)| match derived.get(shape) {
+        _ if operation.closed || operation.any_scope || operation.from.is_some() => true,
         _ if !operation.limits.is_empty() || operation.policies != Default::default() => true,
         Some(derived) => (&derived.auth, &derived.scopes) != (&operation.auth, &operation.scopes),
         None => operation.auth.is_some() || !operation.scopes.is_empty(),

@@ -3,7 +3,7 @@
 use drawgate_model::manifest::{Api, DEFAULT, Environment, Kind, State};
 use drawgate_model::{Id, Name, Timestamp};
 use drawgate_storage::revisions::{self, Revision};
-use drawgate_storage::{Tx, catalog};
+use drawgate_storage::{Tx, catalog, history};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -52,7 +52,7 @@ pub struct Promote {
 pub struct Rollback {
     /// The default is `default`.
     pub environment: Option<Name>,
-    /// The default is the revision before the deployed one.
+    /// The default is the one that the environment served before.
     pub revision: Option<u32>,
     /// Change nothing if that would break callers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -79,8 +79,46 @@ pub struct ShownRevision {
     pub created_at: Timestamp,
     pub created_by: String,
     pub deployed_in: Vec<Name>,
+    /// Each time that an environment came to serve it, oldest first.
+    pub history: Vec<Serving>,
+    /// The environments in which a rollback returns to it.
+    pub rollback_for: Vec<Name>,
     /// Without the team, state and plans, which stand outside revisions.
     pub api: Api,
+}
+
+/// One stretch of time in which an environment served a revision.
+#[derive(Serialize, ToSchema)]
+pub struct Serving {
+    pub environment: Name,
+    /// Its place in that environment's history, from 1.
+    pub number: usize,
+    /// `deploy`, `promote` or `rollback`.
+    #[schema(value_type = String)]
+    pub action: history::Release,
+    pub by: String,
+    pub from: Timestamp,
+    /// Null while it lasts.
+    pub until: Option<Timestamp>,
+}
+
+fn servings(history: &[history::Entry], environments: &[(Id, Environment)], revision: i64) -> Vec<Serving> {
+    let mut found = Vec::new();
+    for (id, environment) in environments {
+        let own: Vec<_> = history.iter().filter(|entry| entry.environment == *id).collect();
+        for (index, entry) in own.iter().enumerate().filter(|(_, entry)| entry.revision == Some(revision)) {
+            found.push(Serving {
+                environment: environment.name.clone(),
+                number: index + 1,
+                action: entry.release,
+                by: entry.actor.clone(),
+                from: entry.at,
+                until: own.get(index + 1).map(|next| next.at),
+            });
+        }
+    }
+    found.sort_by_key(|serving| serving.from);
+    found
 }
 
 impl Control {
@@ -114,20 +152,27 @@ impl Control {
                 let from = environment(&mut edit.change, from, "from").await?;
                 let (to, revision) =
                     (environment(&mut edit.change, Some(to), "to").await?, deployed(&mut edit.change, id, from).await?);
-                deployments::deploy(&mut edit, &draft, &revision, to).await?;
+                deployments::deploy(&mut edit, &draft, &revision, to, history::Release::Promote).await?;
                 "promote"
             }
             Release::Rollback(Rollback { environment: named, revision, .. }) => {
                 let environment = environment(&mut edit.change, named, "environment").await?;
                 let number = match revision {
                     Some(number) => number.into(),
-                    None => deployed(&mut edit.change, id, environment).await?.number - 1,
+                    None => served_before(&mut edit.change, id, environment).await?,
                 };
                 let revision = revisions::get(&mut edit.change, id, number).await?;
                 let current = deployments::deployed_in(&mut edit.change, id, environment).await?;
                 let current = current.map(|it| format!("; revision {} is deployed", it.number)).unwrap_or_default();
                 let missing = || Error::invalid("revision", format!("there is no such revision{current}"));
-                deployments::deploy(&mut edit, &draft, &revision.ok_or_else(missing)?, environment).await?;
+                deployments::deploy(
+                    &mut edit,
+                    &draft,
+                    &revision.ok_or_else(missing)?,
+                    environment,
+                    history::Release::Rollback,
+                )
+                .await?;
                 "rollback"
             }
             Release::Undeploy(Undeploy { environment: named }) => {
@@ -136,13 +181,12 @@ impl Control {
                 "undeploy"
             }
         };
-        kinds::record_uses(&mut edit, id).await?;
-        if refuses_breaking && !edit.breaking.is_empty() {
-            return Err(Code::Conflict.because(format!("{}; nothing was deployed", edit.breaking.join("; "))));
+        kinds::references::record(&mut edit, id).await?;
+        edit.record(id, Some(&before), action).await?;
+        if refuses_breaking {
+            edit.refuse_breaking().await?;
         }
-        let (mut after, _) = edit.record(id, Some(&before), action).await?;
-        after.facts.breaking = Some(std::mem::take(&mut edit.breaking)).filter(|found| !found.is_empty());
-        edit.commit().await.map(|()| after)
+        edit.commit_and_read(id).await
     }
 
     /// Newest first.
@@ -150,7 +194,14 @@ impl Control {
         let mut tx = self.database.read().await?;
         let deployments = kinds::visible(&mut tx, caller, Kind::Api, id).await?.facts.deployments.unwrap_or_default();
         let environments = catalog::all(&mut tx).await?;
+        let history = history::of_api(&mut tx, id).await?;
+        let returns_to = |number| {
+            let is_it = |(id, _): &&(Id, Environment)| history::rollback_target(&history, *id) == Some(number);
+            environments.iter().filter(is_it).map(|(_, environment)| environment.name.clone()).collect()
+        };
         let show = |revision: Revision| ShownRevision {
+            history: servings(&history, &environments, revision.number),
+            rollback_for: returns_to(revision.number),
             revision: revision.number,
             created_at: revision.created_at,
             created_by: revision.created_by,
@@ -168,6 +219,15 @@ impl Control {
 
 async fn environment(tx: &mut Tx, name: Option<Name>, field: &str) -> Result<Id> {
     deployments::environment(tx, name.as_deref().unwrap_or(DEFAULT)).await.map_err(|error| error.in_field(field))
+}
+
+async fn served_before(tx: &mut Tx, api: Id, environment: Id) -> Result<i64> {
+    let current = deployed(tx, api, environment).await?.number;
+    history::rollback_target(&history::of_api(tx, api).await?, environment).ok_or_else(|| {
+        let why =
+            format!("there is no such revision: the environment served none before revision {current}, so name one");
+        Error::invalid("revision", why)
+    })
 }
 
 async fn deployed(tx: &mut Tx, api: Id, environment: Id) -> Result<Revision> {

@@ -86,8 +86,8 @@ impl Control {
         let prepared = self.prepare(caller, manifest).await?;
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
         let before = edit.open(prepared.manifest.kind(), id, if_match).await?;
-        let (after, _) = edit.save(Some(&before), prepared).await?;
-        edit.commit().await.map(|()| after)
+        edit.save(Some(&before), prepared).await?;
+        edit.commit_and_read(id).await
     }
 
     pub async fn delete(&self, caller: &Caller, kind: Kind, id: Id, if_match: Option<&str>, force: bool) -> Result<()> {

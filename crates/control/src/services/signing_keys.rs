@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use drawgate_model::snapshot::{Algorithm, Purpose, SigningKey};
 use drawgate_model::{Id, Role, Span, Timestamp};
+use drawgate_storage::revoked::{self, Tombstone};
 use drawgate_storage::signing_keys::{self, Stored};
 use drawgate_storage::{Change, audit};
 use drawgate_tokens::generate_key;
@@ -19,6 +20,8 @@ const LEAD: Duration = Duration::from_secs(30);
 /// The lifetime of a backend's assertion, and a margin for clocks.
 const LEAST_OVERLAP: Duration = Duration::from_secs(1200);
 
+const MOST_GENERATIONS: usize = 30;
+
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rotation {
@@ -32,6 +35,8 @@ pub struct ShownKey {
     pub id: Id,
     pub purpose: Purpose,
     pub algorithm: Algorithm,
+    /// The environment whose gateways sign assertions with it.
+    pub environment: Option<String>,
     /// `pending`, `signing` or `retired`. A retired key still verifies.
     pub state: &'static str,
     pub created_at: Timestamp,
@@ -41,8 +46,8 @@ pub struct ShownKey {
 }
 
 fn state(key: &SigningKey, all: &[Stored], now: Timestamp) -> &'static str {
-    let succeeds =
-        |other: &SigningKey| (other.purpose, other.algorithm) == (key.purpose, key.algorithm) && other.id > key.id;
+    let job = |key: &SigningKey| (key.purpose, key.algorithm, key.environment_id());
+    let succeeds = |other: &SigningKey| job(other) == job(key) && other.id > key.id;
     match all.iter().any(|other| succeeds(&other.key) && other.key.signs_from <= now) {
         true => "retired",
         false if key.signs_from > now => "pending",
@@ -65,6 +70,7 @@ impl Control {
             id: key.id,
             purpose: key.purpose,
             algorithm: key.algorithm,
+            environment: key.environment.as_ref().map(|it| it.name.clone()),
             state: state(key, &all, now),
             created_at: *created_at,
             signs_from: key.signs_from.max(*created_at),
@@ -78,14 +84,17 @@ impl Control {
         caller.require(Role::ADMIN, "rotate the signing keys")?;
         let _alone = self.rotating.lock().await;
         let old = signing_keys::all(&mut self.database.read().await?).await?;
-        if old.len() > 90 {
-            return Err(Code::Conflict.because("there are over 90 signing keys; revoke retired ones first"));
+        let (current, retired): (Vec<_>, Vec<_>) = old.iter().partition(|it| it.expires_at.is_none());
+        if retired.len() > current.len() * MOST_GENERATIONS {
+            return Err(Code::Conflict.because("there are too many retired signing keys; revoke some first"));
         }
-        let kinds: Vec<_> =
-            old.iter().filter(|it| it.expires_at.is_none()).map(|it| (it.key.purpose, it.key.algorithm)).collect();
+        let current: Vec<_> = current.into_iter().map(|it| it.key.clone()).collect();
         let master = self.config.master_key.clone();
         let generate = move || {
-            kinds.into_iter().map(|(purpose, algorithm)| Ok(generate_key(purpose, algorithm, &master)?)).collect()
+            let successor = |old: SigningKey| {
+                Ok(SigningKey { environment: old.environment, ..generate_key(old.purpose, old.algorithm, &master)? })
+            };
+            current.into_iter().map(successor).collect()
         };
         let mut new: Vec<SigningKey> = off_thread(generate).await?;
 
@@ -124,6 +133,8 @@ impl Control {
             return Err(Code::Conflict.because("only a retired key can be revoked; rotate first"));
         }
         signing_keys::delete(&mut change, id).await?;
+        let tombstone = Tombstone::of(id, change.now);
+        revoked::remember(&mut change, &tombstone).await?;
         record(&mut change, "delete", key).await?;
         Ok(change.commit().await.map(drop)?)
     }

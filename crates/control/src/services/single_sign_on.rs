@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use drawgate_issuers::{Attempt, Person, RelyingParty, secret_place};
-use drawgate_model::manifest::{Issuer, Kind, Manifest, SingleSignOn, User};
+use drawgate_model::manifest::{Issuer, Manifest, User};
 use drawgate_model::{ClientAddress, Id, Name, Secret};
 use drawgate_storage::log::Actor;
 use drawgate_storage::{Tx, identities, issuers, management_tokens, owners};
@@ -26,6 +26,9 @@ pub(crate) struct Departure {
     nonce: String,
     verifier: String,
     return_to: String,
+    /// The key of the console that began the sign-in, to which the session will be tied.
+    #[serde(default)]
+    console_key: Option<String>,
 }
 
 impl Ticket for Departure {
@@ -95,11 +98,12 @@ impl Control {
         &self,
         issuer: Id,
         return_to: Option<String>,
+        console_key: Option<String>,
         from: ClientAddress,
     ) -> Outcome<(String, String)> {
         self.pace(Deed::SingleSignOn, from.site())?;
         let (state, nonce, verifier) = (random_text("", 32)?, random_text("", 32)?, random_text("", 48)?);
-        let departure = Departure { issuer, state, nonce, verifier, return_to: page_of_ours(return_to) };
+        let departure = Departure { issuer, state, nonce, verifier, return_to: page_of_ours(return_to), console_key };
         let url = self
             .relying_party(issuer)
             .await?
@@ -110,13 +114,13 @@ impl Control {
         Ok((url, self.issue_ticket(&departure)?))
     }
 
-    /// The page to go on to, and a management token.
+    /// The page to go on to, a management token, and the key of the console that asked.
     pub(crate) async fn arrive(
         &self,
         kept: Option<&str>,
         arrival: Arrival,
         from: ClientAddress,
-    ) -> Outcome<(String, Secret)> {
+    ) -> Outcome<(String, Secret, Option<String>)> {
         let state = digest(arrival.state.unwrap_or_default().as_bytes());
         let departure = kept.and_then(|kept| self.open_ticket::<Departure>(kept));
         let departure =
@@ -136,7 +140,7 @@ impl Control {
         let user = provide_user(&mut edit, departure.issuer, &issuer, person).await?;
         let (_, token) = management_tokens::issue(&mut edit.change, user, now, self.config.session_lifetime).await?;
         edit.commit().await?;
-        Ok((departure.return_to, token))
+        Ok((departure.return_to, token, departure.console_key))
     }
 }
 
@@ -153,7 +157,10 @@ async fn provide_user(edit: &mut Edit<'_>, issuer_id: Id, issuer: &Issuer, perso
         digest(format!("{}\n{}", issuer.issuer, person.subject).as_bytes()),
     );
     let groups = match &person.groups {
-        Some(groups) => groups.clone(),
+        Some(groups) => {
+            let named = kinds::sign_in::mapped_groups(issuer);
+            groups.iter().filter(|group| named.contains(group)).cloned().collect()
+        }
         None if issuer.roles.is_empty() && how.teams.is_empty() => Vec::new(),
         // Going on would either take rights that they have, or leave rights that they have lost.
         None => return Err(Turned::GroupsWithheld),
@@ -183,23 +190,11 @@ async fn provide_user(edit: &mut Edit<'_>, issuer_id: Id, issuer: &Issuer, perso
     if before.is_none() {
         identities::insert(&mut edit.change, issuer_id, &subject, id).await?;
     }
-    join_teams(edit, how, &user.name, &groups).await?;
-    Ok(id)
-}
-
-async fn join_teams(edit: &mut Edit<'_>, how: &SingleSignOn, user: &Name, groups: &[String]) -> Result<()> {
-    for (name, belongs) in mapped(&how.teams, groups) {
-        let id = owners::find(&mut edit.change, name).await?.filter(|it| it.kind == Kind::Team).map(|team| team.id);
-        let Some(before) = kinds::load(&mut edit.change, id.unwrap_or_default()).await? else { continue };
-        if let Manifest::Team(mut team) = before.manifest.clone()
-            && team.members.contains(user) != belongs
-        {
-            team.members.retain(|member| member != user);
-            team.members.extend(belongs.then(|| user.clone()));
-            edit.save(Some(&before), Prepared::new(Manifest::Team(team))?).await?;
-        }
+    for (team, belongs) in mapped(&how.teams, &groups) {
+        kinds::sign_in::set_membership(edit, team, &user.name, belongs).await?;
     }
-    Ok(())
+    identities::set_groups(&mut edit.change, id, &groups).await?;
+    Ok(id)
 }
 
 async fn free_name(tx: &mut Tx, issuer: &Issuer, person: &Person) -> Result<Name> {

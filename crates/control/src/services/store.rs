@@ -296,12 +296,16 @@ impl Control {
 
     pub(crate) async fn offers(&self, caller: &Caller, paging: &Paging) -> Result<List<Offer>> {
         let (mut tx, mut page, mut offers) = (self.database.read().await?, paging.page()?, Vec::new());
+        let environment = self.store_environment(&mut tx).await?;
         while (offers.len() as i64) < page.limit {
             let ids = apis::page(&mut tx, None, "", Some(State::Published), page).await?;
             let Some(last) = ids.last() else { break };
             page.after = *last;
             for id in ids {
                 let Draft { team, terms, design, .. } = kinds::apis::draft(&mut tx, id).await?;
+                let design = kinds::deployments::deployed_in(&mut tx, id, environment)
+                    .await?
+                    .map_or(design, |served| served.design);
                 let plans = apis::plans(&mut tx, id).await?.into_iter().map(|(_, name)| name).collect();
                 let offer = Offer { id, name: design.name, version: design.version, plans };
                 offers.extend(caller.viewer().sees(team, &terms.visible_to).then_some(offer));

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::approvals::checked_reason;
 use super::{List, Paging};
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, Manner, check_unchanged};
 use crate::kinds::subscriptions::{Asking, Progress, describe, plan_name, progress, subscribe};
 use crate::{Caller, Control, Error, Result, kinds};
 
@@ -35,6 +35,8 @@ pub struct Subscriber {
     #[serde(flatten)]
     pub progress: Progress,
     pub created_at: Timestamp,
+    /// Send it as `If-Match` to block or unblock the subscription only if it is still as it is shown here.
+    pub etag: String,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -45,9 +47,13 @@ pub struct Block {
     pub reason: Option<String>,
 }
 
-async fn show(tx: &mut Tx, stored: &Stored) -> Result<ShownSubscription> {
+/// `environment` is the Store's, by whose name and version the consumer knows the API.
+async fn show(tx: &mut Tx, environment: Id, stored: &Stored) -> Result<ShownSubscription> {
     let (_, api_state) = apis::team_and_state(tx, stored.api).await?.ok_or_else(|| Error::not_found(Kind::Api))?;
-    let (subscription, progress) = (describe(tx, stored).await?, progress(tx, stored).await?);
+    let (mut subscription, progress) = (describe(tx, stored).await?, progress(tx, stored).await?);
+    if let Some(served) = kinds::deployments::deployed_in(tx, stored.api, environment).await? {
+        (subscription.api, subscription.version) = (served.design.name, served.design.version);
+    }
     Ok(ShownSubscription {
         id: stored.id,
         subscription,
@@ -61,13 +67,9 @@ async fn show(tx: &mut Tx, stored: &Stored) -> Result<ShownSubscription> {
 async fn show_subscriber(tx: &mut Tx, stored: &Stored) -> Result<Subscriber> {
     let (application, plan) =
         (kinds::applications::label(tx, stored.application).await?, plan_name(tx, Some(stored.plan)).await?);
-    Ok(Subscriber {
-        id: stored.id,
-        application,
-        plan,
-        progress: progress(tx, stored).await?,
-        created_at: stored.created_at,
-    })
+    let progress = progress(tx, stored).await?;
+    let etag = format!("\"{}\"", crate::diff::fingerprint(&serde_json::to_string(&(&plan, &progress))?));
+    Ok(Subscriber { id: stored.id, application, plan, progress, etag, created_at: stored.created_at })
 }
 
 impl Control {
@@ -82,24 +84,32 @@ impl Control {
         let List { items: stored, next } =
             paging.slice(subscriptions::of_application(&mut tx, application).await?, |it| it.id)?;
         let mut items = Vec::new();
+        let environment = self.store_environment(&mut tx).await?;
         for subscription in &stored {
-            items.push(show(&mut tx, subscription).await?);
+            items.push(show(&mut tx, environment, subscription).await?);
         }
         Ok(List { items, next })
     }
 
-    pub async fn subscribe(&self, caller: &Caller, application: Id, wanted: Subscription) -> Result<ShownSubscription> {
+    pub async fn subscribe(
+        &self,
+        caller: &Caller,
+        application: Id,
+        if_match: Option<&str>,
+        wanted: Subscription,
+    ) -> Result<ShownSubscription> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
-        let before = edit.open(Kind::Application, application, None).await?;
+        let before = edit.open(Kind::Application, application, if_match).await?;
         let stored = subscribe(&mut edit, application, &wanted, Asking::Anew).await?;
-        let shown = show(&mut edit.change, &stored).await?;
+        let environment = self.store_environment(&mut edit.change).await?;
+        let shown = show(&mut edit.change, environment, &stored).await?;
         edit.record(application, Some(&before), "subscribe").await?;
         edit.commit().await.map(|()| shown)
     }
 
-    pub async fn unsubscribe(&self, caller: &Caller, application: Id, id: Id) -> Result<()> {
+    pub async fn unsubscribe(&self, caller: &Caller, application: Id, if_match: Option<&str>, id: Id) -> Result<()> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
-        let before = edit.open(Kind::Application, application, None).await?;
+        let before = edit.open(Kind::Application, application, if_match).await?;
         if subscriptions::get(&mut edit.change, id).await?.is_none_or(|it| it.application != application) {
             return Err(Error::not_found("subscription"));
         }
@@ -122,6 +132,7 @@ impl Control {
         caller: &Caller,
         api: Id,
         id: Id,
+        if_match: Option<&str>,
         block: Block,
     ) -> Result<Subscriber> {
         caller.require(Role::PUBLISHER, "block a subscription")?;
@@ -129,6 +140,8 @@ impl Control {
         edit.open(Kind::Api, api, None).await?;
         let stored = subscriptions::get(&mut edit.change, id).await?.filter(|it| it.api == api);
         let stored = stored.ok_or_else(|| Error::not_found("subscription"))?;
+        let shown = show_subscriber(&mut edit.change, &stored).await?;
+        check_unchanged(if_match, &shown.etag, || format!("the subscription of {}", shown.application))?;
         let before = kinds::load(&mut edit.change, stored.application).await?;
         let reason = Some(checked_reason(block.reason)?.unwrap_or_default()).filter(|_| block.blocked);
         subscriptions::set_block(&mut edit.change, stored.application, api, reason.as_deref()).await?;

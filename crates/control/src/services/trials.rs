@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use drawgate_model::manifest::{Api, Grant, Kind, Manifest, State};
 use drawgate_model::protocol::{Errand, Finding, NodeRole};
-use drawgate_model::snapshot::ApiEntry;
+use drawgate_model::snapshot::{ApiEntry, VaultEntry};
 use drawgate_model::trial::{Trial, TrialReply, TrialRequest, Tried};
 use drawgate_model::{ClientAddress, Id, Role, ScopeName, Secret};
 use drawgate_storage::{definitions, sequences};
@@ -61,7 +61,7 @@ impl Control {
             return Err(Error::invalid("sandbox", "the credential decides which backend answers"));
         }
         let seat = self.seat(&who(visitor, from))?;
-        self.run_trial(seat, Tried::Served(id), &served.design, request, from).await
+        self.run_trial(seat, Tried::Served(id), Vec::new(), &served.design, request, from).await
     }
 
     pub(crate) async fn try_draft(
@@ -79,7 +79,9 @@ impl Control {
         let design = &mut draft.design;
         design.settle_in(&self.store_environment(&mut tx).await?.to_string());
         // Whoever edits a draft can point it at a server of their own.
-        if !kinds::vault::references(design).is_empty() {
+        let sequences = sequences::used_by(&mut tx, id).await?;
+        let vault = kinds::references::needed_by(&mut tx, design, &sequences).await?;
+        if !vault.is_empty() {
             caller.require(Role::PUBLISHER, "try a draft that uses a Secret or a Certificate")?;
         }
         if request.sandbox && design.sandbox_backend.is_none() {
@@ -92,7 +94,7 @@ impl Control {
         let entry = ApiEntry {
             deployed: Some(Box::new(design.clone())),
             definition: definitions::content(&mut tx, &digest).await?,
-            sequences: sequences::used_by(&mut tx, id).await?,
+            sequences,
             // With an id of its own, it shares no health and no counts with what is being served.
             ..ApiEntry::new(Id::generate(), if is_mock { State::Prototyped } else { State::Published })
         };
@@ -111,7 +113,7 @@ impl Control {
             edit.audit(&resource, "try", &[change]).await?;
             edit.commit().await?;
         }
-        self.run_trial(seat, Tried::Draft(entry), design, request, from).await
+        self.run_trial(seat, Tried::Draft(entry), vault, design, request, from).await
     }
 
     pub(super) fn seat(&self, who: &str) -> Result<Arc<str>> {
@@ -122,6 +124,7 @@ impl Control {
         &self,
         seat: Arc<str>,
         api: Tried,
+        vault: Vec<VaultEntry>,
         design: &Api,
         request: TrialRequest,
         from: ClientAddress,
@@ -131,7 +134,7 @@ impl Control {
         // Whatever `gateway.url` has before this is for a proxy to take off.
         base.path = design.context.with_version(&design.version);
         let (hub, environment) = (self.hub.clone(), self.config.site.environment.clone());
-        let errand = Errand::Try(Box::new(Trial { api, base, from: from.0, request }));
+        let errand = Errand::Try(Box::new(Trial { api, base, from: from.0, request, vault }));
         match crate::seated(seat, async move { hub.ask_gateway(&environment, errand).await }).await?? {
             Finding::Reply(reply) => Ok(reply),
             _ => Err(Error::internal("a gateway answered another question")),

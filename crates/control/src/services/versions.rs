@@ -5,16 +5,16 @@ use drawgate_model::{Id, Role, Version};
 use drawgate_storage::definitions::{self, Definition};
 use drawgate_storage::listings::Viewer;
 use drawgate_storage::subscriptions;
-use drawgate_storage::{Page, apis, attachments, owners, revisions};
+use drawgate_storage::{Page, apis, attachments, owners};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::edit::{Edit, Manner};
 use crate::error::Code;
-use crate::kinds::{self, deployments};
+
 use crate::prepare::Prepared;
 use crate::resource::Resource;
-use crate::{Caller, Control, Error, Result};
+use crate::{Caller, Control, Error, Result, kinds};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -27,6 +27,13 @@ pub struct NewVersion {
 pub struct Carry {
     /// The version whose subscribers are to be subscribed to this one too.
     pub from: Version,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct MakeDefault {
+    /// Change nothing if that would break the callers of the path without a version.
+    pub refuse_breaking: bool,
 }
 
 #[derive(Default, Serialize, ToSchema)]
@@ -42,10 +49,11 @@ impl Control {
         &self,
         caller: &Caller,
         id: Id,
+        if_match: Option<&str>,
         NewVersion { version }: NewVersion,
     ) -> Result<Resource> {
         let mut edit = Edit::begin(&self.database, caller, Manner::Import).await?;
-        let Resource { manifest: Manifest::Api(api), facts, .. } = edit.open(Kind::Api, id, None).await? else {
+        let Resource { manifest: Manifest::Api(mut api), facts, .. } = edit.open(Kind::Api, id, if_match).await? else {
             return Err(Error::not_found(Kind::Api));
         };
         let tx = &mut *edit.change;
@@ -54,17 +62,26 @@ impl Control {
         }
         let (documents, logo) = (Some(attachments::documents(tx, id).await?), attachments::logo(tx, id).await?);
         let definition = definitions::content(tx, &facts.definition.unwrap_or_default()).await?.map(Definition::new);
+        kinds::typed_values::reveal(tx, &self.config.master_key, id, &mut api).await?;
         let copy =
             Api { version, state: Some(State::Created), sunset: None, default_version: false, documents, logo, ..api };
-        let (created, _) = edit.save(None, Prepared { definition, ..Prepared::new(Manifest::Api(copy))? }).await?;
+        let master_key = Some(self.config.master_key.clone());
+        let (created, _) =
+            edit.save(None, Prepared { definition, master_key, ..Prepared::new(Manifest::Api(copy))? }).await?;
         edit.commit().await.map(|()| created)
     }
 
     /// In one step, so that no call to the path without a version finds nothing there.
-    pub(crate) async fn make_default(&self, caller: &Caller, id: Id) -> Result<Resource> {
+    pub(crate) async fn make_default(
+        &self,
+        caller: &Caller,
+        id: Id,
+        if_match: Option<&str>,
+        how: MakeDefault,
+    ) -> Result<Resource> {
         caller.require(Role::PUBLISHER, "choose the default version")?;
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
-        let chosen = edit.open(Kind::Api, id, None).await?;
+        let chosen = edit.open(Kind::Api, id, if_match).await?;
         if !matches!(&chosen.manifest, Manifest::Api(api) if api.state.is_some_and(State::is_served)) {
             return Err(
                 Code::Conflict.because("publish this version first, or the path without a version would answer 404")
@@ -77,15 +94,25 @@ impl Control {
                 set_default(&mut edit, &before, false).await?;
             }
         }
-        let after = set_default(&mut edit, &chosen, true).await?;
-        edit.commit().await.map(|()| after)
+        set_default(&mut edit, &chosen, true).await?;
+        kinds::default_version::reconsider(&mut edit, id).await?;
+        if how.refuse_breaking {
+            edit.refuse_breaking().await?;
+        }
+        edit.commit_and_read(id).await
     }
 
     /// Those that are active, on a plan that this version offers. The old ones stay.
-    pub(crate) async fn carry_subscriptions(&self, caller: &Caller, id: Id, Carry { from }: Carry) -> Result<Carried> {
+    pub(crate) async fn carry_subscriptions(
+        &self,
+        caller: &Caller,
+        id: Id,
+        if_match: Option<&str>,
+        Carry { from }: Carry,
+    ) -> Result<Carried> {
         caller.require(Role::PUBLISHER, "carry subscriptions over")?;
         let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
-        let name = edit.open(Kind::Api, id, None).await?.manifest.name().to_owned();
+        let name = edit.open(Kind::Api, id, if_match).await?.manifest.name().to_owned();
         let unknown = || Error::invalid("from", format!("{name} has no other version {from}"));
         let source =
             apis::find(&mut edit.change, &name, &from).await?.filter(|source| *source != id).ok_or_else(unknown)?;
@@ -118,18 +145,9 @@ impl Control {
     }
 }
 
-/// In the draft and in what is deployed, without deploying the draft's other edits.
-async fn set_default(edit: &mut Edit<'_>, before: &Resource, is_default: bool) -> Result<Resource> {
+async fn set_default(edit: &mut Edit<'_>, before: &Resource, is_default: bool) -> Result<()> {
     let mut draft = kinds::apis::draft(&mut edit.change, before.id()).await?;
-    draft.design.default_version = is_default;
+    draft.terms.default_version = is_default;
     apis::put(&mut edit.change, &draft).await?;
-    for deployment in revisions::deployments(&mut edit.change, draft.id).await? {
-        let deployed = revisions::get(&mut edit.change, draft.id, deployment.revision).await?;
-        if let Some(old) = deployed.filter(|it| it.design.default_version != is_default) {
-            let design = Api { default_version: is_default, ..old.design };
-            let revision = deployments::freeze(edit, draft.id, design, old.definition).await?;
-            deployments::deploy(edit, &draft, &revision, deployment.environment).await?;
-        }
-    }
-    Ok(edit.record(draft.id, Some(before), "change-default-version").await?.0)
+    edit.record(draft.id, Some(before), "change-default-version").await.map(drop)
 }

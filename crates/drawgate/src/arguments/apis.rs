@@ -27,7 +27,7 @@ pub enum ApiCommand {
     Show(ApiName),
     /// Print an API's OpenAPI description
     Definition(ApiName),
-    /// List an API's revisions
+    /// List an API's revisions, and what each environment has served
     Revisions(ApiName),
     /// List the calls that soft limits have let pass, by day
     Excess(ApiName),
@@ -59,7 +59,13 @@ pub enum ApiCommand {
         new: Version,
     },
     /// Serve this version, in the place of any other, at the path without a version
-    MakeDefault(ApiName),
+    MakeDefault {
+        #[command(flatten)]
+        api: ApiName,
+        /// Change nothing if that would break the callers of that path
+        #[arg(long)]
+        refuse_breaking: bool,
+    },
     /// Subscribe the subscribers of another version to this one
     CarrySubscriptions {
         #[command(flatten)]
@@ -130,7 +136,7 @@ pub enum ApiCommand {
         api: ApiName,
         #[arg(long, default_value = "default")]
         environment: Name,
-        /// [default: the one before the deployed one]
+        /// [default: the one that the environment served before]
         #[arg(long)]
         revision: Option<u32>,
         /// Change nothing if that would break callers

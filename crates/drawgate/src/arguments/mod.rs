@@ -106,6 +106,12 @@ pub enum Command {
     /// The key that encrypts stored secrets
     #[command(subcommand)]
     MasterKey(MasterKeyCommand),
+    /// Print the secret for the gateways of one environment, made from the setting `cluster.secret`
+    GatewaySecret {
+        environment: drawgate_model::Name,
+        #[command(flatten)]
+        place: Installation,
+    },
     /// List the resources of a kind
     List {
         #[arg(value_parser = kind)]

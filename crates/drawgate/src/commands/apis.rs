@@ -1,10 +1,12 @@
 //! `drawgate api`.
 
+use std::cmp::Reverse;
+
 use drawgate_control::services::compare::Comparison;
 use drawgate_control::services::import::Import;
 use drawgate_control::services::releases::{Deploy, NewState, Promote, Rollback, Undeploy};
 use drawgate_control::services::subscriptions::Block;
-use drawgate_control::services::versions::{Carry, NewVersion};
+use drawgate_control::services::versions::{Carry, MakeDefault, NewVersion};
 use drawgate_model::manifest::Kind;
 use drawgate_model::name_key;
 use serde::Serialize;
@@ -37,7 +39,9 @@ pub async fn run(client: &Client, command: ApiCommand) -> Result<Output> {
             compare(client, &api, &query.collect::<Vec<_>>(), check).await
         }
         ApiCommand::NewVersion { api, new } => release(client, &api, "versions", &NewVersion { version: new }).await,
-        ApiCommand::MakeDefault(api) => release(client, &api, "default", &json!({})).await,
+        ApiCommand::MakeDefault { api, refuse_breaking } => {
+            release(client, &api, "default", &MakeDefault { refuse_breaking }).await
+        }
         ApiCommand::CarrySubscriptions { api, from } => {
             let json = client
                 .post(&format!("{}/carry-subscriptions", find(client, &api).await?.route), &Carry { from })
@@ -51,18 +55,7 @@ pub async fn run(client: &Client, command: ApiCommand) -> Result<Output> {
         )),
         ApiCommand::Block { api, app, reason } => block(client, &api, &app, &Block { blocked: true, reason }).await,
         ApiCommand::Unblock { api, app } => block(client, &api, &app, &Block { blocked: false, reason: None }).await,
-        ApiCommand::Revisions(api) => {
-            let revisions = client.list(&format!("{}/revisions", find(client, &api).await?.route), &[]).await?;
-            Ok(Output::table(
-                revisions,
-                &[
-                    ("REVISION", "/revision"),
-                    ("CREATED", "/created_at"),
-                    ("BY", "/created_by"),
-                    ("DEPLOYED IN", "/deployed_in"),
-                ],
-            ))
-        }
+        ApiCommand::Revisions(api) => revisions(client, &api).await,
         ApiCommand::Excess(api) => Ok(Output::table(
             client.list(&format!("{}/excess", find(client, &api).await?.route), &[]).await?,
             &[("DAY", "/day"), ("APPLICATION", "/application"), ("LIMIT", "/limit"), ("CALLS", "/calls")],
@@ -93,6 +86,38 @@ async fn release(client: &Client, api: &ApiName, step: &str, body: &impl Seriali
         deployments.map(|it| format!("\n  {}: revision {}", plain(&it["environment"]), it["revision"])).collect();
     let text = format!("{} is {}.{lines}", label(&json), plain(&json["state"]));
     Ok(Output { notes: texts(&json["meta"]["breaking"]), ..Output::new(json, text) })
+}
+
+async fn revisions(client: &Client, api: &ApiName) -> Result<Output> {
+    let revisions = client.list(&format!("{}/revisions", find(client, api).await?.route), &[]).await?;
+    let mut history = Vec::new();
+    for revision in &revisions {
+        for mut serving in revision["history"].as_array().cloned().unwrap_or_default() {
+            serving["revision"] = revision["revision"].clone();
+            history.push(serving);
+        }
+    }
+    history.sort_by_key(|serving| (plain(&serving["environment"]), Reverse(serving["number"].as_u64())));
+    let columns = [
+        ("REVISION", "/revision"),
+        ("CREATED", "/created_at"),
+        ("BY", "/created_by"),
+        ("DEPLOYED IN", "/deployed_in"),
+        ("ROLLBACK TARGET IN", "/rollback_for"),
+    ];
+    let mut output = Output::table(revisions, &columns);
+    if !history.is_empty() {
+        let columns = [
+            ("ENVIRONMENT", "/environment"),
+            ("REVISION", "/revision"),
+            ("HOW", "/action"),
+            ("BY", "/by"),
+            ("FROM", "/from"),
+            ("UNTIL", "/until"),
+        ];
+        output.text = format!("{}\n\n{}", output.text.trim_end(), Output::table(history, &columns).text);
+    }
+    Ok(output)
 }
 
 fn texts(list: &Value) -> Vec<String> {

@@ -5,7 +5,8 @@ use std::io::{BufRead, BufReader, BufWriter};
 use std::path::Path;
 
 use drawgate_storage::backup::{self, Reader};
-use drawgate_storage::log;
+use drawgate_storage::kept::Kept;
+use drawgate_storage::{Database, log, migrate};
 use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
@@ -55,6 +56,20 @@ pub async fn backup(file: &Path, place: &Installation) -> Result<Output> {
     Ok(Output::new(json!({"file": file.display().to_string(), "rows": rows, "master_key_included": false}), text))
 }
 
+async fn bring_up_to_date(database: &Database) -> Result<()> {
+    migrate::run(database).await?;
+    Ok(drawgate_control::upgrade(database).await?)
+}
+
+/// Reads what has been revoked, locked and blocked in the database that is about to be replaced.
+async fn read_kept(database: &Database) -> Result<Kept> {
+    if backup::is_being_served(database).await? {
+        return Err(Failure::new("a Drawgate is serving from it"));
+    }
+    bring_up_to_date(database).await?;
+    Ok(Kept::read(&mut database.read().await?).await?)
+}
+
 pub async fn restore(file: &Path, place: &Installation, force: bool) -> Result<Output> {
     let (settings, data) = (Settings::load(place, None)?, DataDirectory::at(&place.data));
     // Whatever can be refused is refused before anything is touched.
@@ -64,21 +79,45 @@ pub async fn restore(file: &Path, place: &Installation, force: bool) -> Result<O
         drawgate_control::check_key(key, &header.key_check).place(format_args!("{source}, for {}", file.display()))?;
     }
     let (_lock, database) = data.open(held, &settings).await?;
-    if log::is_founded(&database).await? && !force {
+    let is_in_use = log::is_founded(&database).await?;
+    if is_in_use && !force {
         return Err(Failure::new(
             "the database is in use already; restore into an empty one, or pass --force to replace all that it holds",
         ));
     }
+    let mut notes = Vec::new();
+    let mut kept = None;
+    if is_in_use {
+        match read_kept(&database).await {
+            Ok(read) => kept = Some(read),
+            Err(failure) => notes.push(format!(
+                "the database that was replaced could not be read ({}); revoke, lock and block again whatever you did since the backup",
+                failure.message
+            )),
+        }
+    }
     let mut reader = open(file)?;
-    reader.restore(&database).await.place("nothing was restored")?;
-    drawgate_storage::migrate::run(&database).await.place("the backup is restored, but not yet migrated")?;
+    let carried = reader.restore(&database, kept.as_ref()).await.place("nothing was restored")?;
+    bring_up_to_date(&database).await.place("the backup is restored, but not yet migrated")?;
     database.close().await;
+    let carried = carried.filter(|carried| carried.is_same_installation);
+    let revocations = match carried {
+        Some(_) => "What was revoked, locked or blocked since stays so.",
+        None => "Keys, locks and blocks are as they were then.",
+    };
     let text = format!(
-        "Restored {} rows, as of {}.\nEvery token and sign-in from before is void. Keys and passwords are as they were then.",
+        "Restored {} rows, as of {}.\nEvery token and sign-in from before is void. {revocations}",
         reader.rows, header.made_at
     );
-    let missing =
-        format!("put the master key in {}, or set database.master_key, before serving", data.key_file().display());
-    let notes = master.is_none().then_some(missing).into_iter().collect();
+    if let Some(users) = carried.map(|it| it.earlier_passwords).filter(|users| !users.is_empty()) {
+        let names: Vec<_> = users.iter().map(|name| &**name).collect();
+        notes.push(format!("these users have their earlier password back: {}", names.join(", ")));
+    }
+    if master.is_none() {
+        notes.push(format!(
+            "put the master key in {}, or set database.master_key, before serving",
+            data.key_file().display()
+        ));
+    }
     Ok(Output { notes, ..Output::new(json!({"rows": reader.rows, "made_at": header.made_at}), text) })
 }

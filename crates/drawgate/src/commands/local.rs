@@ -1,4 +1,4 @@
-//! The commands that work on the database itself.
+//! The commands that work on a server's own settings and database.
 
 use drawgate_storage::migrate;
 use serde_json::json;
@@ -8,7 +8,7 @@ use crate::arguments::Installation;
 use crate::failure::{Failure, Result};
 use crate::output::Output;
 use crate::serve::data::{DataDirectory, random_password};
-use crate::settings::Settings;
+use crate::settings::{Rotating, Settings};
 
 pub async fn reset_password(user: &str, place: &Installation, from_stdin: bool) -> Result<Output> {
     let settings = Settings::load(place, None)?;
@@ -26,6 +26,18 @@ pub async fn reset_password(user: &str, place: &Installation, from_stdin: bool) 
             format!("New password for {user}: {}", password.expose()),
         ),
     })
+}
+
+/// Gives one gateway secret for each cluster secret, in the same order, so that both lists rotate together.
+pub fn gateway_secret(environment: &str, place: &Installation) -> Result<Output> {
+    let missing = || Failure::new("cluster.secret is not set; pass the --config or the variables of a control node");
+    let cluster = Rotating::load(place)?.secret.ok_or_else(missing)?.all();
+    if cluster.iter().any(|secret| secret.environment.is_some()) {
+        return Err(Failure::new("cluster.secret is a gateway secret itself; pass that of a control node"));
+    }
+    let secrets: Vec<_> = cluster.iter().map(|secret| secret.gateway_secret(environment).expose().to_owned()).collect();
+    let secret = secrets.join(",");
+    Ok(Output::new(json!({"environment": environment, "secret": secret}), secret))
 }
 
 pub async fn migrate(place: &Installation, check: bool) -> Result<Output> {

@@ -43,6 +43,7 @@ pub async fn run(command: Command, global: Global) -> Result<Output> {
             Ok(Output::new(json!({"script": script}), script))
         }
         Command::Policy(PolicyCommand::Test(arguments)) => policy::test(arguments),
+        Command::GatewaySecret { environment, place } => local::gateway_secret(&environment, &place),
         Command::Migrate { place, check } => local::migrate(&place, check).await,
         Command::Backup { file, place } => backup::backup(&file, &place).await,
         Command::Restore { file, place, force } => backup::restore(&file, &place, force).await,
@@ -105,6 +106,7 @@ async fn remote(command: Command, client: &mut Client) -> Result<Output> {
         Command::Serve(_)
         | Command::Admin(_)
         | Command::Migrate { .. }
+        | Command::GatewaySecret { .. }
         | Command::Backup { .. }
         | Command::Restore { .. }
         | Command::Bench(_)

@@ -105,6 +105,7 @@ pub async fn signing_keys(client: &Client, command: SigningKeyCommand) -> Result
     let columns = [
         ("ID", "/id"),
         ("PURPOSE", "/purpose"),
+        ("ENVIRONMENT", "/environment"),
         ("ALGORITHM", "/algorithm"),
         ("STATE", "/state"),
         ("SIGNS FROM", "/signs_from"),

@@ -59,7 +59,7 @@ impl Core {
                 master_key: master.clone(),
             };
             let control = core.control.insert(Control::new(config, database.clone(), hub.clone()));
-            control.index().await?;
+
             background.spawn(control.clone().upkeep());
             let name = format!("{}/control", settings.name);
             Uplink::join(hub.attach(), name, NodeRole::Control, drop).await?.begin_duties(None);

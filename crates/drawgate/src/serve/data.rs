@@ -98,7 +98,9 @@ impl DataDirectory {
             let copied = write.await.inspect_err(|_| drop(std::fs::remove_file(&draft)));
             copied.place(format_args!("cannot copy the database to {} before migrating it", copy.display()))?;
         }
-        migrate::run(database).await.place(place)
+        let applied = migrate::run(database).await.place(&place)?;
+        drawgate_control::upgrade(database).await.place(&place)?;
+        Ok(applied)
     }
 
     /// Creates whatever a first start needs, migrates the database, and checks the master key.

@@ -169,6 +169,11 @@ fn tether(settings: &Settings, folder: Option<&Path>) -> Result<Tether> {
         .clone()
         .zip(cluster.secret.clone())
         .ok_or_else(|| Failure::new("there is no control to follow"))?;
+    if secret.all().iter().any(|it| it.environment.is_none()) {
+        tracing::warn!(
+            "this gateway has the cluster secret, which opens every environment; `drawgate gateway-secret` prints one for its own"
+        );
+    }
     // The operator chose these, so the rules for backends do not apply.
     let dialer = Dialer::new(NetworkRules::default(), settings.gateway.dns_servers.clone());
     let remote = Remote { urls, secret, ca: cluster.ca.clone(), dialer, folder: folder.map(Path::to_owned) };

@@ -75,7 +75,7 @@ settings! {
     "validation.timeout" = "3s": "How long one key manager may take, before the next is asked.";
     "cluster.control" = "": "The URLs of the control nodes that a process with `--roles gateway` follows. Other processes ignore it.";
     "cluster.keys" = "": "The URLs of the key managers that a gateway asks. The default is the one in its own process, or else `cluster.control`.";
-    "cluster.secret" = "": "At least 16 characters that prove nodes to each other. Of a list, the first is used and all are accepted.";
+    "cluster.secret" = "": "At least 16 characters that prove nodes to each other. A process that is only a gateway has the one from `drawgate gateway-secret`. Of a list, the first is used and all are accepted.";
     "cluster.snapshot" = "true": "Whether a process with `--roles gateway` keeps an encrypted copy of what it serves. With `false` it needs no data directory.";
     "cluster.max_stale" = "1d": "How long a gateway may be without control before secured calls get 503. `off` lets it serve for ever.";
     "cluster.ca" = "": "A PEM file with the authorities that sign other nodes' certificates. The default is the system's.";

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use drawgate_counters::{Access, Address, Redis};
 use drawgate_gateway::Counting;
-use drawgate_model::{Clock, HttpUrl, Secret, Span};
+use drawgate_model::{Clock, HttpUrl, Name, Secret, Span};
 use drawgate_node::ClusterSecret;
 use drawgate_tokens::SealingKey;
 
@@ -63,12 +63,31 @@ impl Cluster {
                 "--roles gateway needs cluster.control and cluster.secret, to follow control nodes",
             ));
         }
+        if let Some(secret) = secret.as_ref().filter(|_| !roles.is_empty()) {
+            check_gateway_secrets(secret, is_lone_gateway, &sources.require("gateway.environment", str::parse)?)?;
+        }
         if roles.contains(&Role::Keys) && !roles.contains(&Role::Control) && !sources.is_given("database.url") {
             return Err(Failure::new("--roles: `keys` without `control` needs the database.url of the control nodes"));
         }
         let (ca, snapshot) = (authorities(sources, "cluster.ca")?, sources.require("cluster.snapshot", read_word)?);
         Ok(Self { control, secret, ca, snapshot, files })
     }
+}
+
+fn check_gateway_secrets(secret: &ClusterSecret, is_lone_gateway: bool, environment: &Name) -> Result<()> {
+    for own in secret.all().iter().filter_map(|secret| secret.environment.as_ref()) {
+        if !is_lone_gateway {
+            return Err(Failure::new(
+                "cluster.secret is a gateway secret, which is only for a process with --roles gateway",
+            ));
+        }
+        if *own != environment.key() {
+            return Err(Failure::new(format!(
+                "cluster.secret is the gateway secret of the environment `{own}`, and gateway.environment is `{environment}`"
+            )));
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn urls(sources: &Sources, key: &str) -> Result<Vec<HttpUrl>> {

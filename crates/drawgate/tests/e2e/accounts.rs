@@ -163,7 +163,7 @@ fn the_last_administrator_and_the_built_ins_stay() {
     for line in ["delete plan Unlimited", "delete team default", "delete environment default"] {
         server.run(line).fails_with(&["built in"]);
     }
-    server.apply("{kind: Team, name: default, roles: [admin]}").fails_with(&["stands for everyone"]);
+    server.apply("{kind: Team, name: default, roles: [admin]}").fails_with(&["gives no roles"]);
     server.apply(&(user("root", "admin") + "---\n{kind: User, name: admin}")).ok();
     server.run("audit").fails_with(&["needs the role `admin`"]);
 }

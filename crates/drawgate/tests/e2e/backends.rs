@@ -178,7 +178,7 @@ fn a_backends_secret_is_sent_to_it_and_shown_to_nobody() {
 #[test]
 fn a_team_cannot_borrow_or_change_anothers_secret() {
     let backend = Backend::echo();
-    let secrets = "---\n- {kind: Team, name: pay}\n- {kind: Secret, name: theirs, team: pay, value: x}\n- {kind: Secret, name: common, value: x}\n";
+    let secrets = "---\n- {kind: Team, name: pay}\n- {kind: Secret, name: theirs, team: pay, value: x}\n- {kind: Secret, name: common, value: x, shared_with: [pay]}\n";
     let using = |name: &str, secret: &str| {
         open_api(name, &backend, &format!("auth: {{header: {{name: X-Key, value: {secret}}}}}"))
     };
@@ -192,16 +192,16 @@ fn a_team_cannot_borrow_or_change_anothers_secret() {
     );
     let eve = server.sign_in("eve");
     let apply = |manifest: &str| server.run_as(&eve, "apply -", manifest);
-    apply(&using("mine", "{secret: theirs}")).fails_with(&["has a Secret `theirs`"]);
+    apply(&using("mine", "{secret: theirs}")).fails_with(&["has no Secret `theirs`"]);
     apply("{kind: Secret, name: theirs, value: y}").fails_with(&["belongs to others"]);
-    apply("{kind: Secret, name: common, value: y}").fails_with(&["another team's API uses"]);
+
     server
-        .apply("{kind: Team, name: other}\n---\n{kind: Secret, name: common, team: other}")
+        .apply("{kind: Team, name: other}\n---\n{kind: Secret, name: common, team: other, shared_with: []}")
         .fails_with(&["pay 1 uses it"]);
     assert_eq!(server.call("TRACE /pay/1").verdict(), "403 denied");
     // A value written into an existing API stays with that API's team.
     server.apply(&using("pay", "inline")).ok();
-    apply(&using("mine", "{secret: pay 1 backend}")).fails_with(&["has a Secret `pay 1 backend`"]);
+    apply(&using("mine", "{secret: pay 1 backend}")).fails_with(&["has no Secret `pay 1 backend`"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::quotas::{metered, passed};
 use crate::support::*;
 
 /// With the settings of a server.
-fn local(setup: &Setup, line: &str) -> Ran {
+pub fn local(setup: &Setup, line: &str) -> Ran {
     Ran::of(setup.program("drawgate").args(line.split_whitespace()).args(&setup.arguments), b"")
 }
 

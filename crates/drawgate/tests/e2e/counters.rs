@@ -77,9 +77,7 @@ fn a_plans_quota_is_shared_out_among_all_environments_and_lost_gateways_count() 
     desk.apply(&format!("{{kind: Environment, name: staging}}\n---\n{both}")).ok();
     let relay = Relay::to(desk.port("control.http"));
     // All have one name, as they do by default on one host.
-    let start = |(url, environment)| {
-        gateway("edge", &[url]).set(&format!("gateway.environment={environment}")).start_without_signing_in()
-    };
+    let start = |(url, environment)| gateway("edge", &[url]).in_environment(environment).start_without_signing_in();
     let edges = [(relay.url.clone(), "default"), (desk.url(), "default"), (desk.url(), "staging")].map(start);
     let token = desk.token("shop");
     relay.cut(true);

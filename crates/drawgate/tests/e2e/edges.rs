@@ -280,8 +280,8 @@ fn each_environment_has_its_own_gateways_and_backends() {
     let places = format!("auth: [api-key], environments: {{staging: {{backend: {{url: '{}'}}}}}}", backends[1].url);
     let manifests = [api("echo", &backends[0], &places), application("shop", &["echo"])].concat();
     desk.apply(&format!("{{kind: Environment, name: staging}}\n{manifests}")).ok();
-    let edges = ["default", "staging"]
-        .map(|it| gateway(it, &[desk.url()]).set(&format!("gateway.environment={it}")).start_without_signing_in());
+    let edges =
+        ["default", "staging"].map(|it| gateway(it, &[desk.url()]).in_environment(it).start_without_signing_in());
     let verdicts = |key: &str| edges.each_ref().map(|edge| edge.call("GET /echo/1").header("ApiKey", key).verdict());
     let (anywhere, bound) = (desk.key("shop"), desk.key("shop --environment staging"));
     assert_eq!(verdicts(&anywhere), ["404 no-such-api", "200"]);

@@ -293,6 +293,59 @@ fn single_sign_on_makes_a_user_whose_roles_and_teams_follow_their_groups() {
 }
 
 #[test]
+fn groups_that_a_provider_leaves_out_or_sends_beside_roles_take_no_rights_away() {
+    let provider = Provider::start();
+    let server = Server::with(&provider.manifests());
+    let visit = |changes: Value| provider.sign_in(&server, "/publisher", changes);
+    let me = visit(json!({"preferred_username": "ada", "roles": ["Reader"], "groups": ["sales"]})).1;
+    assert_eq!(json!([me["roles"], me["teams"]]), json!([["publisher", "subscriber"], ["deals"]]));
+    let (page, me) = visit(json!({"_claim_names": {"groups": "src1"}}));
+    assert_eq!((page.as_str(), me), ("/account/sign-in?error=groups", Value::Null));
+    let ada = server.rest(&format!("GET {}", server.route("users", "ada"))).send().json();
+    assert_eq!(ada["roles"], json!(["publisher", "subscriber"]));
+}
+
+#[test]
+fn a_mapping_follows_a_renamed_team_and_takes_its_rights_along_when_it_goes() {
+    let provider = Provider::start();
+    let server = Server::with(&provider.manifests());
+    let visit = |groups: &[&str]| {
+        let me = provider.sign_in(&server, "/", json!({"preferred_username": "ada", "groups": groups})).1;
+        json!([me["roles"], me["teams"]])
+    };
+    let edit = |collection: &str, name: &str, change: fn(&mut Value)| {
+        let route = server.route(collection, name);
+        let mut resource = server.rest(&format!("GET {route}")).send().json();
+        change(&mut resource);
+        assert_eq!(server.rest(&format!("PUT {route}")).json(resource).verdict(), "200");
+    };
+    visit(&["sales"]);
+    edit("teams", "deals", |team| team["name"] = "bargains".into());
+    assert_eq!(visit(&[]), json!([["subscriber"], []]));
+    assert_eq!(visit(&["sales"]), json!([["publisher", "subscriber"], ["bargains"]]));
+
+    edit("issuers", "corp", |issuer| (issuer["roles"], issuer["sign_in"]["teams"]) = (json!({}), json!({})));
+    let cookie = provider.cookie.lock().unwrap().clone();
+    let me = server.anonymous("GET /me").header("Cookie", &cookie).send().json();
+    assert_eq!(json!([me["roles"], me["teams"]]), json!([["subscriber"], []]));
+}
+
+#[test]
+fn the_console_is_not_signed_in_by_a_cookie_that_another_page_has_set() {
+    let server = Server::with(&user("mallory", "subscriber"));
+    let sign_in = |user: &str, proof: &str| {
+        let request = server.anonymous("POST /sessions").header("Drawgate-Console", proof);
+        let reply = request.json(json!({"user": user, "password": PASSWORD, "cookie": true})).send();
+        reply.header("set-cookie").unwrap().split(';').next().unwrap().to_owned()
+    };
+    let status = |cookie: String| {
+        server.anonymous("GET /me").header("Drawgate-Console", "key=mine").header("Cookie", &cookie).send().status()
+    };
+    let cookies = [sign_in("admin", "key=mine"), sign_in("mallory", "key=hers"), sign_in("mallory", "1")];
+    assert_eq!(cookies.map(status), [200, 401, 401]);
+}
+
+#[test]
 fn with_local_sign_in_off_no_password_manages_anything() {
     let provider = Provider::start();
     let setup = Server::with(&provider.manifests()).stop();

@@ -1,5 +1,7 @@
 //! What earlier releases stored still opens, whole. The fixtures are in `../formats`.
 
+use drawgate_model::manifest::Kind;
+use drawgate_model::snapshot::vault_place;
 use drawgate_model::{Clock, Secret};
 use drawgate_storage::{Database, Location, migrate};
 use drawgate_testbed::{DatabaseServer, Engine};
@@ -8,8 +10,8 @@ use serde_json::Value;
 
 use crate::support::*;
 
-/// Starts on a database that holds the rows, and checks that it exports what the earlier release did.
-fn open(format: i64, rows: &str, export: &str, server_url: Option<&str>) -> Server {
+/// A place whose database has an earlier format, and holds these rows. Each secret's value is its name.
+fn holding(format: i64, rows: &str, server_url: Option<&str>) -> Setup {
     let (key, setup) = (SealingKey::generate().unwrap(), Setup::embedded());
     // A fixture's signing key has no private half, so new tokens need another algorithm.
     let setup = setup.set(&format!("database.master_key={}", key.expose())).set("tokens.algorithm=EdDSA");
@@ -21,11 +23,22 @@ fn open(format: i64, rows: &str, export: &str, server_url: Option<&str>) -> Serv
         migrate::run_through(&database, format).await.unwrap();
         database.close().await;
     });
-    let key_check = SealingKey::parse(&key).unwrap().seal("master-key-check", &[]).unwrap();
-    run_sql(server_url.unwrap_or(file.to_str().unwrap()), &rows.replace("KEY_CHECK", &key_check));
-    let setup = server_url
+    let key = SealingKey::parse(&key).unwrap();
+    let mut rows = rows.replace("KEY_CHECK", &key.seal("master-key-check", &[]).unwrap());
+    while let Some((_, rest)) = rows.split_once("'SEALED(") {
+        let name = rest.split(')').next().unwrap();
+        let sealed = key.seal(&vault_place(Kind::Secret, name), name.as_bytes()).unwrap();
+        rows = rows.replace(&format!("SEALED({name})"), &sealed);
+    }
+    run_sql(server_url.unwrap_or(file.to_str().unwrap()), &rows);
+    server_url
         .iter()
-        .fold(setup, |setup, url| setup.set(&format!("database.url={url}")).set("control.url=http://drawgate.example"));
+        .fold(setup, |setup, url| setup.set(&format!("database.url={url}")).set("control.url=http://drawgate.example"))
+}
+
+/// Starts on a database that holds the rows, and checks that it exports what the earlier release did.
+fn open(format: i64, rows: &str, export: &str, server_url: Option<&str>) -> Server {
+    let setup = holding(format, rows, server_url);
 
     let local = |line: &str, more: &[&str]| {
         Ran::of(setup.program("drawgate").args(line.split(' ')).args(more.iter().flat_map(|it| ["--set", it])), b"")
@@ -99,6 +112,36 @@ fn format_6_opens_on_every_database() {
         let then = "stats --since 2026-12-25T00:00:00Z --until 2026-12-26T00:00:00Z --step day";
         assert_eq!(server.json(then)["totals"]["calls"], 4);
         credentials_and_policies_hold(&server, include_str!("../formats/6.json"));
+    });
+}
+
+#[test]
+fn what_format_6_served_across_teams_and_environments_goes_on() {
+    on_every_database(|server_url| {
+        let backend = Backend::echo();
+        let rows = include_str!("../formats/6-teams.sql").replace("http://127.0.0.1:1", &backend.url);
+        let server = holding(6, &rows, server_url).start();
+        let sent = |path: &str| {
+            assert_eq!(server.call(&format!("GET {path}")).verdict(), "200");
+            format!("{} {}", backend.last().target(), backend.last().header("x-key").unwrap())
+        };
+        // The team `red` keeps what it used of `default`, and no other team gets it.
+        assert_eq!((sent("/borrower/1").as_str(), backend.last().header("x-stamp")), ("/ payments", Some("here")));
+        let export = server.run("export").ok();
+        assert_has(&server.apply(&export).ok(), &["No changes"]);
+        let borrowing = "auth: {header: {name: X-Key, value: {secret: payments}}}";
+        let in_team = |team: &str| open_api(team, &backend, borrowing).replace("auth: none", &format!("team: {team}"));
+        server.apply(&in_team("red")).ok();
+        server.apply(&in_team("blue")).fails_with(&["this team has no Secret `payments`"]);
+
+        // The environment served revision 1 and then 3, and the API has the path without a version.
+        assert_eq!(sent("/typed"), "/3 typed 1 backend");
+        server.run("api rollback typed 1").ok();
+        assert_eq!(sent("/typed"), "/1 typed 1 backend");
+
+        let sue = server.sign_in("sue");
+        server.run_as(&sue, "apply -", &application("second", &["echo"])).ok();
+        assert_eq!(server.json("app subscriptions sue/second")[0]["status"], "pending");
     });
 }
 

@@ -262,3 +262,55 @@ fn an_outside_token_is_traded_only_as_its_issuer_allows() {
     }
     assert_eq!(own(&exchanged), REFUSED);
 }
+
+#[test]
+fn a_jwt_that_names_nobody_is_refused() {
+    let (backend, issuer) = (Backend::echo(), Issuer::start());
+    let server = trusting(&issuer, "", &backend);
+    // Keycloak's lightweight tokens of users look like these.
+    for changes in
+        [json!({"sub": null, "sid": "1"}), json!({"sub": ""}), json!({"sub": null, "preferred_username": "ada"})]
+    {
+        assert_eq!(server.verdict(&issuer.token(changes.clone())), REFUSED, "{changes}");
+    }
+    assert_eq!(server.verdict(&issuer.token(json!({"sub": "their-client"}))), "200");
+}
+
+#[test]
+fn an_id_token_of_another_applications_client_is_not_traded_under_any_label() {
+    let (backend, issuer) = (Backend::echo(), Issuer::start());
+    let server = trusting(&issuer, "", &backend);
+    server.apply(&issuer.manifest("idp", "grants: [token_exchange]").replace("[orders]", "[their-client]")).ok();
+    server.apply("{kind: Application, name: other, grants: [token_exchange]}").ok();
+    // Entra's ID tokens name their client only as the audience.
+    let id_token = issuer.token(json!({"aud": "their-client", "azp": null}));
+    let exchange = |application: &str, label: &str| {
+        let form = format!(
+            "grant_type=urn:ietf:params:oauth:grant-type:token-exchange&subject_token={id_token}\
+             &subject_token_type=urn:ietf:params:oauth:token-type:{label}"
+        );
+        server.oauth("token", &server.secret(application), &form).status()
+    };
+    assert_eq!(["access_token", "jwt", "id_token"].map(|label| exchange("other", label)), [400; 3]);
+    assert_eq!(exchange("shop", "id_token"), 200);
+}
+
+#[test]
+fn a_refresh_token_that_introspection_calls_bearer_is_refused() {
+    let (backend, issuer) = (Backend::echo(), Issuer::start());
+    let server = trusting(&issuer, "", &backend);
+    let trust = |more: &str| {
+        let introspection = format!("introspection: {{client_id: c, client_secret: s, {more}}}");
+        server.apply(&issuer.manifest("idp", &introspection).replace("[orders]", "['*']")).ok()
+    };
+    let answer = |token: &str, changes: Value| {
+        let okta =
+            json!({"active": true, "token_type": "Bearer", "aud": null, "username": "ada", "jti": changes["jti"]});
+        *issuer.introspected.lock().unwrap() = issuer.claims(okta);
+        server.verdict(token)
+    };
+    trust("");
+    assert_eq!([answer("refresh", json!({})), answer("access", json!({"jti": "AT.1"}))], [REFUSED, "200"]);
+    trust("trust_token_type: true");
+    assert_eq!(answer("plain", json!({})), "200");
+}

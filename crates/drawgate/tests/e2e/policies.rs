@@ -167,3 +167,56 @@ fn a_flow_runs_on_a_sample_with_no_server() {
     }
     test(&["--flow", "response"], b"{oops").fails_with(&["remove-json", "502"]);
 }
+
+#[test]
+fn cookies_stay_on_lines_of_their_own() {
+    let backend = Backend::answering(|_, connection| {
+        connection.write(ok("Set-Cookie: a=1; Expires=Wed, 21 Oct 2037 07:28:00 GMT\r\nSet-Cookie: b=2\r\n", ""))
+    });
+    let securing =
+        r#"response: [{set-header: {name: Set-Cookie, value: "${response.headers['set-cookie']}; Secure"}}]"#;
+    let reply = mediated(&backend, securing).call("GET /p/1").send();
+    assert_eq!(reply.all("set-cookie"), ["a=1; Expires=Wed, 21 Oct 2037 07:28:00 GMT; Secure", "b=2; Secure"]);
+}
+
+#[test]
+fn what_is_removed_from_a_request_is_removed_in_every_letter_case() {
+    let backend = Backend::answering(|_, connection| connection.write(ok("", r#"{"role":1,"Role":2}"#)));
+    let server = mediated(
+        &backend,
+        "request: [{remove-json: role}, {set-json: {path: user.id, value: 7}}, {remove-query: admin}], response: [{remove-json: role}]",
+    );
+    let body = r#"{"role":1,"Role":2,"\u0052OLE":3,"user":{"id":1,"ID":2}}"#;
+    let reply = server.call("POST /p/1?Admin=1&admin=1&a=1").body(body).send();
+    let sent = backend.last();
+    assert_eq!(sent.target(), "/?a=1");
+    assert_eq!(sent.json().as_object().unwrap().len(), 1, "{}", sent.text());
+    assert!(sent.json()["user"].as_object().unwrap().values().all(|id| id == 7), "{}", sent.text());
+    assert_eq!(reply.json(), json!({"Role": 2}));
+}
+
+#[test]
+fn a_replacement_may_use_only_the_groups_that_its_pattern_has() {
+    let (backend, server) = (Backend::echo(), Server::start());
+    let replacing = |with: &str| {
+        let policy = format!("{{replace-path: {{pattern: '^/(?P<first>a)/(b)', with: '{with}'}}}}");
+        server.apply(&api("p", &backend, &format!("policies: {{request: [{policy}]}}")))
+    };
+    for with in ["/$3", "/$1x", "/${second}"] {
+        replacing(with).fails_with(&["the pattern has no group"]);
+    }
+    replacing("/${1}x/$2/${first}/$$3").ok();
+}
+
+#[test]
+fn a_trailer_says_nothing_that_a_header_could_not() {
+    let backend = Backend::echo();
+    let server = mediated(&backend, "request: [{set-header: {name: X-User, value: ada}}]");
+    let names = ["X-Forwarded-For", "X_Forwarded_Host", "Forwarded", "X-Real-IP", "X-User", "Sum"];
+    let head = format!("Host: a\r\nTrailer: {}\r\nTransfer-Encoding: chunked", names.join(", "));
+    let trailers = names.map(|name| format!("{name}: 1\r\n")).concat();
+    let mut connection = server.connect();
+    connection.write(format!("POST /p/1 HTTP/1.1\r\n{head}\r\n\r\n1\r\na\r\n0\r\n{trailers}\r\n")).unwrap();
+    assert_eq!(connection.read().unwrap().status(), 200);
+    assert_eq!(backend.last().trailers.iter().map(|(name, _)| name.to_lowercase()).collect::<Vec<_>>(), ["sum"]);
+}

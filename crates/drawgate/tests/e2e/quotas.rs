@@ -109,3 +109,13 @@ fn of_nine_calls_a_second_four_pass_in_every_second() {
         assert!(surely.1 <= 4 && perhaps.1 >= surely.0.min(4), "{second}: {calls:?}");
     }
 }
+
+#[test]
+fn sandbox_calls_have_a_quota_of_their_own() {
+    let backend = Backend::echo();
+    let sandbox = format!("sandbox_backend: {{url: '{}'}}, limits: [{{requests: 6, per: 12mo}}], plans", backend.url);
+    let server = Server::with(&metered(&backend, 5).replace("plans", &sandbox));
+    assert_eq!(passed(&server, &server.token("shop --sandbox"), 8), 5);
+    assert_eq!(passed(&server, &server.token("shop"), 8), 5);
+    assert_has(&server.run("app quotas shop").ok(), &["(sandbox)"]);
+}

@@ -119,20 +119,21 @@ fn an_apply_never_writes_back_a_seal_of_the_old_key() {
 fn the_cluster_secret_is_replaced_without_a_restart_and_the_old_one_then_opens_nothing() {
     const NEW: &str = "the secret that takes its place";
     const RELOADED: &str = "cluster.secret was reloaded";
-    let from_file = |setup: Setup| {
-        setup.write("secret", CLUSTER_SECRET);
+    let from_file = |setup: Setup, secret: &str| {
+        setup.write("secret", secret);
         setup.set("cluster.secret_file=secret").set("validation.mode=remote").set("validation.gateway_cache=0")
     };
-    let (desk, backend) = (from_file(desk()).start(), Backend::echo());
+    let (desk, backend) = (from_file(desk(), CLUSTER_SECRET).start(), Backend::echo());
     publish(&desk, &backend);
+    let old = gateway_secret(CLUSTER_SECRET, "default");
     let [edge, forgotten] =
-        ["edge", "forgotten"].map(|name| from_file(gateway(name, &[desk.url()])).start_without_signing_in());
+        ["edge", "forgotten"].map(|name| from_file(gateway(name, &[desk.url()]), &old).start_without_signing_in());
     let token = desk.token("shop");
 
     rewrite(&desk, "secret", "short", "at least 16 characters");
     rewrite(&desk, "secret", &format!("{NEW}\n{CLUSTER_SECRET}\n"), RELOADED);
     assert!(logs_in(&edge, &token, &backend));
-    rewrite(&edge, "secret", NEW, RELOADED);
+    rewrite(&edge, "secret", &gateway_secret(&format!("{NEW},{CLUSTER_SECRET}"), "default"), RELOADED);
     eventually("it links anew", || {
         logs_in(&edge, &token, &backend) && edge.log().matches("following a control node").count() == 2
     });

@@ -234,6 +234,25 @@ fn counts_are_saved_unasked_and_at_a_clean_stop() {
 }
 
 #[test]
+fn a_crash_loses_no_count_that_is_older_than_two_seconds() {
+    let backend = Backend::echo();
+    let server = Server::with(&metered(&backend, 1000));
+    let token = server.token("shop");
+    let crash_after = |server: Server, calls: usize| {
+        passed(&server, &token, calls);
+        // A machine that is busy with other tests gets a second more.
+        std::thread::sleep(Duration::from_secs(3));
+        server.kill()
+    };
+    let server = crash_after(server, 30).start();
+    server.setup.sql("ALTER TABLE usage_reporters RENAME TO away");
+    let setup = crash_after(server, 12);
+    setup.sql("ALTER TABLE away RENAME TO usage_reporters");
+    let server = setup.start();
+    counted(&server, &server.admin, "", 42);
+}
+
+#[test]
 fn figures_wait_while_the_database_takes_none_and_a_loss_is_shown() {
     let (backend, [away, back]) = (Backend::echo(), [["usage_reporters", "away"], ["away", "usage_reporters"]]);
     let rename = |setup: &Setup, [from, to]: [&str; 2]| setup.sql(&format!("ALTER TABLE {from} RENAME TO {to}"));

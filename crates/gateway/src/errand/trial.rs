@@ -4,7 +4,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use drawgate_model::protocol::Undone;
+use drawgate_model::protocol::{Undone, Update};
+use drawgate_model::snapshot::{Entry, VaultEntry};
 use drawgate_model::trial::{Trial, TrialReply, TrialRequest, Tried};
 use drawgate_model::{ClientAddress, HeaderField, HttpUrl};
 use http::header::{CONTENT_LENGTH, HOST};
@@ -35,19 +36,21 @@ pub(super) struct Prepared {
 
 /// Compiling a draft would hold a worker up.
 pub(super) async fn prepare(shared: Arc<Shared>, trial: Trial) -> Result<Box<Prepared>, Undone> {
-    let Trial { api, base, from, request } = trial;
-    let narrow = move || narrowed(&shared, api).map_err(|error| Undone::Failed(error.to_string()));
+    let Trial { api, base, from, request, vault } = trial;
+    let narrow = move || narrowed(&shared, api, vault).map_err(|error| Undone::Failed(error.to_string()));
     let snapshot = tokio::task::spawn_blocking(narrow).await.map_err(|error| Undone::Failed(error.to_string()))??;
     Ok(Box::new(Prepared { snapshot: Arc::new(snapshot), base, from: ClientAddress(from), request }))
 }
 
-fn narrowed(shared: &Shared, api: Tried) -> Result<Snapshot, CompileError> {
+fn narrowed(shared: &Shared, api: Tried, vault: Vec<VaultEntry>) -> Result<Snapshot, CompileError> {
     let whole = shared.snapshot.load_full();
     Ok(whole.with_only(match api {
         Tried::Served(id) => whole.apis.get(&id).cloned(),
         Tried::Draft(entry) => {
             let environment = whole.mirror.held.environment.unwrap_or_default();
-            let compile = |design| Api::compile(&entry, design, environment, &shared.workshop, &whole.vault);
+            let sent = Update { put: vault.into_iter().map(Entry::Vault).collect(), ..Update::default() };
+            let vault = whole.vault.updated(&sent, &shared.workshop.means.key);
+            let compile = |design| Api::compile(&entry, design, environment, &shared.workshop, &vault);
             entry.deployed.as_deref().map(compile).transpose()?.map(|mut api| {
                 api.is_draft = true;
                 Arc::new(api)

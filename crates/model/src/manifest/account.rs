@@ -24,7 +24,7 @@ pub struct User {
     /// Given to applications that have the scope `email`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub email: Option<String>,
-    /// A locked user cannot sign in, and their tokens are revoked. Left out, it stays as it is.
+    /// A locked user cannot sign in, their tokens are revoked, and their own applications cannot call. Left out, it stays as it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub locked: Option<bool>,
     #[serde(default)]
@@ -76,7 +76,7 @@ pub struct Team {
     pub name: Name,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
-    /// Users and service accounts.
+    /// Users and service accounts. Those who are in no team count as members of `default` without being listed.
     #[serde(default)]
     pub members: Vec<Name>,
     /// Held by every member, and by the team as the owner of applications.

@@ -21,14 +21,14 @@ pub struct Api {
     pub version: Version,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
-    /// Left out, it stays as it is. A new API joins the caller's only team, or else `default`.
+    /// Left out, it stays as it is. A new API joins the caller's only team, or `default` if they are in none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub team: Option<Name>,
     pub context: Context,
     /// Serve it only under these hosts. The default is every host.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub hosts: BTreeSet<HostPattern>,
-    /// Also serve this version without the version in the path.
+    /// Also serve this version without the version in the path. This stands outside revisions, and holds at once.
     #[serde(default, skip_serializing_if = "is_default")]
     pub default_version: bool,
     /// Left out, it stays as it is. A new API is `created`.

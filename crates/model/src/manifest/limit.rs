@@ -141,7 +141,7 @@ pub struct DenyRule {
     pub application: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api: Option<Name>,
-    /// Of `api`. It may be left out if there is only one.
+    /// The version of `api`. Left out, the rule covers every version, also later ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<Version>,
     /// Keep the rule, and let the calls pass.

@@ -34,7 +34,9 @@ pub use limit::{Burst, DenyRule, Limit};
 pub use listing::{Document, Logo, Tag};
 pub use policy::{Policies, Policy, Sequence};
 pub use product::Member;
-pub use vault::{Certificate, FieldValue, Secret, SecretName, SecretRef};
+pub use vault::{
+    Certificate, FieldValue, Secret, SecretName, SecretRef, SecretUse, typed_secret_name, typed_secret_number,
+};
 pub use webhook::{Event, Webhook};
 
 /// The environment, and the team, of an API that names none.

@@ -31,9 +31,12 @@ pub struct Sequence {
     pub name: Name,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
-    /// Whose APIs may use it; with `default`, anyone's. Left out, as for an API.
+    /// Whose APIs may use it. Left out, as for an API.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub team: Option<Name>,
+    /// The other teams whose APIs may use it, or `*` for all. Left out, it stays as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_with: Option<BTreeSet<Name>>,
     /// Each with its default, or null if it must be given. They are read as `args.NAME`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, Json>,

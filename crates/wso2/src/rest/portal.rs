@@ -169,7 +169,12 @@ pub(super) async fn subscribe(State(adapter): Services, access: Access, body: Bo
     let (api, version) = adapter.control.name_of_api(&caller, api_id).await?;
     let made = adapter
         .control
-        .subscribe(&caller, holder, Subscription { api, version, plan: Some(plan), held: None, carried_over: false })
+        .subscribe(
+            &caller,
+            holder,
+            None,
+            Subscription { api, version, plan: Some(plan), held: None, carried_over: false },
+        )
         .await?;
     Ok(reply(StatusCode::CREATED, subscription(&made, &adapter.control.get(&caller, Kind::Application, holder).await?)))
 }
@@ -177,6 +182,6 @@ pub(super) async fn subscribe(State(adapter): Services, access: Access, body: Bo
 pub(super) async fn unsubscribe(State(adapter): Services, Subject(id): Subject, access: Access) -> Result {
     let caller = access.with(needs::SUBSCRIPTIONS)?;
     let holder = adapter.control.holder_of_subscription(&caller, id).await?;
-    adapter.control.unsubscribe(&caller, holder.id(), id).await?;
+    adapter.control.unsubscribe(&caller, holder.id(), None, id).await?;
     Ok(().into_response())
 }

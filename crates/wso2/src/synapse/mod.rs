@@ -325,6 +325,7 @@ fn checked(policies: Vec<Value>) -> Outcome {
         let policy: Policy = serde_json::from_value(shallow).map_err(|error| error.to_string())?;
         let (description, team, parameters, annotations) = Default::default();
         let alone = Sequence {
+            shared_with: None,
             name: Name::built_in("alone"),
             description,
             team,

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drawgate_model::manifest::{Api, Application, Auth, DEFAULT, Issuer, Kind, Manifest, Plan, Scope, Sequence};
+use drawgate_model::manifest::{
+    Api, Application, Auth, DEFAULT, Issuer, Kind, Manifest, Plan, Scope, Sequence, typed_secret_name,
+    typed_secret_number,
+};
 use drawgate_model::{Name, Timestamp, name_key};
 use serde_json::Value;
 
@@ -42,6 +45,14 @@ pub(crate) struct Outline {
 }
 
 impl Catalog {
+    /// The secret of this name, or the one that has taken its place since another value was typed in.
+    pub(crate) fn newest_secret(&self, name: &str) -> Option<String> {
+        let key = name_key(name);
+        let alike = self.secrets.range(key.clone()..).take_while(|other| other.starts_with(&key));
+        let newest = alike.filter_map(|other| typed_secret_number(other, &key)).max()?;
+        Some(typed_secret_name(name, newest))
+    }
+
     /// What every translation needs to know, each with the search that narrows it.
     pub const NEEDS: [(Kind, &str); 7] = [
         (Kind::Environment, ""),

@@ -1,7 +1,7 @@
 //! Endpoints as backends.
 
 use drawgate_document::{Fault, excerpt};
-use drawgate_model::{HttpUrl, name_key};
+use drawgate_model::HttpUrl;
 use serde_json::{Value, json};
 
 use super::api::Work;
@@ -175,7 +175,7 @@ fn auth(work: &mut Work<'_>, security: &Value, field: &str) -> Result<Value, Str
             .filter(|it| !it.trim_matches('*').is_empty())
         {
             Some(value) => Ok(json!(value)),
-            None if work.catalog.secrets.contains(&name_key(&stored)) => Ok(json!({"secret": stored})),
+            None if let Some(newest) = work.catalog.newest_secret(&stored) => Ok(json!({"secret": newest})),
             None => {
                 Err(format!("`{name}` is not exported; give it in the parameters, or create the Secret `{stored}`"))
             }

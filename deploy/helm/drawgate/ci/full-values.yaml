@@ -37,4 +37,5 @@ gateways:
     settings: {gateway.max_limit_keys: 2000000, counters.unreachable: refuse}
   - environment: staging
     url: https://staging.example.com:8443
+    secret: {name: staging, key: gateway-secret}
     replicas: 1

@@ -53,8 +53,11 @@ name, roles, port, settings and secret files. The other templates only lay these
   {{- $settings := dict "ops.http" "0.0.0.0:9090" "server.drain" (printf "%ds" (int $values.shutdown.drainSeconds)) }}
   {{- range list "gateway.http" "gateway.https" "control.http" "control.https" }}{{ $_ := set $settings . "off" }}{{ end }}
   {{- $_ := set $settings (printf "%s.%s" ($isGateway | ternary "gateway" "control") $scheme) (printf "0.0.0.0:%d" $port) }}
-  {{- $secrets := dict "cluster.secret" $values.secrets.clusterSecret }}
+  {{- $secrets := dict }}
   {{- if $isGateway }}
+    {{- /* A gateway never gets the cluster secret, which opens every environment. */}}
+    {{- $usual := dict "name" $values.secrets.clusterSecret.name "key" (print "gateway-secret-" .environment) }}
+    {{- $_ := set $secrets "cluster.secret" (.secret | default $usual) }}
     {{- $_ := set $settings "gateway.environment" .environment }}
     {{- with .url }}{{ $_ := set $settings "gateway.url" . }}{{ end }}
     {{- with $parts.control }}{{ $_ := set $settings "cluster.control" .address }}{{ end }}
@@ -66,6 +69,7 @@ name, roles, port, settings and secret files. The other templates only lay these
     {{- with $values.gateways }}
       {{- $_ := set $settings "gateway.url" (required "gateways[0].url is required: the public URL that the Store shows" (first .).url) }}
     {{- end }}
+    {{- $_ := set $secrets "cluster.secret" $values.secrets.clusterSecret }}
     {{- $_ := set $secrets "database.url" $values.secrets.databaseUrl }}
     {{- $_ := set $secrets "database.master_key" $values.secrets.masterKey }}
   {{- end }}

@@ -1,10 +1,12 @@
 //! How to start the processes of a cluster.
 
+use std::process::Command;
+
 use drawgate_testbed::DatabaseServer;
 use drawgate_tokens::SealingKey;
 use serde_json::Value;
 
-use super::{Setup, text};
+use super::{Ran, Setup, text};
 
 pub const CLUSTER_SECRET: &str = "only for the clusters of these tests";
 
@@ -33,7 +35,23 @@ fn named(name: &str, roles: &str) -> Setup {
 
 /// A process that is a gateway and nothing else.
 pub fn gateway(name: &str, controls: &[String]) -> Setup {
-    named(name, "gateway").set(&format!("cluster.control={}", controls.join(",")))
+    let setup = named(name, "gateway").set(&format!("cluster.control={}", controls.join(",")));
+    setup.variable("DRAWGATE_CLUSTER__SECRET", &gateway_secret(CLUSTER_SECRET, "default"))
+}
+
+/// What `drawgate gateway-secret` prints.
+pub fn gateway_secret(cluster_secret: &str, environment: &str) -> String {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_drawgate"));
+    command.args(["gateway-secret", environment]).env("DRAWGATE_CLUSTER__SECRET", cluster_secret);
+    Ran::of(&mut command, b"").ok().trim().into()
+}
+
+impl Setup {
+    /// Moves a gateway to another environment, with that environment's secret.
+    pub fn in_environment(self, environment: &str) -> Self {
+        let setup = self.set(&format!("gateway.environment={environment}"));
+        setup.variable("DRAWGATE_CLUSTER__SECRET", &gateway_secret(CLUSTER_SECRET, environment))
+    }
 }
 
 /// Of the connected nodes.

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use backend::{Backend, self_signed};
 pub use browser::{Browser, VERIFIER, authorization, query};
-pub use cluster::{CLUSTER_SECRET, Installation, gateway, names};
+pub use cluster::{CLUSTER_SECRET, Installation, gateway, gateway_secret, names};
 pub use mail::Mailbox;
 pub use oauth::{Issuer, Key, REFUSED, USER_GRANTS, now, part, shop_with_users, text};
 pub use relay::Relay;

@@ -418,3 +418,20 @@ fn a_small_project_cannot_grow_without_bound() {
     ]);
     assert!(server.api_names().is_empty());
 }
+
+#[test]
+fn a_template_reads_only_the_variables_that_the_command_names() {
+    let (backend, server) = (Backend::echo(), Server::start());
+    let template = "<property name='X-Loot' value='${CLOUD_KEY}' scope='transport'/>";
+    server.put("a", &mediated("a", &backend.url, &[("request", &[template])], json!({})));
+    let import = |flags: &str| {
+        let mut command = server.command(&format!("wso2 import a {flags}"));
+        Ran::of(command.env("DRAWGATE_TOKEN", &server.admin).env("CLOUD_KEY", "hush"), b"")
+    };
+    let refused = import("");
+    assert_eq!(refused.status, 1);
+    assert_has(&refused.out, &["pass `--variable CLOUD_KEY`"]);
+    assert!(!server.run("export").ok().contains("hush"));
+    import("--variable CLOUD_KEY").ok();
+    assert_eq!((server.call("GET /a/1/7").verdict(), backend.last().header("x-loot")), ("200".into(), Some("hush")));
+}

@@ -1,0 +1,92 @@
+//! The queries by which control brings the rows of an earlier release up to date, once the schema is.
+
+use drawgate_model::manifest::Api;
+use drawgate_model::{Id, Timestamp};
+use serde_json::Value;
+
+use crate::column::Json;
+use crate::owners::{self, Owner};
+use crate::{Result, Tx};
+
+/// The schema version whose rules this release's rows follow.
+pub const DATA_VERSION: i64 = 7;
+
+/// Whether the database has been set up, and holds rows of an earlier release.
+pub async fn is_pending(tx: &mut Tx) -> Result<bool> {
+    Ok(tx.count("SELECT COUNT(*) FROM log_head WHERE data_version < ?", &[&DATA_VERSION]).await? > 0)
+}
+
+pub async fn finish(tx: &mut Tx) -> Result<()> {
+    tx.execute("UPDATE log_head SET data_version = ?", &[&DATA_VERSION]).await.map(drop)
+}
+
+/// The accounts from before they could be searched.
+pub async fn unindexed_owners(tx: &mut Tx) -> Result<Vec<Owner>> {
+    tx.all(&format!("{} WHERE search_words IS NULL", owners::SELECT), &[]).await
+}
+
+/// Takes `default_version` out of an API's revisions, and gives the numbers of those that had it.
+pub async fn take_default_version(tx: &mut Tx, api: Id) -> Result<Vec<i64>> {
+    let sql = "SELECT revision_number, design FROM revisions WHERE api_id = ? AND design LIKE ?";
+    let found: Vec<(i64, Json<Api>)> = tx.all(sql, &[&api, &r#"%"default_version":true%"#]).await?;
+    let mut numbers = Vec::new();
+    for (number, Json(design)) in found.into_iter().filter(|(_, design)| design.0.default_version) {
+        let design = Json(Api { default_version: false, ..design });
+        let sql = "UPDATE revisions SET design = ? WHERE api_id = ? AND revision_number = ?";
+        tx.execute(sql, &[&design, &api, &number]).await?;
+        numbers.push(number);
+    }
+    Ok(numbers)
+}
+
+/// The number of each of an API's revisions and when it was made, oldest first.
+pub async fn revision_times(tx: &mut Tx, api: Id) -> Result<Vec<(i64, Timestamp)>> {
+    tx.all("SELECT revision_number, created_at FROM revisions WHERE api_id = ? ORDER BY revision_number", &[&api]).await
+}
+
+/// Sets the columns that a deployment has gained, and leaves the rest.
+pub async fn describe_deployment(tx: &mut Tx, api: Id, environment: Id, design: &Api, is_default: bool) -> Result<()> {
+    let sql =
+        "UPDATE deployments SET is_default = ?, name_key = ?, version_name = ? WHERE api_id = ? AND environment_id = ?";
+    tx.execute(sql, &[&is_default, &design.name.key(), &&*design.version, &api, &environment]).await.map(drop)
+}
+
+/// Shares each secret and key with the teams whose APIs use it.
+pub async fn share_what_is_used(tx: &mut Tx) -> Result<()> {
+    let used = "SELECT DISTINCT v.id, a.team_id FROM vault v JOIN vault_uses u ON u.entry_id = v.id \
+         JOIN apis a ON a.id = u.api_id WHERE a.team_id <> v.team_id \
+        AND v.sealed IS NOT NULL";
+    for (resource, team) in tx.all(used, &[]).await? {
+        crate::shares::add(tx, resource, team).await?;
+    }
+    Ok(())
+}
+
+pub async fn note_blocked_owners(tx: &mut Tx) -> Result<()> {
+    for (application, api, reason) in
+        tx.all::<(Id, Id, String)>("SELECT application_id, api_id, reason FROM subscription_blocks", &[]).await?
+    {
+        crate::subscriptions::set_block(tx, application, api, Some(&reason)).await?;
+    }
+    Ok(())
+}
+
+/// The audit entries of revoked credentials and signing keys. Each has its time, its resource and its changes.
+pub async fn audited_revocations(tx: &mut Tx) -> Result<Vec<(Timestamp, Id, Value)>> {
+    let sql = "SELECT happened_at, resource_id, changes FROM audit_trail \
+        WHERE action_name = 'revoke-credential' OR (action_name = 'delete' AND resource_kind = 'SigningKey')";
+    let found: Vec<(Timestamp, Id, Json<Value>)> = tx.all(sql, &[]).await?;
+    Ok(found.into_iter().map(|(at, resource, changes)| (at, resource, changes.0)).collect())
+}
+
+/// Gives an environment the keys for assertions that all environments had in common.
+pub async fn give_assertion_keys_to(tx: &mut Tx, environment: Id) -> Result<()> {
+    let sql = "UPDATE signing_keys SET environment_id = ? WHERE purpose_name = 'assertions' AND environment_id IS NULL";
+    tx.execute(sql, &[&environment]).await.map(drop)
+}
+
+/// Makes every node take a new snapshot, since the change log does not say what the upgrade has changed.
+pub async fn forget_changes(change: &mut crate::Change) -> Result<()> {
+    change.touch(drawgate_model::snapshot::Topic::Owner, Id::default());
+    crate::log::compact(change, -1).await
+}
