@@ -138,3 +138,8 @@ withMail('a new user confirms their address, then resets their password by email
   await button(page, 'Set password').click();
   await expect(page.getByRole('alert')).toBeVisible();
 });
+
+test('a single sign-on that lacked the groups says to tell an administrator', async ({ page }) => {
+  await page.goto('/account/sign-in?error=groups');
+  await expect(page.getByRole('alert')).toHaveText(/left out your groups.*Tell an administrator/);
+});

@@ -1,12 +1,15 @@
 // The frame of the pages that lead into an account, and the ways in that they share.
 import type { ReactNode } from 'react';
 import { TextField } from '../form';
-import { rest } from '../rest/client';
+import { data, Problem, rest } from '../rest/client';
 import type { Call } from '../rest/client';
+import { consoleKey } from '../rest/consoleKey';
 import { useReturnTo, useSite } from '../shell/site';
 import { useTitle } from '../shell/useTitle';
 import { LinkButton } from '../ui/Button';
 import { Card } from '../ui/Card';
+
+const COOKIE_UNUSABLE = 'Your password is right, but this browser blocks the sign-in cookie or holds another in its way. Allow and clear the cookies of this site, then try again.';
 
 interface Props {
   title: string;
@@ -32,7 +35,7 @@ export function Doorway({ title, lead, footer, children }: Props): ReactNode {
 /** The buttons of single sign-on, above a local form if there is one. */
 export function Providers(): ReactNode {
   const { providers, local_sign_in: local } = useSite();
-  const query = `?return_to=${encodeURIComponent(useReturnTo())}`;
+  const query = `?return_to=${encodeURIComponent(useReturnTo())}&key=${consoleKey()}`;
   if (providers.length === 0) return null;
   return (
     <>
@@ -48,6 +51,9 @@ export function NewPasswordField({ path, label }: { path: string; label: string 
   return <TextField path={path} label={label} type="password" required hint="At least 8 characters." />;
 }
 
-export function signIn(user: string, password: string): Call<unknown> {
-  return rest.POST('/sessions', { body: { user, password, cookie: true } });
+export async function signIn(user: string, password: string): Call<unknown> {
+  const reply = await rest.POST('/sessions', { body: { user, password, cookie: true } });
+  // The server believes neither of two cookies with one name, and the form would then come back with no word of why.
+  if (!(await data(rest.GET('/site'))).me) throw new Problem({ detail: COOKIE_UNUSABLE });
+  return reply;
 }

@@ -9,6 +9,7 @@ import { Doorway, Providers, signIn } from './Doorway';
 const FAILURES = new Map([
   ['refused', 'The provider did not let you in.'],
   ['expired', 'That sign-in took too long, or began in another browser. Try again.'],
+  ['groups', 'The provider left out your groups, probably because you are in too many, so you cannot be signed in. Tell an administrator.'],
   ['locked', 'Your account is locked. Ask an administrator.'],
 ]);
 

@@ -1,5 +1,6 @@
 // The typed client of the REST API. Every failure is thrown as a Problem.
 import createClient from 'openapi-fetch';
+import { consoleKey } from './consoleKey';
 import { readJson, writeJson } from './exactJson';
 import type { components, paths } from './schema';
 import { noteConfirmation } from './unconfirmed';
@@ -58,9 +59,12 @@ const CONFLICT = 'Someone else changed this in the meantime, so nothing was done
 
 export const REST_ROOT = '/api/v1';
 
-export const rest = createClient<Routes>({ baseUrl: REST_ROOT, headers: { 'Drawgate-Console': '1' }, bodySerializer: (body) => writeJson(body) });
+export const rest = createClient<Routes>({ baseUrl: REST_ROOT, bodySerializer: (body) => writeJson(body) });
 
 rest.use({
+  onRequest({ request }) {
+    request.headers.set('Drawgate-Console', `key=${consoleKey()}`);
+  },
   async onResponse({ schemaPath, request, response }) {
     if (response.ok) return noteConfirmation(schemaPath, request, response);
     const document = (await response.json().catch(() => null)) as Partial<Schemas['Problem']> | null;

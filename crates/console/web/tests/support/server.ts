@@ -12,6 +12,7 @@ export const PASSWORD = 'only for these tests';
 export const REPOSITORY = resolve(import.meta.dirname, '../../../../..');
 
 const BINARY = resolve(process.env.DRAWGATE_BIN ?? join(REPOSITORY, 'target/debug/drawgate'));
+const CONSOLE_KEY = 'the-key-of-the-tests';
 const LISTENERS = ['gateway.http', 'gateway.https', 'control.http', 'control.https'];
 
 export interface Setup {
@@ -88,10 +89,15 @@ export class Server {
     return items[0].id;
   }
 
-  /** Gives the page's browser context this user's cookie, without the form. */
+  /** Gives the page's browser context this user's cookie and the key that it is tied to, without the form. */
   async signIn(page: Page, user = 'admin'): Promise<void> {
     const data = { user, password: PASSWORD, cookie: true };
-    await expect(await page.request.post(`${this.url}/api/v1/sessions`, { data, headers: { 'Drawgate-Console': '1' } })).toBeOK();
+    await expect(await page.request.post(`${this.url}/api/v1/sessions`, { data, headers: { 'Drawgate-Console': `key=${CONSOLE_KEY}` } })).toBeOK();
+    const store = ([origin, key]: string[]) => {
+      if (window.origin === origin) localStorage.setItem('drawgate-console-key', key);
+    };
+    await page.context().addInitScript(store, [this.url, CONSOLE_KEY]);
+    await page.evaluate(store, [this.url, CONSOLE_KEY]);
   }
 
   /** The status that the gateway gives a GET. */
