@@ -92,3 +92,69 @@ test('deleting a resource or an application is about the version that its form s
     await expectToast(page, done);
   }
 });
+
+test('a lock, a new version, a change of default and a carry-over are about what was on show', async ({ page, server, backend }) => {
+  await server.apply(user('grace', 'subscriber'), api('pets', backend.url, OPEN));
+  const grace = `/users/${await server.id('users', 'grace')}`;
+  const path = `/apis/${await server.id('apis', 'pets')}`;
+  await server.rest('POST', `${path}/versions`, { version: '2' });
+  await server.signIn(page);
+  await page.goto(`/admin${grace}`);
+  await button(page, 'Access').click();
+  await button(page, 'Lock').click();
+  await expect(page.getByRole('dialog')).toContainText('Their own applications cannot call');
+  await editElsewhere(server, grace, { roles: ['creator'] });
+  await confirm(page, 'Lock');
+  await expectToast(page, CONFLICT);
+
+  for (const [label, submit] of [['New version', 'Create version'], ['Make default', 'Make default']]) {
+    await page.goto(`/publisher${path}/versions`);
+    await button(page, label).click();
+    if (label === 'New version') await field(page.getByRole('dialog'), 'Version').fill('3');
+    await editElsewhere(server, path, { description: label });
+    await confirm(page, submit);
+    await expectToast(page, CONFLICT);
+  }
+  await page.reload();
+  await expect(button(page, 'Carry over')).toBeVisible();
+  await editElsewhere(server, path, { description: 'Carried' });
+  await button(page, 'Carry over').click();
+  await expect(card(page, 'Carry subscriptions over')).toContainText('Someone else changed this');
+});
+
+test('changes to subscriptions are about what was on show, and one may follow another', async ({ page, server, backend }) => {
+  const names = ['pets', 'toys', 'food'];
+  const subscriptions = names.map((name) => ({ api: name, version: '1', plan: 'Bronze' }));
+  await server.apply(...[...names, 'vets'].map((name) => api(name, backend.url, { auth: ['api-key'], plans: ['Bronze', 'Gold'] })), { kind: 'Application', name: 'shop', subscriptions });
+  const shop = `/applications/${await server.id('applications', 'shop')}`;
+  await server.signIn(page);
+  const cases = [
+    { url: `/store/apis/${await server.id('apis', 'vets')}`, label: 'Subscribe' },
+    { url: `/store${shop}`, label: 'Change plan' },
+    { url: `/store${shop}`, label: 'Unsubscribe' },
+  ];
+  for (const { url, label } of cases) {
+    await page.goto(url);
+    await button(page, label).first().click();
+    await expect(page.getByRole('dialog')).toBeVisible();
+    await editElsewhere(server, shop, { description: label });
+    await confirm(page, label);
+    await expectToast(page, CONFLICT);
+  }
+
+  await page.reload();
+  // A slow read must not let the second dialog open with the ETag from before the first change.
+  await page.route(`**/api/v1${shop}`, (call) => void setTimeout(() => void call.continue(), 1000));
+  for (const name of ['toys', 'food']) {
+    await button(row(page, name), 'Unsubscribe').click();
+    await confirm(page, 'Unsubscribe');
+  }
+  expect(await server.rest('GET', shop)).toMatchObject({ subscriptions: [{ api: 'pets' }] });
+
+  await openApi(page, server, 'pets', '/subscriptions');
+  await button(row(page, 'shop'), 'Block').click();
+  await server.rest('POST', `${shop}/subscriptions`, { api: 'pets', version: '1', plan: 'Gold' });
+  await confirm(page, 'Block');
+  await expectToast(page, CONFLICT);
+  await expect(row(page, 'shop')).toContainText(/Gold.*Active/);
+});

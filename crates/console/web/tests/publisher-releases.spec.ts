@@ -121,9 +121,50 @@ test('subscriptions are approved, rejected and blocked', async ({ page, pageAs, 
   await expect(row(page, 'sam/scraper')).toContainText(/Rejected.*No scraping/);
 
   await button(row(page, 'sam/shop'), 'Block').click();
+  await expect(page.getByRole('dialog')).toContainText('new subscriptions to this API wait for approval');
   await confirm(page, 'Block');
   expect(await server.status('/pets/1/x', key)).toBe(403);
   await button(row(page, 'sam/shop'), 'Unblock').click();
   await expectToast(page, 'Subscription unblocked');
   expect(await server.status('/pets/1/x', key)).toBe(200);
+});
+
+test('a breaking change of default is asked about, and the badges say where each version has the path', async ({ page, server, backend }) => {
+  const operations = [{ method: 'GET', path: '/old' }, { method: 'GET', path: '/new' }];
+  await server.apply({ kind: 'Environment', name: 'production' }, api('pets', backend.url, { ...OPEN, operations, default_version: true }));
+  const id = await server.id('apis', 'pets');
+  await server.rest('POST', `/apis/${id}/promote`, { from: 'default', to: 'production' });
+  await server.apply(api('pets', backend.url, { ...OPEN, version: '2', operations: operations.slice(1) }));
+  await server.signIn(page);
+  await page.goto(`/publisher/apis/${id}/versions`);
+  const badges = (path: string) => row(page, path).getByText(/^Default/);
+  await expect(badges('/pets/1')).toHaveText(['Default']);
+  await button(row(page, '/pets/2'), 'Make default').click();
+  const dialog = page.getByRole('dialog');
+  await button(dialog, 'Make default').click();
+  await expect(dialog.getByRole('list', { name: 'Breaking changes' })).toHaveText(/GET \/old: it is gone$/);
+  await expect(button(dialog, 'Make default')).toBeDisabled();
+  expect(await server.status('/pets/old')).toBe(200);
+  await acceptBreaking(page);
+  await confirm(page, 'Make default');
+  await expect(badges('/pets/1')).toHaveText(['Default in production']);
+  await expect(badges('/pets/2')).toHaveText(['Default in default', 'Default once deployed in production']);
+  expect(await server.status('/pets/old')).toBe(404);
+});
+
+test('a rollback returns to what the environment served before, and its history is shown', async ({ page, server, backend }) => {
+  await server.apply({ kind: 'Environment', name: 'production' });
+  for (const description of ['One', 'Two', 'Three']) {
+    await server.apply(api('pets', backend.url, { ...OPEN, description }));
+    if (description !== 'Two') await server.rest('POST', `/apis/${await server.id('apis', 'pets')}/promote`, { from: 'default', to: 'production' });
+  }
+  await server.signIn(page);
+  await openApi(page, server, 'pets', '/revisions');
+  const revision = (number: number) => card(page, 'Revisions').getByRole('row').filter({ hasText: `Revision ${number}` });
+  await expect(revision(2)).toContainText('Previous in default');
+  await button(revision(1), 'Roll back').click();
+  await expect(field(page.getByRole('dialog'), 'Environment')).toHaveValue('production');
+  await confirm(page, 'Roll back');
+  const history = page.getByRole('table', { name: 'History of production' }).locator('tbody tr');
+  await expect(history).toHaveText([/Revision 1.*Rolled back by admin.*Still served/, /Revision 3.*Promoted/, /Revision 1.*Promoted/]);
 });

@@ -31,17 +31,19 @@ export function Confirm<T>({ title, confirm, danger, wide, etag, action, done, o
     // The dialog closes, so that the user sees what changed before being asked again.
     onConflict: onClose,
     onDone: (result) => {
-      onClose();
+      if (!seenEtag) onClose();
       return onDone?.(result);
     },
   });
+  // With an ETag, the dialog stays until the page is read again, or the next one could open with the ETag from before this change.
+  const submit = () => change.mutate(undefined, { onSuccess: seenEtag ? onClose : undefined });
   return (
     <Modal title={title} wide={wide} onClose={onClose}>
       <div className="flow">{children}</div>
       {change.error && <Notice tone="danger">{change.error.message}</Notice>}
       <div className="row end">
         <Button onClick={onClose}>Cancel</Button>
-        <Button variant={danger ? 'danger' : 'primary'} busy={change.isPending} onClick={() => change.mutate()}>{confirm}</Button>
+        <Button variant={danger ? 'danger' : 'primary'} busy={change.isPending} onClick={submit}>{confirm}</Button>
       </div>
     </Modal>
   );

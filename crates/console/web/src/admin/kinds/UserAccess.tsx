@@ -17,7 +17,7 @@ export function UserAccess({ saved: { id, name, email, locked, meta } }: { saved
   const [asking, setAsking] = useState<'reset' | 'sign-out' | 'lock' | 'unlock'>();
   const [link, setLink] = useState<Reply<'/users/{id}/password-reset', 'post'>>();
   const onClose = () => setAsking(undefined);
-  const lock = (locked: boolean) => () => rest.PUT('/users/{id}/lock', { ...byId(id), body: { locked } });
+  const lock = (locked: boolean) => (headers: Record<string, string>) => rest.PUT('/users/{id}/lock', { ...byId(id), headers, body: { locked } });
   return (
     <>
       <Menu label="Access" icon="key">
@@ -38,14 +38,14 @@ export function UserAccess({ saved: { id, name, email, locked, meta } }: { saved
         </Confirm>
       )}
       {asking === 'lock' && (
-        <Confirm title={`Lock ${name}?`} confirm="Lock" danger action={lock(true)} done="User locked" onClose={onClose}>
-          <p>They are signed out everywhere, and cannot sign in until they are unlocked.</p>
+        <Confirm title={`Lock ${name}?`} confirm="Lock" danger etag={meta.etag} action={lock(true)} done="User locked" onClose={onClose}>
+          <p>They are signed out everywhere, and cannot sign in until they are unlocked. Their own applications cannot call meanwhile, but those of their teams can.</p>
           {ownAccount}
         </Confirm>
       )}
       {asking === 'unlock' && (
-        <Confirm title={`Unlock ${name}?`} confirm="Unlock" action={lock(false)} done="User unlocked" onClose={onClose}>
-          <p>They can sign in again, with the roles that they had.</p>
+        <Confirm title={`Unlock ${name}?`} confirm="Unlock" etag={meta.etag} action={lock(false)} done="User unlocked" onClose={onClose}>
+          <p>They can sign in again, with the roles that they had, and their own applications can call again.</p>
         </Confirm>
       )}
       {link && (

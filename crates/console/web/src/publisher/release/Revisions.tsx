@@ -18,6 +18,7 @@ import type { Api } from '../api/draft';
 import { DialogButton, Refusal, useRefusals } from '../api/permissions';
 import { ModeField } from '../fields/shapes';
 import { Breaking, Differences, useComparison } from './Comparison';
+import { EnvironmentHistory } from './EnvironmentHistory';
 import { DeployButton, Promote, Rollback } from './releases';
 
 type Revision = Item<'/apis/{id}/revisions'>;
@@ -57,16 +58,27 @@ function Environments({ api }: { api: Api }): ReactNode {
   return <Card title="Environments"><Refusal reason={deploy} /><Table label="Environments" rows={rows} columns={columns} /></Card>;
 }
 
-function History({ api, revisions }: { api: Api; revisions: Revision[] }): ReactNode {
+function RevisionTable({ api, revisions }: { api: Api; revisions: Revision[] }): ReactNode {
   const { deploy } = useRefusals(api);
-  const rollBack = ({ revision }: Revision) => {
-    const others = deploymentsOf(api).filter((deployed) => deployed.revision !== revision);
-    const label = others.some((deployed) => deployed.revision > revision) ? 'Roll back' : 'Restore';
-    const targets = others.toSorted((one, other) => other.revision - one.revision).map(({ environment }) => environment);
+  const rollBack = ({ revision, rollback_for }: Revision) => {
+    const others = deploymentsOf(api).filter((deployed) => deployed.revision !== revision).map(({ environment }) => environment);
+    // A lower number may be a revision that an environment never served, so only the server's history says where a rollback goes.
+    const returning = others.filter((name) => rollback_for.includes(name));
+    const label = returning.length > 0 ? 'Roll back' : 'Restore';
+    const targets = [...new Set([...returning, ...others])];
     return targets.length > 0 && <DialogButton label={label} small refusal={deploy}>{(close) => <Rollback {...{ api, revision, targets }} verb={label} onClose={close} />}</DialogButton>;
   };
   const columns: Column<Revision>[] = [
-    { header: 'Revision', cell: ({ revision, deployed_in }) => <div className="row"><strong>Revision {revision}</strong>{deployed_in.map((name) => <Badge key={name} tone="success">In {name}</Badge>)}</div> },
+    {
+      header: 'Revision',
+      cell: ({ revision, deployed_in, rollback_for }) => (
+        <div className="row">
+          <strong>Revision {revision}</strong>
+          {deployed_in.map((name) => <Badge key={name} tone="success">In {name}</Badge>)}
+          {rollback_for.map((name) => <Badge key={name}>Previous in {name}</Badge>)}
+        </div>
+      ),
+    },
     { header: 'By', cell: (revision) => revision.created_by },
     { header: 'Made', cell: (revision) => <Time at={revision.created_at} /> },
     { header: 'Actions', actions: true, cell: rollBack },
@@ -98,8 +110,9 @@ export function Revisions({ api }: { api: Api }): ReactNode {
     <>
       <Environments api={api} />
       <Card title="Revisions" description="Each is the draft as it was when it was deployed.">
-        <PagedList list={list} empty={empty}>{(revisions) => <History api={api} revisions={revisions} />}</PagedList>
+        <PagedList list={list} empty={empty}>{(revisions) => <RevisionTable api={api} revisions={revisions} />}</PagedList>
       </Card>
+      <EnvironmentHistory revisions={list.data ?? []} partial={list.hasMore} />
       {!!list.data?.length && <Compare api={api} revisions={list.data} />}
     </>
   );

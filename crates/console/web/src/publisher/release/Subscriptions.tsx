@@ -3,7 +3,7 @@ import { useState } from 'react';
 import type { ReactNode } from 'react';
 import { FormDialog, TextAreaField } from '../../form';
 import { decide } from '../../rest/approvals';
-import { rest } from '../../rest/client';
+import { ifMatch, rest } from '../../rest/client';
 import type { Call, Item } from '../../rest/client';
 import { usePaged } from '../../rest/queries';
 import { useAction } from '../../rest/useAction';
@@ -46,9 +46,10 @@ function WithReason({ refusal, ...dialog }: ReasonProps & { refusal?: string }):
 
 function Decisions({ api, subscription }: { api: Api; subscription: Subscription }): ReactNode {
   const { decide: refusal } = useRefusals(api);
-  const { id, application, status, wanted_plan } = subscription;
+  const { id, application, status, wanted_plan, etag } = subscription;
   const plan = wanted_plan ?? subscription.plan;
-  const block = (blocked: boolean, reason?: string) => rest.PUT('/apis/{id}/subscriptions/{subscription}/block', { params: { path: { id: api.id, subscription: id } }, body: { blocked, reason } });
+  const block = (blocked: boolean, reason?: string) =>
+    rest.PUT('/apis/{id}/subscriptions/{subscription}/block', { params: { path: { id: api.id, subscription: id } }, headers: ifMatch(etag), body: { blocked, reason } });
   const approve = useAction(() => decide({ id, plan }, 'approve'), { done: 'Subscription approved' });
   const unblock = useAction(() => block(false), { done: 'Subscription unblocked' });
   const guarded = { small: true, disabled: !!refusal, title: refusal };
@@ -62,7 +63,9 @@ function Decisions({ api, subscription }: { api: Api; subscription: Subscription
         </WithReason>
       )}
       {status === 'active' && (
-        <WithReason {...{ application, refusal }} verb="Block" done="Subscription blocked" send={(reason) => block(true, reason)}>Its calls to this API get 403 at once, until you unblock it.</WithReason>
+        <WithReason {...{ application, refusal }} verb="Block" done="Subscription blocked" send={(reason) => block(true, reason)}>
+          Its calls to this API get 403 at once, until you unblock it. Meanwhile, its owner’s new subscriptions to this API wait for approval.
+        </WithReason>
       )}
       {status === 'blocked' && <Button {...guarded} busy={unblock.isPending} onClick={() => unblock.mutate()}>Unblock</Button>}
     </>

@@ -6,16 +6,16 @@ import { Form, FormDialog, SelectField, TextField, useForm } from '../../form';
 import { byId, rest } from '../../rest/client';
 import type { Reply } from '../../rest/client';
 import { useAll } from '../../rest/queries';
-import { Badge, StatusBadge } from '../../ui/Badge';
+import { StatusBadge } from '../../ui/Badge';
 import { Card } from '../../ui/Card';
-import { Confirm } from '../../ui/Confirm';
 import { Loaded } from '../../ui/Loaded';
 import { Notice } from '../../ui/Notice';
 import { Table } from '../../ui/Table';
 import type { Column } from '../../ui/Table';
-import { basePath, isServed, pageOf, stateOf } from '../api/draft';
+import { basePath, pageOf, stateOf } from '../api/draft';
 import type { Api } from '../api/draft';
 import { DialogButton, Refusal, useRefusals } from '../api/permissions';
+import { DefaultBadges, MakeDefault } from './defaultVersion';
 
 function NewVersion({ api, onClose }: { api: Api; onClose: () => void }): ReactNode {
   const navigate = useNavigate();
@@ -24,7 +24,8 @@ function NewVersion({ api, onClose }: { api: Api; onClose: () => void }): ReactN
       title="New version"
       submit="Create version"
       initial={{ version: '' }}
-      save={({ body }) => rest.POST('/apis/{id}/versions', { ...byId(api.id), body })}
+      etag={api.meta.etag}
+      save={(edit) => rest.POST('/apis/{id}/versions', { ...byId(api.id), ...edit })}
       done="Version created"
       onDone={(created) => navigate(pageOf(created))}
       onClose={onClose}
@@ -35,24 +36,15 @@ function NewVersion({ api, onClose }: { api: Api; onClose: () => void }): ReactN
   );
 }
 
-function MakeDefault({ version }: { version: Api }): ReactNode {
-  const refusal = useRefusals(version).publish;
-  if (!isServed(version)) return <span className="hint">Publish it to make it the default</span>;
-  return !version.default_version && (
-    <DialogButton label="Make default" small refusal={refusal}>
-      {(close) => (
-        <Confirm title={`Make ${version.version} the default?`} confirm="Make default" action={() => rest.POST('/apis/{id}/default', byId(version.id))} done="Default version changed" onClose={close}>
-          <p>Calls whose path has no version reach it at once, in the place of any other version. Their callers need a subscription to it.</p>
-        </Confirm>
-      )}
-    </DialogButton>
-  );
-}
-
 function Carry({ api, others }: { api: Api; others: string[] }): ReactNode {
   const { decide } = useRefusals(api);
   const [result, setResult] = useState<Reply<'/apis/{id}/carry-subscriptions', 'post'>>();
-  const form = useForm({ initial: { from: others.at(-1) ?? '' }, save: ({ body }) => rest.POST('/apis/{id}/carry-subscriptions', { ...byId(api.id), body }), onDone: setResult });
+  const form = useForm({
+    initial: { from: others.at(-1) ?? '' },
+    etag: api.meta.etag,
+    save: (edit) => rest.POST('/apis/{id}/carry-subscriptions', { ...byId(api.id), ...edit }),
+    onDone: setResult,
+  });
   return (
     <Card title="Carry subscriptions over" description={`Subscribes another version's applications to this one too, on the same plans. Their keys go on working.`}>
       <Refusal reason={decide} />
@@ -76,7 +68,7 @@ export function Versions({ api }: { api: Api }): ReactNode {
       cell: (each) => (
         <div className="row">
           {each.id === api.id ? <strong>{each.version} (this one)</strong> : <Link to={pageOf(each)}>{each.version}</Link>}
-          {each.default_version && <Badge tone="accent">Default</Badge>}
+          <DefaultBadges version={each} versions={query.data ?? []} />
         </div>
       ),
     },

@@ -1,8 +1,9 @@
 // Subscribes to an API in one dialog, which can also create the application.
+import { useState } from 'react';
 import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { FormDialog, SelectField, TextField } from '../../form';
-import { byId, data, rest } from '../../rest/client';
+import { byId, data, ifMatch, rest } from '../../rest/client';
 import { useAccountLink, useMay, useSite } from '../../shell/site';
 import { Button, LinkButton } from '../../ui/Button';
 import type { ButtonLook } from '../../ui/Button';
@@ -35,10 +36,13 @@ function Choice({ api, applications, onClose }: { api: StoreApi; applications: A
   const nameOf = useApplicationName();
   const options = applications.filter((each) => !subscribes(each, api)).map((each) => ({ value: each.id, label: nameOf(each) }));
   const initial = { application: options[0]?.value ?? NEW, name: applications.length === 0 ? 'My application' : '', plan: api.plans[0]?.name };
+  // A later read may bring a change that the user has not seen, because the dialog covers the page.
+  const [seen] = useState(applications);
   const save = async ({ body: { application, name, plan } }: { body: typeof initial }) => {
     const subscription = { api: api.name, version: api.version, plan };
     if (application === NEW) return { data: (await data(rest.POST('/applications', { body: { name, subscriptions: [subscription] } }))).id };
-    await rest.POST('/applications/{id}/subscriptions', { ...byId(application), body: subscription });
+    const chosen = [...seen, ...applications].find(({ id }) => id === application);
+    await rest.POST('/applications/{id}/subscriptions', { ...byId(application), headers: ifMatch(chosen?.meta.etag), body: subscription });
     return { data: application };
   };
   return (

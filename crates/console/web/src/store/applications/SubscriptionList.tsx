@@ -6,7 +6,7 @@ import { FormDialog } from '../../form';
 import { byId, rest } from '../../rest/client';
 import { StatusBadge } from '../../ui/Badge';
 import { Button, LinkButton } from '../../ui/Button';
-import { ConfirmButton } from '../../ui/Confirm';
+import { Confirm } from '../../ui/Confirm';
 import { Empty } from '../../ui/Empty';
 import { Loaded } from '../../ui/Loaded';
 import { Modal } from '../../ui/Modal';
@@ -26,6 +26,7 @@ function PlanDialog({ application, subscription, onClose }: { application: Appli
       title={title}
       submit="Change plan"
       initial={{ api: subscription.api, version: subscription.version, plan: subscription.wanted_plan ?? subscription.plan }}
+      etag={application.meta.etag}
       save={(edit) => rest.POST('/applications/{id}/subscriptions', { ...byId(application.id), ...edit })}
       done={api.approval ? 'Change requested' : 'Plan changed'}
       onClose={onClose}
@@ -38,7 +39,10 @@ function PlanDialog({ application, subscription, onClose }: { application: Appli
 export function SubscriptionList({ application }: { application: Application }): ReactNode {
   const query = useSubscriptions(application.id);
   const [changing, setChanging] = useState<Subscription>();
-  const end = ({ id }: Subscription) => rest.DELETE('/applications/{id}/subscriptions/{subscription}', { params: { path: { id: application.id, subscription: id } } });
+  // The dialog stands outside its row, which may be gone before the application's new ETag has been read.
+  const [ending, setEnding] = useState<Subscription>();
+  const end = ({ id }: Subscription, headers: Record<string, string>) =>
+    rest.DELETE('/applications/{id}/subscriptions/{subscription}', { params: { path: { id: application.id, subscription: id } }, headers });
   const columns: Column<Subscription>[] = [
     {
       header: 'API',
@@ -58,9 +62,7 @@ export function SubscriptionList({ application }: { application: Application }):
         <>
           {row.status === 'active' && <LinkButton small to={`/store/apis/${row.api_id}/try?application=${application.id}`}>Try it</LinkButton>}
           {row.status !== 'blocked' && <Button small onClick={() => setChanging(row)}>Change plan</Button>}
-          <ConfirmButton label="Unsubscribe" small danger title={`Unsubscribe from ${row.api}?`} action={() => end(row)} done="Unsubscribed">
-            The gateway will refuse this application's calls to it.{row.api_state === 'deprecated' && ' It is deprecated, so you cannot subscribe again.'}
-          </ConfirmButton>
+          <Button small className="risky" onClick={() => setEnding(row)}>Unsubscribe</Button>
         </>
       ),
     },
@@ -74,6 +76,19 @@ export function SubscriptionList({ application }: { application: Application }):
     <>
       <Loaded query={query}>{(rows) => (rows.length > 0 ? <Table label="Subscriptions" rows={rows} columns={columns} /> : empty)}</Loaded>
       {changing && <PlanDialog application={application} subscription={changing} onClose={() => setChanging(undefined)} />}
+      {ending && (
+        <Confirm
+          title={`Unsubscribe from ${ending.api}?`}
+          confirm="Unsubscribe"
+          danger
+          etag={application.meta.etag}
+          action={(headers) => end(ending, headers)}
+          done="Unsubscribed"
+          onClose={() => setEnding(undefined)}
+        >
+          The gateway will refuse this application's calls to it.{ending.api_state === 'deprecated' && ' It is deprecated, so you cannot subscribe again.'}
+        </Confirm>
+      )}
     </>
   );
 }
