@@ -37,7 +37,10 @@ test('a plan throttles and a deny rule blocks', async ({ page, server, backend }
   await fill(page, { Name: 'scrapers', 'From addresses': ['127.0.0.0/8'], API: 'olds' });
   await button(page, 'Create deny rule').click();
   await expectError(field(page, 'API'), /olds/);
-  await fill(page, { API: 'news' });
+  await fill(page, { API: 'news', Version: '1' });
+  await expect(page.getByText('All calls to news 1 from')).toBeVisible();
+  await fill(page, { Version: '' });
+  await expect(field(page, 'Version')).toHaveAccessibleDescription(/empty for every version/);
   await create(page, 'deny rule');
   expect([await server.status('/news/1'), await server.status('/weather/1')]).toEqual([403, 200]);
   await look(page, 'admin-deny-rule');
@@ -45,7 +48,7 @@ test('a plan throttles and a deny rule blocks', async ({ page, server, backend }
   await save(page);
   expect(await server.status('/news/1')).toBe(200);
   await visit(page, 'Deny rules');
-  await expect(row(page, 'Disabled')).toContainText('All calls to news 1 from 127.0.0.0/8');
+  await expect(row(page, 'Disabled')).toContainText('All calls to every version of news from 127.0.0.0/8');
   await look(page, 'admin-deny-rules');
 });
 

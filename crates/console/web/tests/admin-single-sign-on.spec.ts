@@ -64,7 +64,9 @@ test('groups give roles and teams and take them away, and passwords can be turne
   await button(page, 'Save').click();
   await expectError(field(page, 'Keep answers for'), /soon/);
   await fill(page, { 'Keep answers for': '30s' });
+  await page.getByLabel('on its token_type alone').check();
   await save(page);
+  expect(await server.rest('GET', `/issuers/${await server.id('issuers', 'example')}`)).toMatchObject({ introspection: { trust_token_type: true } });
   await look(page, 'admin-issuer');
   await visit(page, 'Issuers');
   await expect(row(page, 'example')).toContainText('Single sign-onAPI tokensRegistration');

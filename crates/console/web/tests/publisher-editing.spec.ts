@@ -51,7 +51,9 @@ test('backends, CORS, the cache, security and limits change when they are deploy
   await page.getByLabel('Let pages on other sites call this API').check();
   await addTo(field(page, 'Origins'), 'https://app.example.test');
   await page.getByLabel('Cache replies to GET').check();
+  await addTo(field(page, 'Headers to ignore'), 'user-agent');
   await save(page);
+  expect(await server.rest('GET', `/apis/${await server.id('apis', 'pets')}`)).toMatchObject({ cache: { ignore_headers: ['user-agent'] } });
   await look(page, 'publisher-cors');
   const fromPage = async () => {
     const { headers } = await call('/pets/1', { origin: 'https://app.example.test' });

@@ -158,3 +158,12 @@ test('an administrator sees every call and each node, and changes the log level'
   await expect(page.getByText('The figures of 1,234 calls were lost')).toBeVisible();
   await look(page, 'admin-statistics');
 });
+
+test('the quota of sandbox calls is shown apart, and labelled', async ({ page, server, backend }) => {
+  const { ada } = await openShop(server, backend.url, { sandbox_backend: { url: backend.url } });
+  const { api_key } = await server.rest<{ api_key: string }>('POST', `/applications/${ada.id}/api-keys`, { sandbox: true });
+  await call(server, 2, '/orders/1/items', 200, { ...ada, headers: { apikey: api_key } });
+  await server.signIn(page, 'ada');
+  await page.goto(`/store/applications/${ada.id}/usage`);
+  await expect(card(page, 'Remaining quota').getByRole('group')).toHaveText([/on Metered (?!Sandbox).*10 of 10 left/, /on Metered Sandbox.*8 of 10 left/]);
+});

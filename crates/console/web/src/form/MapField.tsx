@@ -15,6 +15,8 @@ interface Props extends FieldProps {
   lists?: boolean;
   /** This says why a word may not be in one of the lists, if it may not. */
   check?: (word: string) => string | undefined;
+  /** This takes the place of the text box, for values that are not always texts. */
+  valueControl?: (label: string, value: unknown, onChange: (value: unknown) => void) => ReactNode;
 }
 
 interface Row {
@@ -34,12 +36,13 @@ function wordsOf(text: string): string[] {
   return text.split(',').map((word) => word.trim()).filter(Boolean);
 }
 
+function textOf(value: unknown, lists?: boolean): string {
+  if (typeof value === 'string') return value;
+  return lists && Array.isArray(value) ? value.join(', ') : writeJson(value);
+}
+
 function rowsOf(map: object, lists?: boolean): Row[] {
-  const textOf = (value: unknown) => {
-    if (typeof value === 'string') return value;
-    return lists && Array.isArray(value) ? value.join(', ') : writeJson(value);
-  };
-  return typedRows.get(map) ?? Object.entries(map).map(([key, value]) => ({ key, value, text: textOf(value) }));
+  return typedRows.get(map) ?? Object.entries(map).map(([key, value]) => ({ key, value, text: textOf(value, lists) }));
 }
 
 function mapOf(rows: Row[], lists?: boolean): Record<string, unknown> | undefined {
@@ -54,7 +57,7 @@ function mapOf(rows: Row[], lists?: boolean): Record<string, unknown> | undefine
   return map;
 }
 
-export function MapField({ path, label, hint, keyLabel = 'Name', valueLabel = 'Value', add = 'Add', lists, check }: Props): ReactNode {
+export function MapField({ path, label, hint, keyLabel = 'Name', valueLabel = 'Value', add = 'Add', lists, check, valueControl }: Props): ReactNode {
   const field = useField<Record<string, unknown>>(path);
   const id = useId();
   // While no row has a key, there is no map to keep the rows by.
@@ -88,14 +91,16 @@ export function MapField({ path, label, hint, keyLabel = 'Name', valueLabel = 'V
               value={row.key}
               onChange={({ target }) => set(rows.with(index, { ...row, key: target.value }))}
             />
-            <input
-              aria-label={`${valueLabel} ${index + 1}`}
-              {...marked(valueError)}
-              ref={refuseWith(valueError)}
-              placeholder={valueLabel}
-              value={row.text}
-              onChange={({ target }) => set(rows.with(index, { ...row, text: target.value, value: valueOf(target.value) }))}
-            />
+            {valueControl?.(`${valueLabel} ${index + 1}`, row.value, (value) => set(rows.with(index, { ...row, text: textOf(value), value }))) ?? (
+              <input
+                aria-label={`${valueLabel} ${index + 1}`}
+                {...marked(valueError)}
+                ref={refuseWith(valueError)}
+                placeholder={valueLabel}
+                value={row.text}
+                onChange={({ target }) => set(rows.with(index, { ...row, text: target.value, value: valueOf(target.value) }))}
+              />
+            )}
             <IconButton icon="trash" label={`Remove ${row.key || `row ${index + 1}`}`} onClick={() => set(rows.toSpliced(index, 1))} />
             {(keyError || valueError) && <p id={errorId} className="field-error" role="alert">{keyError} {valueError}</p>}
           </div>

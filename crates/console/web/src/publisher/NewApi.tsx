@@ -6,13 +6,13 @@ import { Form, TextField, useForm } from '../form';
 import { rest } from '../rest/client';
 import type { Call, Reply } from '../rest/client';
 import { useAction } from '../rest/useAction';
-import { useMe } from '../shell/site';
 import { Button } from '../ui/Button';
 import { Card } from '../ui/Card';
 import { Spinner } from '../ui/Loaded';
 import { Notice } from '../ui/Notice';
 import { PageHeader } from '../ui/PageHeader';
 import { Segmented } from '../ui/Tabs';
+import { useTeamsOfUser } from './api/choices';
 import { pageOf } from './api/draft';
 import { DEFINITION_FILES, DefinitionTextField, DefinitionUrlField, problemInText } from './fields/definition';
 import { FileField } from './fields/FileField';
@@ -54,13 +54,13 @@ function FromText({ onRead }: SourceProps): ReactNode {
 
 function DetailsForm({ preview }: { preview?: Preview }): ReactNode {
   const navigate = useNavigate();
-  const teams = useMe()?.teams ?? [];
+  const teams = useTeamsOfUser();
   const form = useForm({
     initial: {
       name: preview?.name ?? '',
       version: preview?.version ?? '1.0.0',
       context: preview?.context ?? '',
-      team: teams.length === 1 ? teams[0] : 'default',
+      team: teams.length === 1 ? teams[0] : undefined,
       backend: preview?.backend ?? undefined,
     },
     save: ({ body: { backend, ...fields } }) => {

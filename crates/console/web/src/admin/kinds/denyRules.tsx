@@ -16,7 +16,7 @@ function ranges(all: string[]): string {
 /** The calls that a rule fits, or nothing if it has no condition yet. */
 function callsText({ api, version, application, user, addresses, except_addresses: except }: Schemas['DenyRule']): string | undefined {
   const conditions = [
-    api && `to ${api}${version ? ` ${version}` : ''}`,
+    api && (version ? `to ${api} ${version}` : `to every version of ${api}`),
     application && `by ${application}`,
     user && `for ${user}`,
     addresses?.length && `from ${ranges(addresses)}`,
@@ -42,11 +42,11 @@ function Fields(): ReactNode {
       <Card title="Conditions" description="Give at least one. A call gets 403 if all that you give are true of it.">
         <div className="fields">
           <ListField path="addresses" label="From addresses" hint="Addresses or ranges, such as 203.0.113.0/24." />
-          <ListField path="except_addresses" label="Not from addresses" hint="By itself, this closes every API to all other addresses." />
+          <ListField path="except_addresses" label="Not from addresses" hint="By itself, this closes every API and the OAuth 2 endpoints to all other addresses." />
           <TextField path="user" label="User" suggestions={users} hint="Their applications count too. An outside user is ISSUER|sub." />
           <TextField path="application" label="Application" hint="OWNER/NAME, or a name that only one has." />
           <TextField path="api" label="API" hint="Its name." />
-          <TextField path="version" label="Version" hint="Needed if the API has several. Later ones are not covered." />
+          <TextField path="version" label="Version" hint="Leave it empty for every version, also later ones." />
         </div>
         <Effect />
       </Card>

@@ -85,7 +85,7 @@ function Groups(): ReactNode {
   const [signIn] = useValue('sign_in');
   return (
     <Card title="Groups" description="What the issuer’s groups stand for here. A user who leaves a group loses its roles and teams at their next sign-in.">
-      <TextField path="claims.roles" label="Claim that lists them" mono placeholder="roles or groups" hint="It may be a path, such as realm_access.roles." />
+      <TextField path="claims.roles" label="Claim that lists them" mono placeholder="roles and groups" hint="It may be a path, such as realm_access.roles." />
       <MapField path="roles" label="Groups to roles" lists check={checkGivenRole} keyLabel="Group" valueLabel="Roles" add="Map a group to roles" hint="Separate several roles with commas." />
       {!!signIn && (
         <Within path="sign_in" keep>
@@ -108,6 +108,7 @@ function Tokens({ saved }: Saved): ReactNode {
           <TextField path="url" label="Introspection URL" placeholder="Discovered" />
           <TextField path="cache" label="Keep answers for" placeholder="1m" hint="A revocation there is seen this much later at most." />
         </div>
+        <CheckboxField path="trust_token_type" label="Take a user’s token on its token_type alone" hint="Only for an issuer that never calls a refresh token Bearer." />
       </Part>
       <Part path="registration" label="Let applications register clients there" hint="Dynamic client registration, from the Store.">
         <div className="fields">

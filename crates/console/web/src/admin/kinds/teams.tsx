@@ -9,12 +9,17 @@ import { requireGivenRoles } from '../roleNames';
 import { ROLES_COLUMN, RolesField } from '../RolesField';
 import { useNames } from '../suggestions';
 
-const EVERYONE = 'default';
+const DEFAULT = 'default';
 
 function Fields({ saved }: { saved?: Resource<'teams'> }): ReactNode {
   const accounts = [...useNames('users'), ...useNames('service-accounts')];
-  if (saved?.name === EVERYONE) {
-    return <Card title="Team" description="Every creator and publisher may work on its APIs, so it takes no members and no roles."><NameFields fixed /></Card>;
+  if (saved?.name === DEFAULT) {
+    return (
+      <Card title="Team" description="Those who are in no other team belong to it without being listed. It can have no roles.">
+        <NameFields fixed />
+        <ListField path="members" label="Members" suggestions={accounts} hint="Users and service accounts that are in other teams, and work on its APIs too." />
+      </Card>
+    );
   }
   return (
     <>
@@ -34,11 +39,11 @@ export const teams: Kind<'teams'> = {
   icon: 'users',
   about: 'People who own APIs and applications together.',
   removal: 'Its members lose the roles that it gave them.',
-  builtIn: EVERYONE,
+  builtIn: DEFAULT,
   blank: { name: '' },
   check: ({ roles }) => requireGivenRoles(roles, 'roles'),
   columns: [
-    { header: 'Members', cell: ({ name, members }) => <Names names={members} otherwise={name === EVERYONE ? 'Everyone' : 'None'} /> },
+    { header: 'Members', cell: ({ name, members = [] }) => <Names names={name === DEFAULT ? ['Those in no other team', ...members] : members} otherwise="None" /> },
     ROLES_COLUMN,
   ],
   Fields,

@@ -42,7 +42,7 @@ function Memberships({ saved }: { saved: Resource<'users'> }): ReactNode {
       <Loaded query={query}>
         {(teams) => {
           const rows = teams.filter((team) => team.members?.includes(saved.name));
-          if (rows.length === 0) return <p className="muted">In no team. Add them on <Link to={pageOf('teams')}>a team’s page</Link>.</p>;
+          if (rows.length === 0) return <p className="muted">Listed in no team, and so in default. Add them on <Link to={pageOf('teams')}>a team’s page</Link>.</p>;
           return (
             <Table
               label="Teams"

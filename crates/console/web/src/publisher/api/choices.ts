@@ -1,6 +1,7 @@
 // The names of the other resources that an API's fields can refer to.
 import { rest } from '../../rest/client';
 import { LARGEST_PAGE, useAll } from '../../rest/queries';
+import { useMay, useMe } from '../../shell/site';
 
 type Collection = '/teams' | '/environments' | '/issuers' | '/secrets' | '/certificates' | '/sequences';
 
@@ -11,9 +12,32 @@ export function everyPage(cursor?: string): { params: { query: { cursor?: string
   return { params: { query: { cursor, limit: LARGEST_PAGE } } };
 }
 
-/** With a `team`, only those that its APIs may use. */
-export function useNames(collection: Collection, team?: string | null): string[] {
-  type Page = { items: { name: string; team?: string | null }[]; next?: string | null };
+interface Named {
+  name: string;
+  team?: string | null;
+  shared_with?: string[] | null;
+}
+
+function serves({ team: owner, shared_with }: Named, team: string): boolean {
+  return owner === team || !!shared_with?.some((name) => name === team || name === '*');
+}
+
+/** With a `team`, only those that its APIs may use. The sequences and authorities of `default` need no sharing, which `alsoOfDefault` is for. */
+export function useNames(collection: Collection, team?: string | null, { alsoOfDefault = false } = {}): string[] {
+  type Page = { items: Named[]; next?: string | null };
   const { data = [] } = useAll<Page>([collection], (cursor) => rest.GET(collection, everyPage(cursor)), CHOICES_FRESH);
-  return data.filter((each) => !team || each.team === team || each.team === 'default').map(({ name }) => name);
+  return data.filter((each) => !team || serves(each, team) || (alsoOfDefault && each.team === 'default')).map(({ name }) => name);
+}
+
+/** Someone who is in no team is in `default`. */
+export function useTeamsOfUser(): string[] {
+  const teams = useMe()?.teams ?? [];
+  return teams.length > 0 ? teams : ['default'];
+}
+
+/** The teams to which the user may give an API. */
+export function useTeamChoices(): string[] {
+  const own = useTeamsOfUser();
+  const all = useNames('/teams');
+  return useMay('admin') ? [...new Set([...own, ...all])] : own;
 }

@@ -1,11 +1,11 @@
 // The fields that name an API and place it, both when it is created and later.
 import type { ReactNode } from 'react';
 import { SelectField, TextField, useValue } from '../../form';
-import { useNames } from '../api/choices';
+import { useTeamChoices } from '../api/choices';
 import { basePath } from '../api/draft';
 
 export function IdentityFields(): ReactNode {
-  const teams = [...new Set(['default', ...useNames('/teams')])];
+  const teams = useTeamChoices();
   const [context] = useValue<string>('context');
   const [version] = useValue<string>('version');
   const served = context && version ? <>Served at <code>{basePath({ context, version })}</code>.</> : 'The start of its path. The version follows, or stands where you write {version}.';
@@ -14,7 +14,7 @@ export function IdentityFields(): ReactNode {
       <TextField path="name" label="Name" required />
       <TextField path="version" label="Version" required />
       <TextField path="context" label="Context" required mono placeholder="/orders" hint={served} />
-      <SelectField path="team" label="Team" options={teams} hint="Its creators and publishers work on this API. With default, all of them do." />
+      <SelectField path="team" label="Team" required options={teams} hint="Its creators and publishers work on this API." />
     </div>
   );
 }

@@ -6,6 +6,7 @@ import { useNames } from '../api/choices';
 import { useDraft } from '../api/DraftForm';
 import { KeptTextField } from '../fields/KeptTextField';
 import { ModeField } from '../fields/shapes';
+import { FieldValues } from './fieldValues';
 import { JsonField } from './JsonField';
 
 export const AS_JSON = 'JSON, or plain text. A text that is one expression keeps the type of its value.';
@@ -75,7 +76,7 @@ export function Reply(): ReactNode {
   return (
     <>
       <JsonField path="status" label="Status" optional hint="A number or an expression. The default is 200, or the fault's own." />
-      <MapField path="headers" label="Headers" add="Add header" />
+      <FieldValues path="headers" label="Headers" add="Add header" />
       <Body />
     </>
   );
@@ -90,8 +91,8 @@ export function CallOut(): ReactNode {
         <TextField path="method" label="Method" mono hint="The default is GET, or POST with a body." />
         <TextField path="path" label="Path" mono />
       </div>
-      <MapField path="query" label="Query" add="Add parameter" />
-      <MapField path="headers" label="Headers" add="Add header" />
+      <FieldValues path="query" label="Query" add="Add parameter" />
+      <FieldValues path="headers" label="Headers" add="Add header" />
       <Body />
       <CheckboxField path="optional" label="Go on if it does not answer" />
     </>
@@ -99,7 +100,7 @@ export function CallOut(): ReactNode {
 }
 
 export function SequenceUse(): ReactNode {
-  const names = useNames('/sequences', useDraft().team);
+  const names = useNames('/sequences', useDraft().team, { alsoOfDefault: true });
   return (
     <>
       <SelectField path="name" label="Sequence" required options={names} hint={names.length === 0 && 'There are none yet. Make one with a manifest of the kind Sequence.'} />

@@ -3,6 +3,7 @@ import type { ReactNode } from 'react';
 import type { Schemas } from '../../rest/client';
 import { KeptTextField } from '../fields/KeptTextField';
 import { AS_JSON, Assignment, BackendName, Bounds, CallOut, Pair, Reply, SequenceUse, ToJson, ToXml } from './arguments';
+import { NameAndValue } from './fieldValues';
 import { JsonField } from './JsonField';
 
 export type Flow = keyof Schemas['Policies'];
@@ -18,7 +19,7 @@ export interface PolicyKind {
 
 const flows: Flow[] = ['request'];
 
-const nameAndValue = { blank: { name: '', value: '' }, fields: <Pair labels={{ name: 'Name', value: 'Value' }} /> };
+const nameAndValue = { blank: { name: '', value: '' }, fields: <NameAndValue /> };
 const renaming = { blank: { from: '', to: '' }, fields: <Pair labels={{ from: 'From', to: 'To' }} /> };
 const bounds = { blank: {}, fields: <Bounds /> };
 

@@ -24,7 +24,7 @@ function SecretField({ path, label }: FieldProps): ReactNode {
   return (
     <>
       {source()}
-      <KeptTextField path={path} label={label} type="password" required hint="Stored as a secret, and never shown again. It replaces one typed here before, at once." />
+      <KeptTextField path={path} label={label} type="password" required hint="Stored as a secret, and never shown again. It goes live when this draft is deployed." />
     </>
   );
 }

@@ -42,7 +42,9 @@ function Servers(): ReactNode {
 /** A `named` backend is picked after limits are taken, so it can have none. */
 export function BackendFields({ named }: { named?: boolean }): ReactNode {
   const [backend = {}] = useValue<Backend>([]);
-  const certificates = useNames('/certificates', useDraft().team);
+  const { team } = useDraft();
+  const certificates = useNames('/certificates', team);
+  const authorities = useNames('/certificates', team, { alsoOfDefault: true });
   return (
     <>
       <Servers />
@@ -58,7 +60,7 @@ export function BackendFields({ named }: { named?: boolean }): ReactNode {
       <Disclosure summary="Credentials and TLS" open={!!(backend.auth ?? backend.tls)}>
         <BackendAuthFields />
         <div className="fields">
-          <SelectField path="tls.ca" label="Trust" options={certificates} none="The system's authorities" />
+          <SelectField path="tls.ca" label="Trust" options={authorities} none="The system's authorities" />
           <SelectField path="tls.client_certificate" label="Client certificate" options={certificates} none="None" />
           <TextField path="tls.server_name" label="Server name" mono hint="To ask for and verify, if it is not the URL's host." />
         </div>

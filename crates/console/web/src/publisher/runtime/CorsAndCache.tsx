@@ -24,6 +24,7 @@ export function CorsAndCache({ api }: { api: Api }): ReactNode {
       <Card title="Cache">
         <OptionalPart path="cache" label="Cache replies to GET" hint="Callers are kept apart, and a hit still counts against their limits." blank={{ ttl: '5m' }}>
           <TextField path="ttl" label="Keep a reply for at most" required hint="Such as 30s, 5m or 1h. The backend's Cache-Control may shorten it." />
+          <ListField path="ignore_headers" label="Headers to ignore" placeholder="User-Agent" hint="Requests that differ only in these share a reply. Name only those that never change the backend's reply." />
         </OptionalPart>
       </Card>
     </DraftForm>

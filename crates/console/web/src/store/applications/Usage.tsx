@@ -2,6 +2,7 @@
 import type { ReactNode } from 'react';
 import { rest } from '../../rest/client';
 import { useRead } from '../../rest/queries';
+import { Badge } from '../../ui/Badge';
 import { Card } from '../../ui/Card';
 import { InBatches } from '../../ui/InBatches';
 import { Loaded, Outdated } from '../../ui/Loaded';
@@ -26,9 +27,9 @@ function Quotas({ id }: { id: string }): ReactNode {
             <InBatches items={items} size={6}>
               {(quotas) => quotas.length > 0 && (
                 <div className="limits-grid">
-                  {quotas.map(({ api_id, api, plan, limits }) => (
-                    <div key={api_id} className="stack tight" role="group" aria-label={api}>
-                      <h3>{api} <span className="muted">on {plan}</span></h3>
+                  {quotas.map(({ api_id, api, plan, sandbox, limits }) => (
+                    <div key={sandbox ? `${api_id} sandbox` : api_id} className="stack tight" role="group" aria-label={sandbox ? `${api}, sandbox` : api}>
+                      <h3>{api} <span className="muted">on {plan}</span> {sandbox && <Badge tone="info">Sandbox</Badge>}</h3>
                       <Limits limits={limits} />
                     </div>
                   ))}
