@@ -178,7 +178,7 @@ impl<'c> Edit<'c> {
         resources::delete(&mut self.change, resource.id()).await?;
         let changes = diff::changes(&diff::fields(Some(resource))?, &diff::Fields::new());
         self.announce(resource, "delete", &changes).await?;
-        for secret in kinds::typed_values::orphans(&mut self.change, resource).await? {
+        for secret in kinds::typed_values::orphans(&mut self.change, resource, self.manner != Manner::Apply).await? {
             Box::pin(self.delete(&secret)).await?;
         }
         Ok(outcome(resource, Action::Deleted, Vec::new()))

@@ -42,7 +42,7 @@ pub use resource::{Deployed, Resource};
 pub use rest::{LOST_CALLS_HEADER, LOST_NODES_HEADER, UNCONFIRMED_HEADER, openapi};
 pub use schema::manifest_schema;
 pub use site::{Retention, SignupMode, Site, Urls};
-pub use upgrade::upgrade;
+pub use upgrade::{rebind_deny_rules, upgrade};
 
 pub struct Config {
     /// The largest request body, which is in effect the largest `apply`.

@@ -25,7 +25,7 @@ pub fn manifest_schema() -> Result<Value> {
                     (json!(["value"]), json!([{"required": ["name"]}, {"required": ["path"]}]));
             }
             "SequenceUse" => *schema = json!({"anyOf": [schema.take(), {"$ref": "#/$defs/Name"}]}),
-            "SecretText" | "HttpUrl" | "Endpoint" => {
+            "SecretText" | "FieldValue" | "HttpUrl" | "Endpoint" => {
                 *schema = json!({"anyOf": [schema.take(), reference("env"), reference("file")]})
             }
             _ if Kind::ALL.iter().any(|kind| kind.as_str() == name) => {

@@ -93,7 +93,14 @@ impl<'m> Mediator<'m> {
         }
         if scene.api.cache.is_some() {
             let body = exchange.request.body.as_ref().map(|body| drawgate_tokens::digest(body.raw()));
-            variant = format!("{:?}", (scene.call.uri.path(), &exchange.rest, exchange.backend, body)).into_bytes();
+            // A header that a policy sets is meant for the backend, even one that the cache would otherwise pass over.
+            let set: Vec<_> = headers
+                .iter()
+                .filter(|(name, _)| self.program.controls_header(scene.route, name))
+                .map(|(name, value)| (name, value.as_bytes()))
+                .collect();
+            variant =
+                format!("{:?}", (scene.call.uri.path(), &exchange.rest, exchange.backend, set, body)).into_bytes();
         }
         *request.headers_mut() =
             if later().any(|flow| flow.reads_request_headers) { headers.clone() } else { std::mem::take(headers) };

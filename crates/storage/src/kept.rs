@@ -116,7 +116,9 @@ impl Kept {
             tx.execute(sql, &[&State::Blocked, since, api, &State::Created, &State::Retired]).await?;
             tx.execute("DELETE FROM listings WHERE api_id = ?", &[api]).await?;
         }
-        for (application, api, reason) in &self.blocked_subscriptions {
+        // The block of an application that has been deleted since is known only by its owner's, which has no reason.
+        let of_owners = self.blocked_owners.iter().map(|(api, _, application)| (*application, *api, String::new()));
+        for (application, api, reason) in &of_owners.chain(self.blocked_subscriptions.clone()).collect::<Vec<_>>() {
             if both_exist(tx, *application, *api).await? {
                 subscriptions::set_block(tx, *application, *api, Some(reason)).await?;
             }

@@ -63,6 +63,13 @@ pub async fn page(tx: &mut Tx, api: Id, before: i64, limit: i64) -> Result<Vec<R
     tx.all(&sql, &[&api, &before, &limit]).await
 }
 
+/// The digest of the description in the newest revision that has one.
+pub async fn last_definition(tx: &mut Tx, api: Id) -> Result<Option<String>> {
+    let sql = "SELECT definition_digest FROM revisions WHERE api_id = ? AND definition_digest IS NOT NULL \
+        ORDER BY revision_number DESC LIMIT 1";
+    tx.first(sql, &[&api]).await
+}
+
 pub async fn deployments(tx: &mut Tx, api: Id) -> Result<Vec<Deployment>> {
     let sql = "SELECT d.environment_id, r.revision_number, d.deployed_at, d.is_default FROM deployments d \
         JOIN revisions r ON r.id = d.revision_id WHERE d.api_id = ? ORDER BY d.environment_id";

@@ -32,8 +32,10 @@ pub async fn remember(tx: &mut Tx, tombstone: &Tombstone) -> Result<()> {
     tx.execute(sql, &[ends_at, id, ends_at]).await.map(drop)
 }
 
+/// Whether it was revoked from this application, or from one that has been deleted and may be this one made again.
 pub async fn was_revoked(tx: &mut Tx, application: Id, digest: &Digest) -> Result<bool> {
-    let sql = "SELECT COUNT(*) FROM revoked_credentials WHERE digest = ? AND application_id = ?";
+    let sql = "SELECT COUNT(*) FROM revoked_credentials WHERE digest = ? \
+        AND (application_id = ? OR application_id NOT IN (SELECT id FROM applications))";
     Ok(tx.count(sql, &[digest, &application]).await? > 0)
 }
 

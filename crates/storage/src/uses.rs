@@ -19,8 +19,10 @@ pub async fn set(tx: &mut Tx, user: Id, used: &BTreeSet<Id>) -> Result<()> {
     Ok(())
 }
 
-pub async fn is_used_by(tx: &mut Tx, used: Id, user: Id) -> Result<bool> {
-    Ok(tx.count("SELECT COUNT(*) FROM resource_uses WHERE used_id = ? AND user_id = ?", &[&used, &user]).await? > 0)
+/// The teams whose APIs use a resource.
+pub async fn teams_using(tx: &mut Tx, used: Id) -> Result<Vec<Id>> {
+    let sql = "SELECT DISTINCT a.team_id FROM resource_uses u JOIN apis a ON a.id = u.user_id WHERE u.used_id = ?";
+    tx.all(sql, &[&used]).await
 }
 
 /// Records the secrets, certificates and issuers that an API needs, each with the environment that it needs it in.

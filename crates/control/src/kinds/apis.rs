@@ -80,6 +80,9 @@ pub(super) async fn write(
 ) -> Result<()> {
     let (caller, now) = (edit.caller, edit.change.now);
     let before = apis::get(&mut edit.change, id).await?;
+    if before.as_ref().is_none_or(|it| (&it.design.name, &it.design.version) != (&api.name, &api.version)) {
+        check_name_is_free(&mut edit.change, id, &api).await?;
+    }
     let team = sharing::team_for(edit, api.team.take(), before.as_ref().map(|before| before.team)).await?;
     if before.as_ref().is_some_and(|before| before.team != team) {
         typed_values::move_to(edit, id, team).await?;
@@ -144,6 +147,15 @@ pub(super) async fn write(
     deployments::deploy_draft(edit, &draft, &to_deploy).await
 }
 
+/// Consumers subscribe by name and version, so those are taken while an API is deployed under them.
+async fn check_name_is_free(tx: &mut Tx, id: Id, api: &Api) -> Result<()> {
+    if revisions::deployed_as(tx, &api.name, &api.version).await?.iter().all(|other| *other == id) {
+        return Ok(());
+    }
+    let why = format!("{} {} is still deployed, though its draft has been renamed", api.name, api.version);
+    Err(crate::error::Code::Conflict.because(why).in_field("name"))
+}
+
 async fn plan_ids(tx: &mut Tx, names: &[Name]) -> Result<Vec<Id>> {
     let mut ids = Vec::new();
     for (index, name) in names.iter().enumerate() {
@@ -203,6 +215,7 @@ pub(super) async fn release(edit: &mut Edit<'_>, api: &Resource) -> Result<()> {
         serde_json::json!({"api": notify::about(draft.id, &draft.design)}),
     )
     .await?;
+    super::default_version::hand_back(edit, &draft).await?;
     uses::set_by_environment(&mut edit.change, api.id(), &Default::default()).await?;
     for subscription in subscriptions::of_api(&mut edit.change, api.id(), Page::all()).await? {
         let before = super::load(&mut edit.change, subscription.application).await?;

@@ -30,6 +30,25 @@ pub(crate) async fn reconsider(edit: &mut Edit<'_>, api: Id) -> Result<()> {
     Ok(())
 }
 
+/// When the default version is deleted, a version that has kept the path in some environment is the default again.
+pub(super) async fn hand_back(edit: &mut Edit<'_>, deleted: &Draft) -> Result<()> {
+    if !deleted.terms.default_version {
+        return Ok(());
+    }
+    for id in apis::versions(&mut edit.change, &deleted.design.name).await?.into_iter().filter(|id| *id != deleted.id) {
+        let mut draft = super::apis::draft(&mut edit.change, id).await?;
+        if draft.team == deleted.team
+            && revisions::deployments(&mut edit.change, id).await?.iter().any(|it| it.is_default)
+        {
+            let before = super::load(&mut edit.change, id).await?;
+            draft.terms.default_version = true;
+            apis::put(&mut edit.change, &draft).await?;
+            return edit.record(id, before.as_ref(), "change-default-version").await.map(drop);
+        }
+    }
+    Ok(())
+}
+
 pub(crate) async fn settle(edit: &mut Edit<'_>, api: Id, environment: Id) -> Result<()> {
     let Some(own) = apis::get(&mut edit.change, api).await? else { return Ok(()) };
     let mut is_any_chosen = false;

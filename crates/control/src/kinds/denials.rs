@@ -28,6 +28,12 @@ async fn with_present_names(tx: &mut Tx, Denial { manifest, targets, .. }: &Deni
     if let Some(label) = super::applications::find_label(tx, targets.application.unwrap_or_default()).await? {
         rule.application = Some(label);
     }
+    // A rule on all versions keeps its name for as long as any of them has it.
+    if let (Some(name), None) = (&rule.api, &rule.version)
+        && !apis::versions(tx, name).await?.is_empty()
+    {
+        return Ok(rule);
+    }
     if let Some(draft) = apis::get(tx, targets.api.unwrap_or_default()).await? {
         rule.api = Some(draft.design.name);
         rule.version = rule.version.and(Some(draft.design.version));
@@ -93,15 +99,31 @@ async fn resolve(tx: &mut Tx, rule: &mut DenyRule, earlier: Denied) -> Result<De
             Some(version) => apis::find(tx, name, version).await?,
             None => {
                 let versions = apis::versions(tx, name).await?;
-                // A version that has been renamed stays covered.
-                let renamed = earlier.versions.into_iter().filter(|id| !versions.contains(id));
-                targets.versions = versions.iter().copied().chain(renamed).collect();
+                targets.versions = with_renamed(tx, versions.clone(), earlier.versions).await?;
                 versions.first().copied()
             }
         };
         targets.api = Some(found.or(earlier.api).ok_or_else(|| Error::unknown("api", "api", name, []))?);
     }
     Ok(targets)
+}
+
+/// Adds the versions that have been renamed since the rule covered them, and what their team has made under the new name.
+async fn with_renamed(tx: &mut Tx, mut versions: Vec<Id>, covered: Vec<Id>) -> Result<Vec<Id>> {
+    for id in covered {
+        if versions.contains(&id) {
+            continue;
+        }
+        versions.push(id);
+        let Some(renamed) = apis::get(tx, id).await? else { continue };
+        for sibling in apis::versions(tx, &renamed.design.name).await? {
+            let is_its_teams = apis::team_and_state(tx, sibling).await?.is_some_and(|(team, _)| team == renamed.team);
+            if is_its_teams && !versions.contains(&sibling) {
+                versions.push(sibling);
+            }
+        }
+    }
+    Ok(versions)
 }
 
 /// Writes the last name of something that is about to be deleted into the rules that name it.

@@ -10,7 +10,7 @@ use drawgate_model::snapshot::VaultEntry;
 use drawgate_model::{Id, Name};
 use drawgate_storage::{Change, Tx, catalog, revisions, uses, vault};
 
-use super::sequences::{self, User};
+use super::sequences;
 use super::typed_values::Holder;
 use super::{apis, issuers, products, sharing};
 use crate::edit::Edit;
@@ -21,10 +21,18 @@ pub(crate) struct Reference {
     field: String,
     kind: Kind,
     name: Name,
+    /// The sequence that names it, if an API reaches it through one.
+    through: Option<Name>,
+}
+
+impl Reference {
+    fn is_authority(&self) -> bool {
+        self.field.ends_with("tls.ca")
+    }
 }
 
 pub(super) fn of_holder(holder: &mut impl Holder) -> impl Iterator<Item = Reference> {
-    holder.secret_names().into_iter().map(|(field, name)| Reference { field, kind: Kind::Secret, name })
+    holder.secret_names().into_iter().map(|(field, name)| Reference { field, kind: Kind::Secret, name, through: None })
 }
 
 /// All that a design names, itself or through those of `sequences` that it reaches.
@@ -37,11 +45,13 @@ fn of_design(design: &mut Api, sequences: &[Sequence]) -> Vec<Reference> {
                 field: format!("{place}.{field}"),
                 kind: Kind::Certificate,
                 name,
+                through: None,
             }));
         }
     }
     for sequence in sequences::reached_by(design, sequences) {
-        found.extend(of_holder(&mut sequence.clone()));
+        let through = |reference| Reference { through: Some(sequence.name.clone()), ..reference };
+        found.extend(of_holder(&mut sequence.clone()).map(through));
     }
     found
 }
@@ -55,9 +65,40 @@ pub(crate) async fn needed_by(tx: &mut Tx, design: &mut Api, sequences: &[Sequen
     Ok(entries)
 }
 
+/// Refuses a design that names what `team` may not use.
+pub(crate) async fn check(
+    tx: &mut Tx,
+    caller: &Caller,
+    team: Id,
+    design: &mut Api,
+    sequences: &[Sequence],
+) -> Result<()> {
+    for reference in of_design(design, sequences) {
+        resolve(tx, caller, team, reference).await?;
+    }
+    Ok(())
+}
+
+/// Whether an API's draft, or a revision of it that is deployed, trusts this certificate as an authority.
+pub(super) async fn is_trusted_by(tx: &mut Tx, api: Id, certificate: &Name) -> Result<bool> {
+    let mut designs = deployed_designs(tx, api).await?;
+    designs.push(apis::draft(tx, api).await?.design);
+    let is_it = |it: Reference| it.is_authority() && it.name.key() == certificate.key();
+    Ok(designs.iter_mut().flat_map(|design| of_design(design, &[])).any(is_it))
+}
+
+async fn deployed_designs(tx: &mut Tx, api: Id) -> Result<Vec<Api>> {
+    let mut designs = Vec::new();
+    for deployment in revisions::deployments(tx, api).await? {
+        designs.extend(revisions::get(tx, api, deployment.revision).await?.map(|revision| revision.design));
+    }
+    Ok(designs)
+}
+
 /// The id of what a reference names, if `team` may use that.
 pub(super) async fn resolve(tx: &mut Tx, caller: &Caller, team: Id, reference: Reference) -> Result<Id> {
-    let Reference { field, kind, name } = reference;
+    let is_authority = reference.is_authority();
+    let Reference { field, kind, name, through } = reference;
     let unknown = || {
         let why =
             format!("this team has no {kind} `{name}`, and no other team has shared one with it by `shared_with`");
@@ -65,8 +106,16 @@ pub(super) async fn resolve(tx: &mut Tx, caller: &Caller, team: Id, reference: R
     };
     let entry = vault::find(tx, kind, &name).await?.ok_or_else(unknown)?;
     // Trusting an authority gives nothing away, and a company keeps its own in `default`.
-    let is_common_authority = field.ends_with("tls.ca") && entry.team == caller.default_team && entry.sealed.is_none();
-    if !is_common_authority && !sharing::serves(tx, entry.id, entry.team, team).await? {
+    let is_common_authority = is_authority && entry.team == caller.default_team && entry.sealed.is_none();
+    // A value that was typed into a sequence goes wherever the sequence may.
+    let is_the_sequences_own = match through {
+        Some(name) => {
+            let holder = vault::holder(tx, entry.id).await?;
+            drawgate_storage::sequences::find(tx, &name).await?.is_some_and(|sequence| Some(sequence.id) == holder)
+        }
+        None => false,
+    };
+    if !is_common_authority && !is_the_sequences_own && !sharing::serves(tx, entry.id, entry.team, team).await? {
         return Err(unknown());
     }
     if field.ends_with("client_certificate") && entry.sealed.is_none() {
@@ -80,13 +129,9 @@ pub(crate) async fn record(edit: &mut Edit<'_>, api: Id) -> Result<()> {
     let (caller, tx) = (edit.caller, &mut *edit.change);
     let draft = apis::draft(tx, api).await?;
     let (design, members) = products::composed(tx, &draft).await?;
-    let mut designs = vec![design];
-    for deployment in revisions::deployments(tx, api).await? {
-        designs.extend(revisions::get(tx, api, deployment.revision).await?.map(|revision| revision.design));
-    }
+    let designs = [vec![design], deployed_designs(tx, api).await?].concat();
     let mut used = issuers::accepted_by(tx, &designs).await?;
-    let (sequence_ids, sequences) =
-        sequences::used_by(tx, caller, &designs, User { id: api, team: draft.team }).await?;
+    let (sequence_ids, sequences) = sequences::used_by(tx, caller, &designs, draft.team).await?;
     used.extend(sequence_ids.into_iter().chain(members));
     uses::set(tx, api, &used).await?;
 

@@ -9,7 +9,7 @@ use drawgate_model::manifest::{Api, Manifest, Policy, Sequence};
 use drawgate_model::snapshot::Topic;
 use drawgate_model::{Id, Name, Role};
 use drawgate_storage::sequences::{self, Stored};
-use drawgate_storage::{Tx, apis, catalog, owners, uses};
+use drawgate_storage::{Tx, apis, catalog, owners, shares, uses};
 use drawgate_tokens::SealingKey;
 
 use super::typed_values::{self, Destination};
@@ -36,7 +36,15 @@ pub(super) async fn write(
         return Err(Error::invalid("name", "revisions refer to a Sequence by its name, so it cannot be renamed"));
     }
     let team = sharing::team_for(edit, sequence.team.take(), before.as_ref().map(|before| before.team)).await?;
+    let sharers = sharers_that_use(&mut edit.change, id).await?;
     let is_withdrawn = sharing::write(&mut edit.change, id, sequence.shared_with.take()).await?;
+    // A sequence of `default` stays with the teams that use it, so no later check would refuse this.
+    if is_withdrawn
+        && team == edit.caller.default_team
+        && !sharers.difference(&sharers_that_use(&mut edit.change, id).await?).all(|it| *it == team)
+    {
+        return Err(Error::invalid("shared_with", "a team that would lose its share has APIs that use it"));
+    }
     typed_values::move_to(edit, id, team).await?;
     let stored = before.as_ref().map(|before| before.manifest.clone());
     typed_values::save(edit, Destination { holder: id, team, master_key }, stored, &mut sequence).await?;
@@ -50,6 +58,15 @@ pub(super) async fn write(
     Ok(sequences::set_team(&mut edit.change, id, team).await?)
 }
 
+/// The teams whose APIs use a sequence, and with which it is shared.
+async fn sharers_that_use(tx: &mut Tx, id: Id) -> Result<BTreeSet<Id>> {
+    let mut sharers = BTreeSet::new();
+    for team in uses::teams_using(tx, id).await? {
+        sharers.extend(shares::is_shared_with(tx, id, team).await?.then_some(team));
+    }
+    Ok(sharers)
+}
+
 pub(super) async fn release(tx: &mut Tx, sequence: &Resource) -> Result<()> {
     unless_used(sequence, &[(uses::users(tx, sequence.id()).await?.len() as i64, "APIs that use it")])
 }
@@ -59,7 +76,7 @@ pub(crate) async fn check(edit: &mut Edit<'_>, id: Id) -> Result<()> {
     let Some(mut stored) = sequences::get(&mut edit.change, id).await? else { return Ok(()) };
     record_secrets(edit, &mut stored).await?;
     let Stored { manifest, team, .. } = stored;
-    let named = reachable(&mut edit.change, edit.caller, manifest.policies.iter().collect(), User { id, team }).await?;
+    let named = reachable(&mut edit.change, edit.caller, manifest.policies.iter().collect(), team).await?;
     off_thread(move || Ok(check_sequence(&manifest, &named.into_iter().map(|it| it.manifest).collect::<Vec<_>>())?))
         .await?;
     for api in uses::users(&mut edit.change, id).await? {
@@ -92,25 +109,18 @@ pub(super) async fn record_secrets(edit: &mut Edit<'_>, sequence: &mut Stored) -
     Ok(uses::set(&mut edit.change, sequence.id, &used).await?)
 }
 
-/// The API or the sequence whose policies name sequences.
-#[derive(Clone, Copy)]
-pub(super) struct User {
-    pub id: Id,
-    pub team: Id,
-}
-
 /// Compiles the policies of an API's designs, and gives the sequences that they use.
 pub(super) async fn used_by(
     tx: &mut Tx,
     caller: &Caller,
     designs: &[Api],
-    user: User,
+    team: Id,
 ) -> Result<(Vec<Id>, Vec<Sequence>)> {
     let designs: Vec<_> = designs.iter().filter(|design| design.all_policies().next().is_some()).cloned().collect();
     if designs.is_empty() {
         return Ok(Default::default());
     }
-    let found = reachable(tx, caller, designs.iter().flat_map(Api::all_policies).collect(), user).await?;
+    let found = reachable(tx, caller, designs.iter().flat_map(Api::all_policies).collect(), team).await?;
     let (ids, used): (Vec<_>, Vec<_>) = found.into_iter().map(|it| (it.id, it.manifest)).unzip();
     off_thread(move || {
         designs.iter().try_for_each(|design| Program::compile(design, &used).map(drop))?;
@@ -119,14 +129,14 @@ pub(super) async fn used_by(
     .await
 }
 
-/// Those that `user` may not use are left out, and so are refused as unknown.
-async fn reachable(tx: &mut Tx, caller: &Caller, policies: Vec<&Policy>, user: User) -> Result<Vec<Stored>> {
+/// Those that `team` may not use are left out, and so are refused as unknown.
+async fn reachable(tx: &mut Tx, caller: &Caller, policies: Vec<&Policy>, team: Id) -> Result<Vec<Stored>> {
     let mut wanted: Vec<Name> = policies.into_iter().flat_map(Policy::sequences).cloned().collect();
     let mut found: Vec<Stored> = Vec::new();
     while let Some(name) = wanted.pop() {
         if found.iter().all(|it| it.manifest.name.key() != name.key())
             && let Some(stored) = sequences::find(tx, &name).await?
-            && may_use(tx, caller, user, &stored).await?
+            && may_use(tx, caller, team, &stored).await?
         {
             wanted.extend(stored.manifest.policies.iter().flat_map(Policy::sequences).cloned());
             found.push(stored);
@@ -135,13 +145,14 @@ async fn reachable(tx: &mut Tx, caller: &Caller, policies: Vec<&Policy>, user: U
     Ok(found)
 }
 
-/// A member of `default` may also put one of its sequences into another team's API, where it then stays.
-async fn may_use(tx: &mut Tx, caller: &Caller, user: User, sequence: &Stored) -> Result<bool> {
-    if sharing::serves(tx, sequence.id, sequence.team, user.team).await? {
+/// A member of `default` may also put one of its sequences into another team's API. That team may then use it for as
+/// long as one of its APIs does.
+async fn may_use(tx: &mut Tx, caller: &Caller, team: Id, sequence: &Stored) -> Result<bool> {
+    if sharing::serves(tx, sequence.id, sequence.team, team).await? {
         return Ok(true);
     }
     Ok(sequence.team == caller.default_team
-        && (caller.manages_apis_of(sequence.team) || uses::is_used_by(tx, sequence.id, user.id).await?))
+        && (caller.manages_apis_of(sequence.team) || uses::teams_using(tx, sequence.id).await?.contains(&team)))
 }
 
 /// Those of `sequences` that a design's policies run, directly or through others.

@@ -4,7 +4,7 @@
 //! goes live only with its revision, and a rollback brings the old one back.
 
 use drawgate_model::manifest::{
-    self, Api, Kind, SecretName, SecretRef, SecretUse, Sequence, typed_secret_name, typed_secret_number,
+    self, Api, Kind, Manifest, SecretName, SecretRef, SecretUse, Sequence, typed_secret_name, typed_secret_number,
 };
 use drawgate_model::snapshot::{VaultDetails, VaultEntry, vault_place};
 use drawgate_model::{Id, Name, Secret};
@@ -191,12 +191,20 @@ pub(super) async fn move_to(edit: &mut Edit<'_>, holder: Id, team: Id) -> Result
     Ok(())
 }
 
-/// Frees the secrets of a holder that has been deleted, and gives those that nothing else uses.
-pub(crate) async fn orphans(tx: &mut Tx, deleted: &Resource) -> Result<Vec<Resource>> {
+/// Frees the secrets of a holder that has been deleted, and gives those that go with it. With `keeps_last`, the values
+/// that it had last stay, since its export names them and they cannot be read again.
+pub(crate) async fn orphans(tx: &mut Tx, deleted: &Resource, keeps_last: bool) -> Result<Vec<Resource>> {
+    let kept = match deleted.manifest.clone() {
+        Manifest::Api(mut api) if keeps_last => api.secret_names(),
+        Manifest::Sequence(mut sequence) if keeps_last => sequence.secret_names(),
+        _ => Vec::new(),
+    };
     let mut unused = Vec::new();
     for entry in vault::held_by(tx, deleted.id()).await? {
         vault::set_holder(tx, entry.id, None).await?;
-        if !is_used_by_others(tx, entry.id, deleted.id()).await? {
+        if kept.iter().all(|(_, name)| name.key() != entry.name.key())
+            && !is_used_by_others(tx, entry.id, deleted.id()).await?
+        {
             unused.extend(super::load(tx, entry.id).await?);
         }
     }

@@ -83,7 +83,8 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, manifest: Manifest, seale
     }
     if is_changed {
         vault::put(&mut edit.change, &entry).await?;
-        tell_users(edit, &entry).await?;
+        let is_replaced = before.as_ref().is_some_and(|it| it.details.certificate != entry.details.certificate);
+        tell_users(edit, &entry, is_replaced).await?;
     }
     // A key that is added to a certificate also ends its use by other teams.
     let changes_hands =
@@ -107,14 +108,18 @@ async fn served_in(tx: &mut Tx, named: Option<BTreeSet<Name>>, before: Option<&V
 }
 
 /// A change reaches every API that uses the entry at once, so it takes the right to change each of them.
-async fn tell_users(edit: &mut Edit<'_>, entry: &VaultEntry) -> Result<()> {
+/// `is_replaced` says whether it has another certificate than before.
+async fn tell_users(edit: &mut Edit<'_>, entry: &VaultEntry, is_replaced: bool) -> Result<()> {
     for api in vault::users(&mut edit.change, entry.id).await? {
         let Some((team, state)) = apis::team_and_state(&mut edit.change, api).await? else { continue };
         if state.is_served() {
             edit.caller.require(Role::PUBLISHER, &format!("change a {} that a served API uses", entry.kind))?;
         }
         // A team that shares a secret must still be able to rotate it. Whom an API trusts is its own team's choice.
-        if entry.sealed.is_none() && !edit.caller.manages_apis_of(team) {
+        if is_replaced
+            && !edit.caller.manages_apis_of(team)
+            && references::is_trusted_by(&mut edit.change, api, &entry.name).await?
+        {
             edit.caller.require(Role::ADMIN, "change an authority that another team's API trusts")?;
         }
         edit.change.touch(Topic::Api, api);
@@ -155,7 +160,7 @@ pub(super) async fn release(edit: &mut Edit<'_>, resource: &Resource) -> Result<
     // Its name must never come to mean another value, because an earlier revision may have it.
     match vault::holder(tx, resource.id()).await? {
         Some(_) => Err(Code::Conflict.because(format!(
-            "{} was typed into an API or a sequence, and is deleted with that; you can give it another value",
+            "{} was typed into an API or a sequence, whose revisions need it; you can give it another value",
             resource.title()
         ))),
         None => Ok(()),

@@ -67,7 +67,7 @@ async fn complete(tx: &mut Tx, api: &mut Api, facts: &Facts) -> Result<()> {
             facts.deployments.iter().flatten().any(|deployed| deployed.environment == *name && deployed.latest);
         placement.deploy = placement.deploy.or((!is_live).then_some(false));
     }
-    if let Some((openapi, description)) = described(tx, facts).await? {
+    if let Some((openapi, description)) = described(tx, facts.definition.as_deref()).await? {
         if operations_of(api, &description).is_ok_and(|derived| derived == api.operations()) {
             api.operations = None;
         }
@@ -76,9 +76,9 @@ async fn complete(tx: &mut Tx, api: &mut Api, facts: &Facts) -> Result<()> {
     Ok(())
 }
 
-/// An API's stored description, if it has one.
-pub(super) async fn described(tx: &mut Tx, facts: &Facts) -> Result<Option<(Value, Description)>> {
-    let Some(digest) = &facts.definition else { return Ok(None) };
+/// The stored description with this digest.
+pub(super) async fn described(tx: &mut Tx, digest: Option<&str>) -> Result<Option<(Value, Description)>> {
+    let Some(digest) = digest else { return Ok(None) };
     let content = definitions::content(tx, digest).await?.ok_or_else(|| Error::internal("a description is missing"))?;
     off_thread(move || {
         let openapi = serde_json::from_str(&content)?;

@@ -6,7 +6,7 @@ use drawgate_document::Node;
 use drawgate_model::manifest::{Api, Auth, Backend, Kind, MAX_DESCRIPTION, Manifest, Operation, State};
 use drawgate_model::{Context, HttpUrl, Id, Name, Role, Version};
 use drawgate_openapi::Description;
-use drawgate_storage::{Tx, apis};
+use drawgate_storage::{Tx, apis, revisions};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -175,8 +175,13 @@ struct ByHand {
 
 async fn by_hand(tx: &mut Tx, resource: &Resource) -> Result<ByHand> {
     let Manifest::Api(api) = &resource.manifest else { return Ok(ByHand::default()) };
+    // Removing an operation from a manifest also drops the stored description, which a revision then still has.
+    let digest = match resource.facts.definition.clone() {
+        None => revisions::last_definition(tx, resource.id()).await?,
+        stored => stored,
+    };
     let derived =
-        described(tx, &resource.facts).await?.and_then(|(_, description)| operations_of(api, &description).ok());
+        described(tx, digest.as_deref()).await?.and_then(|(_, description)| operations_of(api, &description).ok());
     let derived: HashMap<_, _> = derived.iter().flatten().map(|operation| (shape(operation), operation)).collect();
     let labelled = api.operations().iter().map(|operation| (shape(operation), operation.clone()));
     let is_by_hand = |(shape, operation): &(String, Operation)| match derived.get(shape) {

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::mem::take;
 use std::sync::Arc;
 
-use drawgate_model::manifest::{Api, Grant, Kind, Manifest, State};
+use drawgate_model::manifest::{Api, Environment, Grant, Kind, Manifest, Sequence, State};
 use drawgate_model::protocol::{Errand, Finding, NodeRole};
-use drawgate_model::snapshot::{ApiEntry, VaultEntry};
+use drawgate_model::snapshot::ApiEntry;
 use drawgate_model::trial::{Trial, TrialReply, TrialRequest, Tried};
-use drawgate_model::{ClientAddress, Id, Role, ScopeName, Secret};
-use drawgate_storage::{definitions, sequences};
+use drawgate_model::{ClientAddress, HttpUrl, Id, Name, Role, ScopeName, Secret};
+use drawgate_storage::{Tx, catalog, definitions, sequences};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -61,7 +61,9 @@ impl Control {
             return Err(Error::invalid("sandbox", "the credential decides which backend answers"));
         }
         let seat = self.seat(&who(visitor, from))?;
-        self.run_trial(seat, Tried::Served(id), Vec::new(), &served.design, request, from).await
+        let base = self.base_of_trial(&served.design)?;
+        let trial = Trial { api: Tried::Served(id), base, from: from.0, request, vault: Vec::new() };
+        self.run_trial(seat, self.config.site.environment.clone(), trial).await
     }
 
     pub(crate) async fn try_draft(
@@ -76,11 +78,14 @@ impl Control {
         let seat = self.seat(&caller.id.to_string())?;
         let mut draft = kinds::apis::draft(&mut tx, id).await?;
         draft.design = kinds::products::composed(&mut tx, &draft).await?.0;
-        let design = &mut draft.design;
-        design.settle_in(&self.store_environment(&mut tx).await?.to_string());
-        // Whoever edits a draft can point it at a server of their own.
         let sequences = sequences::used_by(&mut tx, id).await?;
+        let (environment_id, environment) = self.environment_to_try_in(&mut tx, &draft.design, &sequences).await?;
+        let design = &mut draft.design;
+        design.settle_in(&environment_id.to_string());
+        // A product's members may have come to use secrets since it was last checked.
+        kinds::references::check(&mut tx, caller, draft.team, design, &sequences).await?;
         let vault = kinds::references::needed_by(&mut tx, design, &sequences).await?;
+        // Whoever edits a draft can point it at a server of their own.
         if !vault.is_empty() {
             caller.require(Role::PUBLISHER, "try a draft that uses a Secret or a Certificate")?;
         }
@@ -113,28 +118,40 @@ impl Control {
             edit.audit(&resource, "try", &[change]).await?;
             edit.commit().await?;
         }
-        self.run_trial(seat, Tried::Draft(entry), vault, design, request, from).await
+        let trial = Trial { api: Tried::Draft(entry), base: self.base_of_trial(design)?, from: from.0, request, vault };
+        self.run_trial(seat, environment, trial).await
+    }
+
+    /// A draft is tried in the Store's environment, unless that would send it the secrets of other environments.
+    async fn environment_to_try_in(&self, tx: &mut Tx, design: &Api, sequences: &[Sequence]) -> Result<(Id, Name)> {
+        let usual = (self.store_environment(tx).await?, self.config.site.environment.clone());
+        let is_listed = |id: Id| design.environments.keys().any(|key| **key == *id.to_string());
+        if is_listed(usual.0) {
+            return Ok(usual);
+        }
+        let needed = kinds::references::needed_by(tx, &mut design.clone(), sequences).await?;
+        if needed.iter().all(|entry| entry.sealed.is_none()) {
+            return Ok(usual);
+        }
+        let mut all = catalog::all::<Environment>(tx).await?.into_iter();
+        let own = all.find(|(id, _)| is_listed(*id));
+        Ok(own.map_or(usual, |(id, environment)| (id, environment.name)))
     }
 
     pub(super) fn seat(&self, who: &str) -> Result<Arc<str>> {
         self.pace(Deed::Try, who).and_then(|()| self.trials.take(who))
     }
 
-    async fn run_trial(
-        &self,
-        seat: Arc<str>,
-        api: Tried,
-        vault: Vec<VaultEntry>,
-        design: &Api,
-        request: TrialRequest,
-        from: ClientAddress,
-    ) -> Result<TrialReply> {
+    fn base_of_trial(&self, design: &Api) -> Result<HttpUrl> {
         let no_url = || Code::Conflict.because("calls can be tried only once `gateway.url` is set");
         let mut base = self.base_url(design).ok_or_else(no_url)?;
         // Whatever `gateway.url` has before this is for a proxy to take off.
         base.path = design.context.with_version(&design.version);
-        let (hub, environment) = (self.hub.clone(), self.config.site.environment.clone());
-        let errand = Errand::Try(Box::new(Trial { api, base, from: from.0, request, vault }));
+        Ok(base)
+    }
+
+    async fn run_trial(&self, seat: Arc<str>, environment: Name, trial: Trial) -> Result<TrialReply> {
+        let (hub, errand) = (self.hub.clone(), Errand::Try(Box::new(trial)));
         match crate::seated(seat, async move { hub.ask_gateway(&environment, errand).await }).await?? {
             Finding::Reply(reply) => Ok(reply),
             _ => Err(Error::internal("a gateway answered another question")),

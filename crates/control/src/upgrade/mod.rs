@@ -52,6 +52,13 @@ pub async fn upgrade(database: &Database) -> Result<()> {
     Ok(())
 }
 
+/// Binds the deny rules that a restore has carried over to what has their names in the restored rows.
+pub async fn rebind_deny_rules(database: &Database) -> Result<()> {
+    let mut change = database.change(Actor::unnamed("restore")).await?;
+    kinds::denials::follow_names(&mut change).await?;
+    Ok(change.commit().await.map(drop)?)
+}
+
 async fn upgrade_api(change: &mut Change, id: Id, environments: &[(Id, Environment)]) -> Result<()> {
     let mut draft = kinds::apis::draft(change, id).await?;
     let default_revisions = rows::take_default_version(change, id).await?;

@@ -115,6 +115,13 @@ fn a_publisher_can_name_headers_that_make_no_difference() {
     let with = |name: &str, value: &str| server.call("GET /a/1/x").header(name, value);
     assert!(same(&with("user-agent", "one"), &with("User-Agent", "two")));
     assert!(!same(&with("X-Customer-Id", "one"), &with("X-Customer-Id", "two")));
+    let passing_on =
+        "auth: none, cache: {ttl: 1h}, policies: {request: [{rename-header: {from: X-Tenant, to: tracestate}}]}";
+    server.apply(&api("a", &backend, passing_on)).ok();
+    assert!(
+        same(&with("X-Tenant", "one"), &with("X-Tenant", "one"))
+            && !same(&with("X-Tenant", "one"), &with("X-Tenant", "two"))
+    );
     server
         .apply(&api("a", &backend, "cache: {ttl: 1h, ignore_headers: ['User Agent']}"))
         .fails_with(&["ignore_headers"]);

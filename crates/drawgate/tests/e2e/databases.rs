@@ -78,7 +78,7 @@ fn journey(setup: Setup, url: Option<&str>) {
     let robot = server.json("token create robot")["token"].as_str().unwrap().to_owned();
     server.setup.write("pets.yaml", "{openapi: 3.0.0, info: {title: pets, version: 1}, paths: {/pets: {get: {}}}}");
     server.run_as(&robot, &format!("api import pets.yaml --backend {}", backend.url), "").ok();
-    assert_eq!(server.run_as(&robot, "api list --json", "").json()[2]["team"], "\u{1f680}");
+    assert_eq!(server.run_as(&robot, "api list --json", "").json()[0]["team"], "\u{1f680}");
     assert_eq!(server.run_as(&robot, "app list --json", "").json(), json!([]));
     assert_has(&server.run("api catalog").ok(), &["echo"]);
 
@@ -108,7 +108,8 @@ fn journey(setup: Setup, url: Option<&str>) {
     assert_eq!(backend.last().header("x-key"), Some("sealed"));
     server.run("app secret revoke shop --revoke-tokens").ok();
     server.run("delete api pets 1").ok();
-    assert_has(&server.apply_with("--source git --prune --force", "{kind: Scope, name: audit}").ok(), &["10 deleted"]);
+    assert_has(&server.apply_with("--source git --prune --force", "{kind: Scope, name: audit}").ok(), &["9 deleted"]);
+    assert_eq!(server.json("list secret"), json!([]));
     assert_eq!(server.call("GET /echo/1").verdict(), "404 no-such-api");
     assert_eq!(server.json("audit")[0]["action"], "delete");
     let provider = Provider::start();

@@ -68,7 +68,9 @@ fn a_typed_password_belongs_to_its_revision() {
     assert_eq!([sent("1"), sent("2")], ["first", "second"]);
     server.run("delete api echo 1").ok();
     assert_eq!(sent("2"), "second");
-    assert_eq!(server.json("list secret").as_array().unwrap().len(), 1);
+    let left = server.json("list secret");
+    let left: Vec<_> = left.as_array().unwrap().iter().map(|secret| text(secret, "name")).collect();
+    assert_eq!(left, ["echo 1 backend #2", "echo 2 backend"]);
 
     server.apply("{kind: Secret, name: echo 2 backend, value: rotated}").ok();
     assert_eq!(sent("2"), "rotated");
@@ -86,6 +88,7 @@ fn the_store_shows_the_name_and_the_version_that_are_deployed() {
         assert!(!server.json(line).to_string().contains("2-secret"), "{line}");
     }
     assert_eq!(server.verdict(&server.token("shop")), "200");
+    server.apply(&api("echo", &backend, "").replace("/echo", "/other")).fails_with(&["echo 1 is still deployed"]);
     server.run("api deploy echo 2-secret").ok();
     assert_eq!(server.json("store search")[0]["version"], "2-secret");
 }
@@ -113,6 +116,15 @@ fn the_default_version_stands_outside_revisions_and_a_change_of_it_is_checked() 
     assert_has(&(ran.out + &ran.err), &["breaks its callers in default", "POST /x"]);
     assert_eq!(served(), ("200".into(), "/two/x".into()));
     assert_has(&server.apply(&server.run("export").ok()).ok(), &["No changes"]);
+
+    // A version that is not served yet takes nothing, and deleting it gives the choice back.
+    let unserved = version(3, "three", read).replace("state: published", "default_version: true");
+    server.apply_with("--force", &[version(2, "two", read), unserved].concat()).ok();
+    server.run("delete api echo 3").ok();
+    assert_eq!(
+        (served(), server.json("api show echo 2")["default_version"].take()),
+        (("200".into(), "/two/x".into()), json!(true))
+    );
 }
 
 #[test]

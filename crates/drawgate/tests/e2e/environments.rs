@@ -13,7 +13,7 @@ fn dev_gateway(control: &str) -> Setup {
 
 #[test]
 fn a_gateway_is_sent_only_the_secrets_and_keys_of_its_own_environment() {
-    let (desk, backend) = (desk().start(), Backend::echo());
+    let (desk, backend) = (desk().set("gateway.url=http://gateway.example").start(), Backend::echo());
     let login = |secret: &str| {
         format!("{{url: '{}', auth: {{header: {{name: X-Key, value: {{secret: {secret}}}}}}}}}", backend.url)
     };
@@ -33,6 +33,14 @@ fn a_gateway_is_sent_only_the_secrets_and_keys_of_its_own_environment() {
     let heard = relay.heard();
     assert!(heard.contains("of-dev") && !heard.contains("of-production") && !heard.contains("of-nobody"), "{heard}");
     assert_eq!(heard.matches("\"sealed\":\"").count(), 1, "{heard}");
+
+    // A draft with secrets is tried by a gateway of its own environments.
+    let only_in_dev = api_at("new", &login("of-nobody"), "environments: {dev: {deploy: false}}");
+    desk.apply(&only_in_dev).ok();
+    assert_eq!(
+        (desk.json("api try new 1 GET /")["status"].take(), backend.last().header("x-key")),
+        (json!(200), Some("n"))
+    );
 
     // A secret follows the revision that needs it.
     desk.apply(&api_at("echo", &login("of-production"), &environments.replace("of-dev", "of-nobody"))).ok();

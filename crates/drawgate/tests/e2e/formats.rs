@@ -148,7 +148,7 @@ fn what_format_6_served_across_teams_and_environments_goes_on() {
 /// Its lines are frames of the link, so this also holds the protocol to what has been released.
 #[test]
 fn a_gateways_copy_of_format_1_is_served() {
-    let setup = gateway("edge", &["http://127.0.0.1:1".into()]);
+    let setup = gateway("edge", &["http://127.0.0.1:1".into()]).variable("DRAWGATE_CLUSTER__SECRET", CLUSTER_SECRET);
     setup.write("drawgate-data/snapshot", include_str!("../formats/snapshot-1"));
     let (edge, held): (_, Value) =
         (setup.start_without_signing_in(), serde_json::from_str(include_str!("../formats/6.json")).unwrap());

@@ -126,8 +126,40 @@ fn a_restore_keeps_what_was_revoked_locked_blocked_and_denied_since_the_backup()
 }
 
 #[test]
+fn a_restore_keeps_the_blocks_and_rules_of_applications_that_were_deleted_since() {
+    let backend = Backend::echo();
+    let server = with_sue(&backend, &["blocked", "denied"].map(|name| owned(name, "sue", &["echo"])).concat());
+    let keys = ["blocked", "denied"].map(|name| server.key(name));
+    local(&server.setup, "backup before.gz").ok();
+    server.run("api block echo 1 sue/blocked").ok();
+    server.apply("{kind: DenyRule, name: no, application: sue/denied}").ok();
+    ["blocked", "denied"].iter().for_each(|name| drop(server.run(&format!("delete application sue/{name}")).ok()));
+    server.apply(&owned("denied", "sue", &[])).ok();
+    let setup = server.stop();
+    local(&setup, "restore before.gz --force").ok();
+    let server = setup.start();
+    assert_eq!(keys.map(|key| key_verdict(&server, &key)), ["403 not-subscribed", "403 denied"]);
+}
+
+#[test]
+fn renaming_one_version_takes_none_out_of_a_deny_rule() {
+    let backend = Backend::echo();
+    let version =
+        |name: &str, version: u32| open_api(name, &backend, "").replace("version: 1", &format!("version: {version}"));
+    let server =
+        Server::with(&[&version("a", 1), &version("a", 2), "---\n{kind: DenyRule, name: no, api: a}"].concat());
+    let route = server.route("apis", "a");
+    let mut draft = server.rest(&format!("GET {route}")).send().json();
+    draft["name"] = "b".into();
+    assert_eq!(server.rest(&format!("PUT {route}")).json(draft).verdict(), "200");
+    server.apply(&[version("a", 3), version("b", 4), version("c", 1)].concat()).ok();
+    let statuses = ["a/1", "a/2", "a/3", "b/4", "c/1"].map(|path| server.call(&format!("GET /{path}")).send().status());
+    assert_eq!(statuses, [403, 403, 403, 403, 200]);
+}
+
+#[test]
 fn a_manifest_does_not_bring_a_revoked_credential_back() {
-    let secret = json!({"client_id": "old-client", "client_secret": "a secret from another server"});
+    let secret = json!({"client_id": "old-client", "client_secret": "a-secret-from-another-server"});
     let manifest = json!({"kind": "Application", "name": "shop", "credentials": [secret]}).to_string();
     let server = Server::with(&manifest);
     let status = || server.oauth("token", &secret, "grant_type=client_credentials").status();
@@ -135,5 +167,8 @@ fn a_manifest_does_not_bring_a_revoked_credential_back() {
     let listed: Value = server.json("app secret list shop");
     server.run(&format!("app secret revoke shop {}", text(&listed[0], "id"))).ok();
     server.apply_with("--force", &manifest).ok();
+    assert_eq!(status(), 401);
+    server.run("delete application shop").ok();
+    server.apply(&manifest).ok();
     assert_eq!(status(), 401);
 }

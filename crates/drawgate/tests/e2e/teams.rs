@@ -27,7 +27,7 @@ fn a_secret_serves_only_its_team_and_those_it_is_shared_with() {
     for theft in [&sending("r", &backend, "payments"), &api("r", &backend, in_a_policy), in_a_sequence] {
         apply(&rita, theft).fails_with(&["this team has no Secret `payments`", "shared_with"]);
     }
-    apply(&rita, "{kind: Secret, name: payments, shared_with: [red]}").fails_with(&["belongs to others"]);
+    apply(&rita, "{kind: Secret, name: payments, value: x, shared_with: [red]}").fails_with(&["belongs to others"]);
 
     apply(&dora, "{kind: Secret, name: payments, shared_with: [red]}").ok();
     apply(&rita, &sending("r", &backend, "payments")).ok();
@@ -58,6 +58,41 @@ fn a_private_key_is_a_secret_and_an_authority_of_default_is_not() {
     };
     using("client_certificate: client").fails_with(&["this team has no Certificate `client`"]);
     using("ca: authority").ok();
+    let (certificate, key) = self_signed("localhost");
+    let replaced = json!({"kind": "Certificate", "name": "authority", "certificate": certificate, "key": key, "shared_with": ["*"]});
+    server.run_as(&dora, "apply -", &replaced.to_string()).fails_with(&["needs the role `admin`"]);
+}
+
+#[test]
+fn a_shared_sequence_takes_its_typed_value_along_and_is_not_withdrawn_while_it_is_used() {
+    let (backend, (server, [_, rita, bea])) = (Backend::echo(), with_teams());
+    let sequence = |value: &str, teams: &str| {
+        let policy = format!("{{set-header: {{name: X-Key, value: {{secret_value: {value}}}}}}}");
+        server.apply(&format!("{{kind: Sequence, name: sign, shared_with: [{teams}], policies: [{policy}]}}"))
+    };
+    let using = |name: &str| api(name, &backend, "auth: none, policies: {request: [{sequence: sign}]}");
+    sequence("first", "red").ok();
+    server.run_as(&rita, "apply -", &using("r")).ok();
+    server.run_as(&bea, "apply -", &using("b")).fails_with(&["no Sequence `sign`"]);
+    server.run_as(&rita, "apply -", &sending("direct", &backend, "sign X-Key")).fails_with(&["no Secret"]);
+    sequence("second", "red").ok();
+    assert_eq!((server.call("GET /r/1").verdict(), backend.last().header("x-key")), ("200".into(), Some("second")));
+    sequence("second", "").fails_with(&["shared_with", "has APIs that use it"]);
+
+    server.apply(&using("b").replace("auth", "team: blue, auth")).ok();
+    server.run_as(&bea, "api new-version b 1 2", "").ok();
+}
+
+#[test]
+fn trying_a_product_does_not_send_a_secret_that_its_member_has_gained() {
+    let (backend, (server, [dora, rita, _])) = (Backend::echo(), with_teams());
+    let member = |more: &str| api("m", &backend, &format!("operations: [{{method: GET, path: /x}}], {more}"));
+    let product = "---\n{kind: Api, name: p, team: red, version: 1, context: /p, operations: [{method: GET, path: /x, from: {api: m, version: 1}}]}";
+    server.apply(&(member("") + product)).ok();
+    server.run_as(&rita, "api try p 1 GET /x", "").ok();
+    let signing = "policies: {request: [{set-header: {name: X-Key, value: {secret_value: hush}}}]}";
+    server.run_as(&dora, "apply -", &member(signing)).ok();
+    server.run_as(&rita, "api try p 1 GET /x", "").fails_with(&["this team has no Secret"]);
 }
 
 #[test]

@@ -85,6 +85,9 @@ pub struct SecretUse<'u> {
     pub reference: &'u mut SecretRef,
 }
 
+/// A larger number is part of a name that someone chose. The bound leaves room to count on.
+const MOST_TYPED: u32 = 1_000_000;
+
 /// The name of the `number`th value that has been typed in at one place. The first has `stem` alone.
 pub fn typed_secret_name(stem: &str, number: u32) -> String {
     if number == 1 { stem.into() } else { format!("{stem} #{number}") }
@@ -94,7 +97,7 @@ pub fn typed_secret_name(stem: &str, number: u32) -> String {
 pub fn typed_secret_number(name: &str, stem: &str) -> Option<u32> {
     match name_key(name).strip_prefix(&name_key(stem))? {
         "" => Some(1),
-        suffix => suffix.strip_prefix(" #")?.parse().ok(),
+        suffix => suffix.strip_prefix(" #")?.parse().ok().filter(|number| *number < MOST_TYPED),
     }
 }
 

@@ -333,7 +333,7 @@ fn what_cannot_be_translated_is_listed_by_line_and_never_passes_undone() {
     assert_eq!((server.call("GET /a0/1/7").header("A", "1").send().status(), backend.calls()), (501, 0));
 
     server.apply("{kind: Sequence, name: Signer, policies: [{set-header: {name: X-Signed, value: 'yes'}}]}\n---\n{kind: Secret, name: key, value: hush}").ok();
-    assert_eq!(server.json("wso2 import all --force")["counts"]["imported"], 2);
+    assert_has(&server.run("wso2 import all --force").unfinished(), &[": 2 imported"]);
     assert_eq!(
         (server.call("GET /a0/1/7").header("A", "1").send().status(), backend.last().header("x-signed")),
         (200, Some("yes"))
@@ -430,7 +430,7 @@ fn a_template_reads_only_the_variables_that_the_command_names() {
     };
     let refused = import("");
     assert_eq!(refused.status, 1);
-    assert_has(&refused.out, &["pass `--variable CLOUD_KEY`"]);
+    assert_has(&refused.err, &["pass `--variable CLOUD_KEY`"]);
     assert!(!server.run("export").ok().contains("hush"));
     import("--variable CLOUD_KEY").ok();
     assert_eq!((server.call("GET /a/1/7").verdict(), backend.last().header("x-loot")), ("200".into(), Some("hush")));

@@ -331,7 +331,7 @@ fn what_has_no_counterpart_holds_the_api_back_and_is_named() {
         );
     }
     server.apply("{kind: Secret, name: a10 1 backend, value: p}\n---\n{kind: Plan, name: Platinum}").ok();
-    assert_eq!(server.json("wso2 import all")["counts"]["imported"], 2);
+    assert_has(&server.run("wso2 import all").unfinished(), &[": 2 imported"]);
     assert_eq!(server.call("GET /a10/1/x").bearer(&server.subscriber(&["a10"])).verdict(), "200");
 }
 
