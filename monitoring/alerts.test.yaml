@@ -115,6 +115,8 @@ tests:
       - {series: 'drawgate_token_requests_total{job="drawgate",instance="a",outcome="refused"}', values: 0+900x15}
       - {series: 'drawgate_snapshot_age_seconds{job="drawgate",instance="a"}', values: 0+60x15}
       - {series: 'drawgate_snapshot_age_seconds{job="drawgate",instance="b"}', values: 0.4x14 40}
+      - {series: 'drawgate_unserved{job="drawgate",instance="a"}', values: 2x15}
+      - {series: 'drawgate_unserved{job="drawgate",instance="b"}', values: 0x15}
       - {series: 'drawgate_leases_failing{job="drawgate",instance="a"}', values: 1x15}
       - {series: 'drawgate_leases_failing{job="drawgate",instance="b"}', values: 0x14 1}
     alert_rule_test:
@@ -125,6 +127,13 @@ tests:
             exp_annotations:
               summary: "a gets no changes or revocations"
               description: "Look at its log, the control nodes and the database."
+      - alertname: DrawgateUnserved
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: drawgate, instance: a}
+            exp_annotations:
+              summary: "a cannot serve all that it has been sent"
+              description: "`drawgate status` says what, and why."
       - alertname: DrawgateCounterFailing
         eval_time: 15m
         exp_alerts:

@@ -89,6 +89,14 @@ groups:
           summary: "{{ $labels.instance }} gets no changes or revocations"
           description: "Look at its log, the control nodes and the database."
 
+      - alert: DrawgateUnserved
+        expr: drawgate_unserved > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot serve all that it has been sent"
+          description: "`drawgate status` says what, and why."
+
       - alert: DrawgateCounterFailing
         expr: drawgate_leases_failing == 1
         for: 2m

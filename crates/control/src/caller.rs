@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use drawgate_model::manifest::{DEFAULT, Kind};
+use drawgate_model::manifest::{DEFAULT, Kind, Manifest};
 use drawgate_model::{Id, Name, Role};
 use drawgate_storage::listings::Viewer;
 use drawgate_storage::log::Actor;
@@ -128,6 +128,22 @@ impl Caller {
             Kind::Api | Kind::Secret | Kind::Certificate | Kind::Sequence => self.manages_apis_of(resource.holder),
             Kind::DenyRule | Kind::Webhook => self.is_admin(),
         }
+    }
+
+    /// Whether another team has shared a resource with one of the caller's. The caller may then list it, and no more.
+    pub(crate) fn has_share_of(&self, resource: &Resource) -> bool {
+        let shared_with = match &resource.manifest {
+            Manifest::Secret(it) => &it.shared_with,
+            Manifest::Certificate(it) => &it.shared_with,
+            Manifest::Sequence(it) => &it.shared_with,
+            _ => return false,
+        };
+        let is_own = |team: &Name| match &**team {
+            crate::kinds::EVERY_TEAM => true,
+            DEFAULT => self.manages_apis_of(self.default_team),
+            _ => self.teams.iter().any(|(_, own)| own == team),
+        };
+        self.works_on_apis() && shared_with.iter().flatten().any(is_own)
     }
 
     /// Whether it may change resources of this kind at all. Which ones is for [`Caller::may_read`] to say.

@@ -16,6 +16,8 @@ const KEYED_LISTS: [(&str, [&str; 2]); 3] = [
     ("subscriptions", ["api", "version"]),
 ];
 const MOST_WITHIN: usize = 200;
+/// The audit trail has a list of up to this many items whole.
+const LONGEST_LIST: usize = 100;
 const LONGEST_SHOWN: usize = 2000;
 const SECRET: &str = "$fingerprint";
 
@@ -92,6 +94,19 @@ pub(crate) fn changes(before: &Fields, after: &Fields) -> Vec<FieldChange> {
     changed
         .map(|field| FieldChange { field: field.clone(), before: shown(before, field), after: shown(after, field) })
         .collect()
+}
+
+/// Cuts a change to a long list of texts down to the items that went and those that came.
+pub(crate) fn condensed(change: &FieldChange) -> FieldChange {
+    fn texts(list: &Value) -> Option<BTreeSet<&str>> {
+        list.as_array().filter(|items| items.len() > LONGEST_LIST)?.iter().map(Value::as_str).collect()
+    }
+    let Some((before, after)) = texts(&change.before).zip(texts(&change.after)) else { return change.clone() };
+    FieldChange {
+        field: format!("{} (changed items)", change.field),
+        before: before.difference(&after).copied().collect(),
+        after: after.difference(&before).copied().collect(),
+    }
 }
 
 /// Where two OpenAPI descriptions differ, down to lists and single values. Large values are cut.

@@ -192,7 +192,7 @@ impl<'c> Edit<'c> {
 
     pub(crate) async fn audit(&mut self, resource: &Resource, action: &str, changes: &[FieldChange]) -> Result<()> {
         let (kind, id, name) = (resource.record.kind.as_str(), resource.id(), &resource.manifest.label());
-        let mut changes = serde_json::to_value(changes)?;
+        let mut changes = serde_json::to_value(changes.iter().map(diff::condensed).collect::<Vec<_>>())?;
         crate::redact::redact(kind, &mut changes);
         Ok(self.change.audit(audit::Event { action, kind, id, name, changes }).await?)
     }
@@ -252,6 +252,7 @@ pub(crate) fn check_unchanged(if_match: Option<&str>, etag: &str, title: impl Fn
     }
 }
 
-fn outcome(resource: &Resource, action: Action, changes: Vec<FieldChange>) -> Outcome {
+fn outcome(resource: &Resource, action: Action, mut changes: Vec<FieldChange>) -> Outcome {
+    crate::redact::redact_replaced(&mut changes);
     Outcome { kind: resource.record.kind, id: resource.id(), name: resource.manifest.label(), action, changes }
 }

@@ -39,10 +39,10 @@ pub use founding::{ADMIN, check_key, check_master_key, first_plans, found};
 pub use hub::Hub;
 pub use notify::Mailer;
 pub use resource::{Deployed, Resource};
-pub use rest::{LOST_CALLS_HEADER, LOST_NODES_HEADER, UNCONFIRMED_HEADER, openapi};
+pub use rest::{FAILED_NODES_HEADER, LOST_CALLS_HEADER, LOST_NODES_HEADER, UNCONFIRMED_HEADER, openapi};
 pub use schema::manifest_schema;
 pub use site::{Retention, SignupMode, Site, Urls};
-pub use upgrade::{rebind_deny_rules, upgrade};
+pub use upgrade::{finish_restore, upgrade};
 
 pub struct Config {
     /// The largest request body, which is in effect the largest `apply`.

@@ -1,8 +1,10 @@
-//! Keeps credentials out of the audit trail, which is exported and kept for years.
+//! Keeps credentials out of the audit trail, which is exported and kept for years, and out of printed differences.
 
 use drawgate_model::Endpoint;
 use drawgate_model::hide::is_secret;
 use serde_json::Value;
+
+use crate::FieldChange;
 
 const HIDDEN: &str = "(hidden)";
 
@@ -18,6 +20,16 @@ pub(crate) fn redact(kind: &str, changes: &mut Value) {
                 "Api" | "Sequence" => in_policies(value),
                 _ => {}
             }
+        }
+    }
+}
+
+/// Hides the value that a secret takes the place of. A difference is printed, and often into a pipeline's log.
+pub(crate) fn redact_replaced(changes: &mut [FieldChange]) {
+    for FieldChange { before, after, .. } in changes {
+        let [was_secret, is_secret] = [&*before, &*after].map(|side| side.to_string().matches(r#"{"secret":"#).count());
+        if was_secret != is_secret {
+            [before, after].into_iter().for_each(in_policies);
         }
     }
 }

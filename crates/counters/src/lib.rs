@@ -47,6 +47,26 @@ impl Redis {
         Ok(Arc::new(Self { clock, lead: AtomicI64::new(0), line, runtime: Handle::current() }))
     }
 
+    /// Fails if the server refuses the login, the database or a command, since waiting would not mend that.
+    pub async fn check_rights(&self) -> Result<(), String> {
+        let probe = async {
+            let connection = self.line.lock().await.servers.connect().await?;
+            self.lease_one(&connection, &LeaseRequest::probe(false)).await
+        };
+        // A refusal in a script, or during the greeting, has its code only in the text.
+        let refusals =
+            ["NOPERM", "NOAUTH", "WRONGPASS", "ACL failure", "can't run this command", "refused to switch database"];
+        match probe.await {
+            Err(error)
+                if error.kind() == ErrorKind::AuthenticationFailed
+                    || refusals.iter().any(|words| format!("{error} {error:?}").contains(words)) =>
+            {
+                Err(error.to_string())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// One lease for each request, in their order.
     pub async fn lease(self: &Arc<Self>, requests: Vec<LeaseRequest>) -> Result<Vec<Lease>, String> {
         let redis = self.clone();

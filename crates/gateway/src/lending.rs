@@ -5,8 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use drawgate_limits::{Lender, Level};
-use drawgate_model::protocol::{Answer, Counter, Lease, LeaseRequest, Question, Standing};
-use drawgate_model::{Id, Period};
+use drawgate_model::protocol::{Answer, Lease, LeaseRequest, Question, Standing};
 
 use crate::config::Unreachable;
 use crate::shared::Shared;
@@ -58,12 +57,7 @@ impl Shared {
             for is_anonymous in [false, true] {
                 let is_hanging = self.lending.is_hanging[usize::from(is_anonymous)].load(Relaxed);
                 if is_hanging || (!is_anonymous && (std::mem::take(&mut is_due) || self.lending.is_failing())) {
-                    // It takes something, because a database that is full or locked can still be read.
-                    let counter = Counter { name: "probe".into(), per: Period::Seconds(1) };
-                    let (limit, wanted, spent, holder, handed_back) =
-                        (1 << 32, 1, 0, Id::default(), Default::default());
-                    let probe = LeaseRequest { counter, limit, wanted, spent, is_anonymous, holder, handed_back };
-                    self.ask_counter(vec![probe], is_anonymous).await;
+                    self.ask_counter(vec![LeaseRequest::probe(is_anonymous)], is_anonymous).await;
                 }
             }
             tokio::time::sleep(PROBE_EVERY).await;

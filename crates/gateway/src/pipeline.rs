@@ -161,7 +161,8 @@ fn route<'s>(call: &Call<'s>, request: &Request<Upload>) -> Result<Match<'s, Api
     }
     match table.route(authority, call.method.as_str(), path) {
         Ok(Match { api, .. }) | Err(Miss::NoOperation(api) | Miss::Method(api, _)) if api.blocked => {
-            Err(refuse(Some(api), Refusal::ApiBlocked))
+            let is_unserved = call.snapshot.unserved.contains_key(&api.id);
+            Err(refuse(Some(api), if is_unserved { Refusal::UNSERVED } else { Refusal::ApiBlocked }))
         }
         Ok(Match { api, route, .. }) if api.guards[route].closed => Err(refuse(Some(api), Refusal::NoSuchOperation)),
         Ok(route) => Ok(route),

@@ -122,6 +122,9 @@ impl From<Cut> for Refusal {
 impl Refusal {
     pub(crate) const STALE: Self =
         Self::DependencyUnavailable("the gateway has been out of touch for too long to trust a credential");
+    pub(crate) const UNSERVED: Self =
+        Self::DependencyUnavailable("this gateway cannot serve the API as it is now set up");
+
     pub(crate) fn status_and_code(&self) -> (StatusCode, &'static str) {
         let (status, cause) = self.status_and_cause();
         (status, cause.code())

@@ -78,6 +78,7 @@ impl Shared {
         let apply = move |update| {
             served.store(Arc::new(served.load().updated(update, &compiling)));
             changed.send_replace(());
+            served.load().latest_unserved()
         };
         Ok(Self {
             changes,

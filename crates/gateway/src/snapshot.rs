@@ -1,17 +1,23 @@
 //! Everything that a request reads, as one immutable value.
 
+use std::cmp::Reverse;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use drawgate_issuers::Issuers;
 use drawgate_limits::{Denials, Level, Rules};
 use drawgate_model::Id;
+use drawgate_model::health::Unserved;
+use drawgate_model::manifest::{self, State};
 use drawgate_model::protocol::Update;
-use drawgate_model::snapshot::{Entry, Key, Purpose, Topic};
+use drawgate_model::snapshot::{ApiEntry, Entry, Key, Purpose, Topic};
 use drawgate_node::{Map, Mirror, Signers};
 use drawgate_router::{Table, by_host};
 
 use crate::api::{Api, Workshop};
 use crate::vault::Vault;
+
+const MOST_REPORTED: usize = 20;
 
 #[derive(Clone, Default)]
 pub(crate) struct Snapshot {
@@ -29,12 +35,15 @@ pub(crate) struct Snapshot {
     pub apis: Map<Id, Arc<Api>>,
     /// Those with targets whose health matters.
     pub monitored: Map<Id, Arc<Api>>,
+    /// What the gateway has been sent and cannot serve, by its id.
+    pub unserved: Map<Id, Unserved>,
     /// By host, how many mounts take client certificates.
     asking: Map<String, usize>,
 }
 
 impl Snapshot {
-    pub(crate) fn updated(&self, update: Update, workshop: &Workshop) -> Self {
+    pub(crate) fn updated(&self, mut update: Update, workshop: &Workshop) -> Self {
+        let unreadable = put_stand_ins(&mut update);
         let (mirror, vault) = (self.mirror.updated(&update), self.vault.updated(&update, &workshop.means.key));
         let mut next = Self {
             serial: self.serial + 1,
@@ -47,18 +56,57 @@ impl Snapshot {
         };
         // Everything leaves before anything enters, because a base path may pass from one API to another.
         update.touched().filter(|key| key.0 == Topic::Api).for_each(|Key(_, id)| next.remove(id));
+        update.touched().for_each(|Key(_, id)| drop(next.unserved.remove(&id)));
+        for (id, title) in unreadable {
+            next.note_unserved(id, title, "it is of a later release than this gateway");
+        }
+        if !update.held.lacks_secrets {
+            next.unserved.remove(&Id::default());
+        } else if !next.unserved.contains_key(&Id::default()) {
+            next.note_unserved(
+                Id::default(),
+                "some secrets".into(),
+                "its control node has no master key that opens them",
+            );
+        }
         next.update_limits(&update, &self.limits);
-        for entry in update.put {
-            let Entry::Api(entry) = entry else { continue };
-            let Some(design) = &entry.deployed else { continue };
-            let api = Api::compile(&entry, design, update.held.environment.unwrap_or_default(), workshop, &next.vault)
-                .map(Arc::new)
-                .inspect_err(|error| {
-                    tracing::error!(api = %design.name, %error, "a revision does not compile; the one before it stays");
-                });
-            api.ok().or_else(|| self.apis.get(&entry.id).cloned()).into_iter().for_each(|api| next.insert(api));
+        for entry in &update.put {
+            if let Entry::Api(entry) = entry
+                && let Some(design) = &entry.deployed
+            {
+                next.add_api(entry, design, workshop);
+            }
         }
         next
+    }
+
+    /// An API that does not compile is closed, because its earlier form may admit what this one refuses.
+    fn add_api(&mut self, entry: &ApiEntry, design: &manifest::Api, workshop: &Workshop) {
+        let environment = self.mirror.held.environment.unwrap_or_default();
+        let compiled = Api::compile(entry, design, environment, workshop, &self.vault).or_else(|error| {
+            self.note_unserved(entry.id, format!("api {} {}", design.name, design.version), error);
+            let bare = manifest::Api {
+                hosts: design.hosts.clone(),
+                default_version: design.default_version,
+                errors: design.errors,
+                ..manifest::Api::new(design.name.clone(), design.version.clone(), design.context.clone())
+            };
+            Api::compile(&ApiEntry::new(entry.id, State::Blocked), &bare, environment, workshop, &self.vault)
+        });
+        compiled.into_iter().for_each(|api| self.insert(Arc::new(api)));
+    }
+
+    fn note_unserved(&mut self, id: Id, what: String, cause: impl Display) {
+        tracing::error!(what, %cause, "this gateway cannot serve what it has been sent");
+        let (cause, change) = (format!("{:.300}", cause.to_string()), self.mirror.held.cursor.change);
+        self.unserved.insert(id, Unserved { id, what, cause, change });
+    }
+
+    /// The part of `unserved` that control is told.
+    pub(crate) fn latest_unserved(&self) -> Vec<Unserved> {
+        let mut all: Vec<_> = self.unserved.values().collect();
+        all.sort_unstable_by_key(|it| (Reverse(it.change), it.id));
+        all.into_iter().take(MOST_REPORTED).cloned().collect()
     }
 
     pub(crate) fn with_only(&self, api: Option<Arc<Api>>) -> Self {
@@ -73,15 +121,14 @@ impl Snapshot {
             .filter(|key| matches!(key.0, Topic::Plan | Topic::Application))
             .for_each(|Key(_, id)| drop(self.limits.remove(&id)));
         for entry in &update.put {
-            let (id, rules) = match entry {
-                Entry::Plan(id, plan) => (*id, Rules::of_plan(plan)),
+            let (id, name, rules) = match entry {
+                Entry::Plan(id, plan) => (*id, &plan.name, Rules::of_plan(plan)),
                 Entry::Application(it) if it.has_limits() => {
-                    (it.id, Rules::compile(&it.limits, Level::Application, ""))
+                    (it.id, &it.name, Rules::compile(&it.limits, Level::Application, ""))
                 }
                 _ => continue,
             };
-            let rules = rules
-                .inspect_err(|error| tracing::error!(%id, %error, "limits do not compile; those before them stay"));
+            let rules = rules.inspect_err(|error| self.note_unserved(id, format!("the new limits of {name}"), error));
             let rules = rules.ok().map(Arc::new).or_else(|| before.get(&id).cloned());
             self.limits.extend(rules.filter(|rules| !rules.is_empty()).map(|rules| (id, rules)));
         }
@@ -117,4 +164,16 @@ impl Snapshot {
         self.asking.contains_key("")
             || server_name.and_then(|name| by_host(name, |host| self.asking.get(host))).is_some()
     }
+}
+
+/// Replaces each entry that could not be read with its stand-in, or removes it. Gives their ids and titles.
+fn put_stand_ins(update: &mut Update) -> Vec<(Id, String)> {
+    let mut titles = Vec::new();
+    for entry in update.put.extract_if(.., |entry| matches!(entry, Entry::Unreadable(_))).collect::<Vec<_>>() {
+        let Entry::Unreadable(entry) = entry else { continue };
+        update.removed.push(entry.key);
+        update.put.extend(entry.stand_in());
+        titles.push((entry.key.1, entry.title()));
+    }
+    titles
 }

@@ -59,7 +59,11 @@ pub(crate) async fn assertion_jwks(State(manager): Manager) -> Response {
 pub(crate) async fn environment_jwks(State(manager): Manager, Path(environment): Path<String>) -> Response {
     let context = manager.context();
     let wanted = name_key(&environment);
-    let own = context.mirror().assertion_keys.iter().filter(|(_, (environment, _))| *environment == wanted);
+    let own = context
+        .mirror()
+        .assertion_keys
+        .iter()
+        .filter(|(_, (environment, _))| *environment == wanted || environment.is_empty());
     match own.map(|(id, (_, key))| (id, key)).collect::<Vec<_>>() {
         keys if keys.is_empty() => (StatusCode::NOT_FOUND, "there is no such environment\n").into_response(),
         keys => key_set(keys.into_iter()),

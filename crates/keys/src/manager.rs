@@ -124,6 +124,7 @@ impl KeyManager {
                 issuers: before.issuers.updated(&update, &means),
                 denials: before.denials.updated(&update),
             }));
+            Vec::new()
         };
         let manager = Arc::new(Self {
             outcomes: Default::default(),
@@ -189,7 +190,7 @@ async fn provide_keys(config: &Config, database: &Database, master: &SealingKey)
             present.push((Purpose::Tokens, algorithm));
         }
     }
-    signing_keys::provide_assertion_keys(&mut change, config.assertion_algorithm, master).await?;
+    signing_keys::provide_assertion_keys(&mut change, config.assertion_algorithm, None, master).await?;
     let stored = signing_keys::service_key(&mut change, "envelopes", &Envelopes::generate(master)?).await?;
     change.commit().await?;
     Ok(Envelopes::new(&stored, master)?)

@@ -39,6 +39,21 @@ pub struct NodeHealth {
     #[schema(required)]
     pub dropped_log_lines: u64,
     pub gateway: Option<GatewayHealth>,
+    /// The latest few of what it has been sent and cannot serve. A node's status shows these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(ignore)]
+    pub unserved: Vec<Unserved>,
+}
+
+/// Something that a gateway has been sent, and cannot serve as it was meant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Unserved {
+    /// The id of the API, or of whatever else it is.
+    pub id: Id,
+    pub what: String,
+    pub cause: String,
+    /// The change with which the gateway was last sent it.
+    pub change: i64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

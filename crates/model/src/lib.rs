@@ -19,6 +19,7 @@ mod secret;
 pub mod snapshot;
 mod text;
 pub mod trial;
+mod unreadable;
 mod url;
 
 pub use address::{ClientAddress, Network};
@@ -30,4 +31,5 @@ pub use name::{Context, HeaderField, HostPattern, Method, Name, Origin, Role, Sc
 pub use period::{Period, Window};
 pub use quantity::{Size, Span};
 pub use secret::Secret;
+pub use unreadable::Unreadable;
 pub use url::{Endpoint, HttpUrl};

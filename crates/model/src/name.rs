@@ -45,10 +45,10 @@ checked_text!(Role, "`admin`, `creator`, `publisher`, `subscriber`, or a role of
     // Someone who writes `Admin` may mean a role of their own, and must not give away every right by it.
     if role != text && Role::BUILT_IN.contains(&role.as_str()) {
         Err("this would be a built-in role; write it in lower case if you mean that, or choose another name")
-    } else if (1..=100).contains(&text.chars().count()) && !text.contains(char::is_control) {
+    } else if (1..=100).contains(&role.chars().count()) && !text.contains(char::is_control) {
         Ok(role)
     } else {
-        Err("a role has 1 to 100 characters")
+        Err("a role has 1 to 100 characters, counted in lower case")
     }
 });
 

@@ -117,6 +117,9 @@ pub enum Errand {
         client_id: String,
         scopes: BTreeSet<ScopeName>,
     },
+    /// A node makes this of an errand that it cannot read.
+    #[serde(skip)]
+    Unreadable,
 }
 
 impl Errand {
@@ -124,7 +127,7 @@ impl Errand {
         Duration::from_secs(match self {
             Self::Try(_) => 75,
             Self::Explain(_) | Self::Quotas(_) | Self::SaveUsage | Self::TestToken { .. } => 20,
-            Self::Failures(_) | Self::SetLogLevel { .. } => 3,
+            Self::Failures(_) | Self::SetLogLevel { .. } | Self::Unreadable => 3,
         })
     }
 }
@@ -269,6 +272,15 @@ pub struct LeaseRequest {
     pub holder: Id,
     /// The start of a window, and all that the holder has handed back in it. A total, so a repeat counts once.
     pub handed_back: (Timestamp, u64),
+}
+
+impl LeaseRequest {
+    /// A request that shows whether the counter works. It takes something, because a full database can still be read.
+    pub fn probe(is_anonymous: bool) -> Self {
+        let counter = Counter { name: "probe".into(), per: Period::Seconds(1) };
+        let (holder, handed_back) = Default::default();
+        Self { counter, limit: 1 << 32, wanted: 1, spent: 0, is_anonymous, holder, handed_back }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

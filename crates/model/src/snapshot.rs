@@ -20,6 +20,9 @@ pub enum Topic {
     Scope,
     SigningKey,
     Vault,
+    /// A topic of a later release.
+    #[serde(other)]
+    Unknown,
 }
 
 impl Topic {
@@ -53,6 +56,9 @@ pub enum Entry {
     Scope(Id, Scope),
     SigningKey(SigningKey),
     Vault(VaultEntry),
+    /// A node makes this of an entry that it cannot read. Control sends none.
+    #[serde(skip)]
+    Unreadable(Box<crate::Unreadable>),
 }
 
 impl Entry {
@@ -68,6 +74,7 @@ impl Entry {
             Self::Scope(id, _) => Key(Topic::Scope, *id),
             Self::SigningKey(key) => Key(Topic::SigningKey, key.id),
             Self::Vault(entry) => Key(Topic::Vault, entry.id),
+            Self::Unreadable(entry) => entry.key,
         }
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use drawgate_model::health::Unserved;
 use drawgate_model::protocol::{
     self, Answer, Down, Errand, Finding, Hello, NodeRole, Question, Standing, Undone, Up, Update,
 };
@@ -42,21 +43,24 @@ pub struct Uplink {
     questions: AtomicU64,
     agent: OnceLock<Weak<dyn Agent>>,
     vouched_at: AtomicI64,
-    standing: Mutex<Standing>,
+    /// What control last said, and when it said so.
+    standing: Mutex<(Standing, Instant)>,
+    unserved: Mutex<Vec<Unserved>>,
 }
 
 impl Uplink {
     /// Joins control and returns once `apply` has taken the first snapshot. After that a task hands it each update,
-    /// and confirms the update when `apply` has returned.
+    /// and confirms the update when `apply` has returned. That gives all that the node cannot serve.
     pub async fn join(
         link: Link<Up, Down>,
         name: String,
         role: NodeRole,
-        mut apply: impl FnMut(Update) + Send + 'static,
+        mut apply: impl FnMut(Update) -> Vec<Unserved> + Send + 'static,
     ) -> Result<Arc<Self>, Unreachable> {
         let Link { send, mut receive } = link;
-        let (waiting, questions, agent, vouched_at, standing) = Default::default();
-        let uplink = Arc::new(Self { send, waiting, questions, agent, vouched_at, standing });
+        let (waiting, questions, agent, vouched_at, unserved) = Default::default();
+        let standing = Mutex::new((Standing::default(), Instant::now()));
+        let uplink = Arc::new(Self { send, waiting, questions, agent, vouched_at, standing, unserved });
         let (version, id) = (protocol::VERSION, Id::generate());
         uplink.tell(Up::Hello(Hello { version, id, attempt: 0, name, role, resume: None })).await?;
         let (ready, first) = oneshot::channel();
@@ -66,13 +70,17 @@ impl Uplink {
                 let progress = match message {
                     Down::Update(update) => {
                         let cursor = update.held.cursor;
-                        apply(update);
+                        // Control hears of a failure first, so that it never takes the confirmation for a success.
+                        let unserved = apply(update);
+                        if std::mem::replace(&mut *follower.unserved.lock(), unserved.clone()) != unserved {
+                            follower.report_health().await.ok();
+                        }
                         follower.tell(Up::Confirm(cursor)).await.ok();
                         continue;
                     }
                     Down::Current(standing) => {
-                        follower.vouched_at.store((Clock::system().now() - standing.age).0, Ordering::Relaxed);
-                        *follower.standing.lock() = standing;
+                        *follower.standing.lock() = (standing, Instant::now());
+                        follower.date_standing();
                         Ok(())
                     }
                     Down::Answer(number, answer) => {
@@ -98,7 +106,13 @@ impl Uplink {
 
     /// What control said then.
     pub fn standing(&self) -> Standing {
-        *self.standing.lock()
+        self.standing.lock().0
+    }
+
+    /// Works out when control last vouched from the time that has really passed, so that setting the clock hides none.
+    fn date_standing(&self) {
+        let (standing, heard) = &*self.standing.lock();
+        self.vouched_at.store((Clock::system().now() - standing.age - heard.elapsed()).0, Ordering::Relaxed);
     }
 
     /// From now on the node runs control's errands, and reports its health. With no agent it only does the latter.
@@ -108,6 +122,7 @@ impl Uplink {
         tokio::spawn(async move {
             while uplink.report_health().await.is_ok() {
                 tokio::time::sleep(HEARTBEAT).await;
+                uplink.date_standing();
             }
         });
     }
@@ -117,7 +132,10 @@ impl Uplink {
     }
 
     async fn report_health(&self) -> Result<(), Unreachable> {
-        self.tell(Up::Health(process::health(self.agent().and_then(|agent| agent.gateway_health())))).await
+        let (gateway, seat) = (self.agent().and_then(|agent| agent.gateway_health()), self.send.reserve().await);
+        // The list is read as the report is queued, so that an older report cannot overtake a newer one.
+        let unserved = self.unserved.lock();
+        seat.map(|seat| seat.send(Up::Health(process::health(gateway, unserved.clone())))).map_err(|_| closed())
     }
 
     async fn run(self: Arc<Self>, number: u64, errand: Errand) -> Result<(), Unreachable> {
@@ -125,6 +143,9 @@ impl Uplink {
             (Errand::SetLogLevel { level, duration, by }, _) => {
                 process::set_log_level(level, duration, &by);
                 self.report_health().await.map(|()| Ok(Finding::Done))?
+            }
+            (Errand::Unreadable, _) => {
+                Err(Undone::Failed("the node is of an earlier release, and cannot do this".into()))
             }
             (errand, Some(agent)) => agent.run(errand).await,
             (_, None) => Err(Undone::Failed("the node is starting or stopping".into())),

@@ -25,7 +25,7 @@ pub struct Mirror {
     /// Of tokens.
     pub verifiers: Map<Id, Arc<Verifier>>,
     /// Kept apart, because gateways hold their private halves.
-    /// Each has the name of its environment, in lower case.
+    /// Each has the name of its environment in lower case, or no name if it is of all of them.
     pub assertion_keys: Map<Id, (String, Arc<Verifier>)>,
     pub issuers: Map<Id, Name>,
     pub shared_scopes: Map<ScopeName, Arc<Scope>>,
@@ -60,7 +60,7 @@ impl Mirror {
     fn remove(&mut self, Key(topic, id): Key) {
         match topic {
             Topic::Api => drop(self.declared_scopes.remove(&id)),
-            Topic::Denial | Topic::Vault => {}
+            Topic::Denial | Topic::Vault | Topic::Unknown => {}
             Topic::Issuer => drop(self.issuers.remove(&id)),
             Topic::Owner => drop(self.owners.remove(&id).and_then(|owner| self.accounts.remove(&owner.name.key()))),
             Topic::Plan => drop(self.plans.remove(&id)),
@@ -95,7 +95,7 @@ impl Mirror {
         match entry {
             Entry::Api(api) => drop(self.declared_scopes.insert(api.id, Arc::new(api.scopes.clone()))),
             // The nodes that have a use for these keep them themselves.
-            Entry::Denial(_) | Entry::Vault(_) => {}
+            Entry::Denial(_) | Entry::Vault(_) | Entry::Unreadable(_) => {}
             Entry::Issuer(issuer) => drop(self.issuers.insert(issuer.id, issuer.manifest.name.clone())),
             Entry::Owner(owner) => {
                 self.accounts.extend(owner.account.iter().map(|_| (owner.name.key(), owner.id)));

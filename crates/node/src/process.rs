@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::time::Duration;
 
-use drawgate_model::health::{GatewayHealth, LogLevel, NodeHealth};
+use drawgate_model::health::{GatewayHealth, LogLevel, NodeHealth, Unserved};
 use drawgate_model::{Clock, Timestamp};
 
 const LEVELS: [LogLevel; 5] = [LogLevel::Error, LogLevel::Warn, LogLevel::Info, LogLevel::Debug, LogLevel::Trace];
@@ -59,7 +59,7 @@ fn resident_bytes() -> Option<u64> {
     Some(kibibytes.parse::<u64>().ok()? << 10)
 }
 
-pub fn health(gateway: Option<GatewayHealth>) -> NodeHealth {
+pub fn health(gateway: Option<GatewayHealth>, unserved: Vec<Unserved>) -> NodeHealth {
     NodeHealth {
         version: env!("CARGO_PKG_VERSION").into(),
         started_at: *STARTED_AT,
@@ -67,5 +67,6 @@ pub fn health(gateway: Option<GatewayHealth>) -> NodeHealth {
         log_level: log_level(),
         dropped_log_lines: DROPPED_LOG_LINES.load(Relaxed),
         gateway,
+        unserved,
     }
 }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use drawgate_model::protocol::{Down, Update};
+use drawgate_model::protocol::{Down, Errand, Update};
 use drawgate_model::snapshot::Entry;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 pub const PATH: &str = "/cluster/v1/link";
@@ -43,12 +44,25 @@ pub fn frames(mut message: Down) -> impl Iterator<Item = serde_json::Result<Stri
 fn part(entries: &mut impl Iterator<Item = Entry>) -> serde_json::Result<String> {
     let mut text = String::from(r#"{"part":["#);
     for (index, entry) in entries.enumerate() {
-        text.extend([if index == 0 { "" } else { "," }, &serde_json::to_string(&entry)?]);
+        let json = match entry {
+            Entry::Unreadable(entry) => entry.json.to_string(),
+            entry => serde_json::to_string(&entry)?,
+        };
+        text.extend([if index == 0 { "" } else { "," }, &json]);
         if text.len() >= PART {
             break;
         }
     }
     Ok(text + "]}")
+}
+
+/// Reads what it can of a frame of a later release, so that one entry or errand does not end the link.
+fn salvage(frame: &[u8]) -> Option<Frame> {
+    let mut json: Value = serde_json::from_slice(frame).ok()?;
+    match json.get_mut("part").map(Value::take) {
+        Some(Value::Array(entries)) => Some(Frame::Part(entries.into_iter().map(Entry::salvage).collect())),
+        _ => Some(Frame::Down(Down::Errand(json["down"]["errand"][0].as_u64()?, Errand::Unreadable))),
+    }
 }
 
 /// Puts updates together again.
@@ -58,7 +72,7 @@ pub struct Reader(Vec<Entry>);
 impl Reader {
     /// Nothing for a part.
     pub fn read(&mut self, frame: &[u8]) -> serde_json::Result<Option<Down>> {
-        Ok(match serde_json::from_slice(frame)? {
+        Ok(match serde_json::from_slice(frame).or_else(|error| salvage(frame).ok_or(error))? {
             Frame::Part(mut entries) => {
                 self.0.append(&mut entries);
                 None

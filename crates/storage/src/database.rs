@@ -8,12 +8,21 @@ use std::time::Duration;
 use drawgate_model::{Clock, Secret};
 use sqlx::pool::PoolOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection, MySqlPool, PgPool, SqlitePool};
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, MySql, MySqlConnection, MySqlPool, PgPool, Postgres, SqlitePool,
+};
 use tokio::sync::watch;
 
+use crate::queue::Queue;
 use crate::{Error, Result, Tx};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A server rolls back a writer that has been silent for this many seconds, so that a process which is paused or
+/// gone keeps no lock.
+const SILENCE_SECONDS: u32 = 8;
+/// A process has this many connections to a server for reading, and as many for writing.
+const CONNECTIONS: u32 = 8;
 
 pub enum Location {
     File(PathBuf),
@@ -26,6 +35,7 @@ pub struct Database {
     pub clock: Clock,
     /// The newest change that this process has committed or heard of.
     committed: Arc<watch::Sender<i64>>,
+    pub(crate) queue: Arc<Queue>,
 }
 
 #[derive(Clone)]
@@ -35,8 +45,15 @@ enum Pools {
         writer: SqlitePool,
         readers: SqlitePool,
     },
-    Postgres(PgPool),
-    MySql(MySqlPool),
+    /// Readers have connections of their own, so that writers who wait for a lock cannot take them all.
+    Postgres {
+        writers: PgPool,
+        readers: PgPool,
+    },
+    MySql {
+        writers: MySqlPool,
+        readers: MySqlPool,
+    },
 }
 
 impl Database {
@@ -50,24 +67,32 @@ impl Database {
                 Pools::Sqlite { writer, readers: pool(4).connect_lazy_with(options.pragma("query_only", "on")) }
             }
             Location::Url(url) => match url.expose().split_once("://") {
-                Some(("postgres" | "postgresql", _)) => Pools::Postgres(server(url).await?),
-                Some(("mysql" | "mariadb", _)) => Pools::MySql(server(url).await?),
+                Some(("postgres" | "postgresql", _)) => {
+                    let options = reachable::<Postgres>(url).await?;
+                    let [writers, readers] = [(); 2].map(|()| pool(CONNECTIONS).connect_lazy_with(options.clone()));
+                    Pools::Postgres { writers, readers }
+                }
+                Some(("mysql" | "mariadb", _)) => {
+                    let options = reachable::<MySql>(url).await?;
+                    let writers = impatient_pool().connect_lazy_with(options.clone());
+                    Pools::MySql { writers, readers: pool(CONNECTIONS).connect_lazy_with(options) }
+                }
                 _ => return Err(Error::Unusable("the URL must start with postgres:// or mysql://".into())),
             },
         };
-        Ok(Self { pools, clock, committed: Arc::new(watch::Sender::new(0)) })
+        Ok(Self { pools, clock, committed: Arc::new(watch::Sender::new(0)), queue: Arc::default() })
     }
 
     /// A transaction that sees the database as it was at one moment.
     pub async fn read(&self) -> Result<Tx> {
         Ok(match &self.pools {
             Pools::Sqlite { readers, .. } => Tx::Sqlite(readers.begin().await?),
-            Pools::Postgres(pool) => {
-                Tx::Postgres(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
+            Pools::Postgres { readers, .. } => {
+                Tx::Postgres(readers.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
             }
-            Pools::MySql(pool) => {
+            Pools::MySql { readers, .. } => {
                 let begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION READ ONLY";
-                Tx::MySql(pool.begin_with(begin).await?)
+                Tx::MySql(readers.begin_with(begin).await?)
             }
         })
     }
@@ -76,10 +101,15 @@ impl Database {
     pub async fn write(&self) -> Result<Tx> {
         Ok(match &self.pools {
             Pools::Sqlite { writer, .. } => Tx::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
-            Pools::Postgres(pool) => Tx::Postgres(pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?),
-            Pools::MySql(pool) => {
-                Tx::MySql(pool.begin_with("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; START TRANSACTION").await?)
+            Pools::Postgres { writers, .. } => {
+                let begin = format!(
+                    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '{SILENCE_SECONDS}s'"
+                );
+                Tx::Postgres(writers.begin_with(AssertSqlSafe(begin)).await?)
             }
+            Pools::MySql { writers, .. } => Tx::MySql(
+                writers.begin_with("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; START TRANSACTION").await?,
+            ),
         })
     }
 
@@ -107,8 +137,8 @@ impl Database {
     pub fn is_closed(&self) -> bool {
         match &self.pools {
             Pools::Sqlite { readers, .. } => readers.is_closed(),
-            Pools::Postgres(pool) => pool.is_closed(),
-            Pools::MySql(pool) => pool.is_closed(),
+            Pools::Postgres { readers, .. } => readers.is_closed(),
+            Pools::MySql { readers, .. } => readers.is_closed(),
         }
     }
 
@@ -118,8 +148,12 @@ impl Database {
                 readers.close().await;
                 writer.close().await;
             }
-            Pools::Postgres(pool) => pool.close().await,
-            Pools::MySql(pool) => pool.close().await,
+            Pools::Postgres { writers, readers } => {
+                tokio::join!(readers.close(), writers.close());
+            }
+            Pools::MySql { writers, readers } => {
+                tokio::join!(readers.close(), writers.close());
+            }
         }
     }
 }
@@ -128,10 +162,19 @@ fn pool<D: sqlx::Database>(connections: u32) -> PoolOptions<D> {
     PoolOptions::new().max_connections(connections).acquire_timeout(PATIENCE).idle_timeout(Duration::from_secs(60))
 }
 
-async fn server<D: sqlx::Database>(url: &Secret) -> Result<sqlx::Pool<D>> {
+/// MySQL has one timeout for all silence, so this pool closes an idle connection before the server would.
+fn impatient_pool() -> PoolOptions<MySql> {
+    pool(CONNECTIONS).idle_timeout(Duration::from_secs(3)).after_connect(|connection: &mut MySqlConnection, _| {
+        let set = format!("SET SESSION wait_timeout = {SILENCE_SECONDS}, net_write_timeout = {SILENCE_SECONDS}");
+        Box::pin(async { sqlx::query(AssertSqlSafe(set)).execute(connection).await.map(drop) })
+    })
+}
+
+/// The options of a server that has been seen to answer.
+async fn reachable<D: sqlx::Database>(url: &Secret) -> Result<<D::Connection as Connection>::Options> {
     let options = <D::Connection as Connection>::Options::from_str(url.expose())?;
     // A pool would retry in silence and then report only that time ran out.
     let first = tokio::time::timeout(Duration::from_secs(10), options.connect()).await;
     first.map_err(|_| Error::Unusable("the server did not answer within 10s".into()))??.close().await?;
-    Ok(pool(16).connect_lazy_with(options))
+    Ok(options)
 }

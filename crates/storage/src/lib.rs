@@ -33,6 +33,7 @@ pub mod migrate;
 pub mod outbox;
 pub mod owners;
 mod query;
+mod queue;
 pub mod resources;
 pub mod revisions;
 pub mod revocations;

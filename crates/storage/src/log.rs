@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 use drawgate_model::protocol::Cursor;
 use drawgate_model::snapshot::{Key, Topic};
 use drawgate_model::{Id, Timestamp};
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::column::{Json, from_row};
 use crate::{Database, Error, Result, Tx, audit};
@@ -83,13 +84,16 @@ pub struct Change {
     touched: BTreeSet<Key>,
     pub actor: Actor,
     pub now: Timestamp,
+    turn: Option<OwnedSemaphorePermit>,
 }
 
 impl Database {
     pub async fn change(&self, actor: Actor) -> Result<Change> {
+        // The embedded database has one connection for writing, which is a queue already.
+        let turn = if self.is_shared() { self.queue.turn().await } else { None };
         let mut tx = self.write().await?;
         tx.execute("UPDATE log_head SET id = id", &[]).await?;
-        self.change_in(tx, actor).await
+        Ok(Change { turn, ..self.change_in(tx, actor).await? })
     }
 
     /// The first change of a database, which gives it an epoch. Nothing if it has had one.
@@ -108,7 +112,15 @@ impl Database {
 
     async fn change_in(&self, mut tx: Tx, actor: Actor) -> Result<Change> {
         let head = head(&mut tx).await?;
-        Ok(Change { tx, database: self.clone(), head, touched: BTreeSet::new(), actor, now: self.clock.now() })
+        Ok(Change {
+            tx,
+            database: self.clone(),
+            head,
+            touched: BTreeSet::new(),
+            actor,
+            now: self.clock.now(),
+            turn: None,
+        })
     }
 }
 
@@ -125,7 +137,7 @@ impl Change {
 
     /// Gives the number of the newest change, which a node must confirm to serve this one.
     pub async fn commit(self) -> Result<i64> {
-        let Self { mut tx, database, mut head, touched, .. } = self;
+        let Self { mut tx, database, mut head, touched, turn, .. } = self;
         if !touched.is_empty() {
             head.last_change += 1;
             tx.execute(
@@ -137,6 +149,7 @@ impl Change {
         let update = "UPDATE log_head SET last_change = ?, compacted_through = ?, last_audit = ?";
         tx.execute(update, &[&head.last_change, &head.compacted_through, &head.last_audit]).await?;
         tx.commit().await?;
+        drop(turn);
         database.note_change(head.last_change);
         Ok(head.last_change)
     }

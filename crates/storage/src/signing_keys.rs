@@ -51,11 +51,18 @@ pub async fn insert(change: &mut Change, key: &SigningKey) -> Result<()> {
     change.execute(sql, &[id, algorithm, public, private, purpose, signs_from, &now, &environment]).await.map(drop)
 }
 
-/// Makes a key for assertions with this algorithm for each environment that has none.
-pub async fn provide_assertion_keys(change: &mut Change, algorithm: Algorithm, master: &SealingKey) -> Result<()> {
-    let sql = "SELECT id, name_key FROM environments e WHERE NOT EXISTS \
-        (SELECT 1 FROM signing_keys k WHERE k.environment_id = e.id AND k.purpose_name = ? AND k.algorithm_name = ?)";
-    for (id, name) in change.all(sql, &[&Purpose::Assertions, &algorithm]).await? {
+/// Makes a key for assertions with this algorithm for each environment that has none, or only for a `new` environment.
+///
+/// Earlier releases had one key for all environments. Those go on with it until it is rotated, since backends know it.
+pub async fn provide_assertion_keys(
+    change: &mut Change,
+    algorithm: Algorithm,
+    new: Option<Id>,
+    master: &SealingKey,
+) -> Result<()> {
+    let sql = "SELECT id, name_key FROM environments e WHERE NOT EXISTS (SELECT 1 FROM signing_keys k \
+        WHERE (k.environment_id = e.id OR (k.environment_id IS NULL AND e.id <> ?)) AND k.purpose_name = ? AND k.algorithm_name = ?)";
+    for (id, name) in change.all(sql, &[&new.unwrap_or_default(), &Purpose::Assertions, &algorithm]).await? {
         let key =
             generate_key(Purpose::Assertions, algorithm, master).map_err(|error| Error::Unusable(error.to_string()))?;
         insert(change, &SigningKey { environment: Some(KeyEnvironment { id, name }), ..key }).await?;

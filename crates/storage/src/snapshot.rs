@@ -140,13 +140,22 @@ impl Reader<'_> {
                 rules.retain(|rule| !self.signs || rule.is_by_address());
                 rules.into_iter().map(Box::new).map(Entry::Denial).collect()
             }
+            Topic::Unknown => Vec::new(),
             Topic::Vault if self.signs => Vec::new(),
             Topic::Vault => self.vault().await?.into_iter().map(Entry::Vault).collect(),
             Topic::SigningKey => {
                 let mut keys: Vec<SigningKey> = self.rows(signing_keys::SELECT, "k.id").await?;
-                keys.retain(|key| {
-                    self.signs || key.purpose == Purpose::Tokens || key.environment_id() == self.environment
-                });
+                // The key that all environments once shared is not for one that has had its own from the start.
+                let own_first = "SELECT COUNT(*) FROM signing_keys WHERE environment_id = ? AND signs_from = 0 AND algorithm_name = ?";
+                let mut withheld = Vec::new();
+                for key in keys.iter().filter(|key| !self.signs && key.purpose == Purpose::Assertions) {
+                    let is_its_own = match (key.environment_id(), self.environment) {
+                        (None, Some(own)) => self.tx.count(own_first, &[&own, &key.algorithm]).await? == 0,
+                        (theirs, own) => own.is_some() && theirs == own,
+                    };
+                    withheld.extend((!is_its_own).then_some(key.id));
+                }
+                keys.retain(|key| !withheld.contains(&key.id));
                 let shown = |mut key: SigningKey| {
                     key.private.take_if(|_| self.signs != (key.purpose == Purpose::Tokens));
                     Entry::SigningKey(key)

@@ -25,6 +25,17 @@ impl Tx {
         }?)
     }
 
+    /// Waits for slow work. A server ends a writer that falls silent, so this speaks to it meanwhile.
+    pub async fn stay_open_for<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {
+        let mut work = std::pin::pin!(work);
+        loop {
+            match tokio::time::timeout(std::time::Duration::from_secs(1), &mut work).await {
+                Ok(outcome) => return Ok(outcome),
+                Err(_) => self.execute("SELECT 1", &[]).await?,
+            };
+        }
+    }
+
     /// Gives the number of rows that the statement matched.
     pub(crate) async fn execute(&mut self, sql: &str, arguments: Arguments<'_>) -> Result<u64> {
         Ok(match self {

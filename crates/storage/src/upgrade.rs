@@ -79,12 +79,6 @@ pub async fn audited_revocations(tx: &mut Tx) -> Result<Vec<(Timestamp, Id, Valu
     Ok(found.into_iter().map(|(at, resource, changes)| (at, resource, changes.0)).collect())
 }
 
-/// Gives an environment the keys for assertions that all environments had in common.
-pub async fn give_assertion_keys_to(tx: &mut Tx, environment: Id) -> Result<()> {
-    let sql = "UPDATE signing_keys SET environment_id = ? WHERE purpose_name = 'assertions' AND environment_id IS NULL";
-    tx.execute(sql, &[&environment]).await.map(drop)
-}
-
 /// Makes every node take a new snapshot, since the change log does not say what the upgrade has changed.
 pub async fn forget_changes(change: &mut crate::Change) -> Result<()> {
     change.touch(drawgate_model::snapshot::Topic::Owner, Id::default());

@@ -173,7 +173,7 @@ impl Hub {
             let progress = match timeout(PATIENCE, self.fresh_roster()).await {
                 Ok(Ok(roster)) => roster.progress(change),
                 // What cannot be read is not taken for confirmed.
-                _ => Progress { behind: vec!["(the other processes)".into()], lost: Vec::new() },
+                _ => Progress { behind: vec!["(the other processes)".into()], ..Progress::default() },
             };
             // The embedded database keeps no record of who is missing.
             let expects = (!is_shared || !progress.lost.is_empty()) && Instant::now() < *self.returns_end.lock();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use drawgate_model::health::NodeHealth;
+use drawgate_model::health::{NodeHealth, Unserved};
 use drawgate_model::protocol::{Hello, NodeRole, Standing, TargetDown};
 use drawgate_model::{Id, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -72,6 +72,10 @@ impl Node {
         self.confirmed.filter(|change| *change != NOTHING)
     }
 
+    pub fn unserved(&self) -> &[Unserved] {
+        self.health.as_ref().map_or(&[], |health| &health.unserved)
+    }
+
     /// What it has confirmed, if changes wait for it.
     pub(super) fn awaited(&self) -> Option<i64> {
         let is_there = matches!(self.presence, Presence::Connected | Presence::Moving);
@@ -133,14 +137,21 @@ impl Roster {
         Progress {
             behind: self.0.iter().filter(|node| lacks(node.awaited())).map(name).collect(),
             lost: self.lost().filter(|node| node.awaited().is_none() && lacks(node.confirmed)).map(name).collect(),
+            failed: self
+                .connected()
+                .filter_map(|node| Some((name(node), node.unserved().iter().map(|it| it.change).max()?)))
+                .collect(),
         }
     }
 }
 
 /// The names of the nodes that have not confirmed a change.
+#[derive(Default)]
 pub struct Progress {
     /// These are waited for.
     pub behind: Vec<String>,
     /// These are not.
     pub lost: Vec<String>,
+    /// These cannot serve something, and each has the latest change that brought such a thing.
+    pub failed: Vec<(String, i64)>,
 }

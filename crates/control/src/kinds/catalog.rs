@@ -23,15 +23,16 @@ pub(super) async fn write_environment(
     environment: &Environment,
     master_key: Option<&SealingKey>,
 ) -> Result<()> {
-    let is_renamed =
-        catalog::get::<Environment>(change, id).await?.is_some_and(|before| before.name != environment.name);
+    let before = catalog::get::<Environment>(change, id).await?;
+    let is_renamed = before.as_ref().is_some_and(|before| before.name != environment.name);
     catalog::put(change, id, &environment.name, environment).await?;
     for Stored { key, expires_at, .. } in signing_keys::all(change).await? {
         if is_renamed && key.environment_id() == Some(id) {
             change.touch(Topic::SigningKey, key.id);
         }
         if let (Purpose::Assertions, None, Some(master_key)) = (key.purpose, expires_at, master_key) {
-            signing_keys::provide_assertion_keys(change, key.algorithm, master_key).await?;
+            signing_keys::provide_assertion_keys(change, key.algorithm, before.is_none().then_some(id), master_key)
+                .await?;
         }
     }
     Ok(())

@@ -14,6 +14,7 @@ use drawgate_storage::{Page, Tx, catalog, subscriptions};
 use super::deployments;
 use crate::breaking::{Edition, Pair};
 use crate::edit::Edit;
+use crate::error::Code;
 use crate::{FieldChange, Result};
 
 /// One version as an environment has it.
@@ -65,6 +66,14 @@ pub(crate) async fn settle(edit: &mut Edit<'_>, api: Id, environment: Id) -> Res
         let placed = Placed { draft, revision, has_path: deployment.is_default };
         if is_chosen { chosen.push(placed) } else { others.push(placed) }
     }
+    if let [one, other, ..] = &chosen[..]
+        && let (one, other) = (&one.revision.design, &other.revision.design)
+        && (one.context.without_version(), &one.hosts) == (other.context.without_version(), &other.hosts)
+    {
+        let why =
+            format!("both {} and {} of {} have it; take it out of one of them", one.version, other.version, one.name);
+        return Err(Code::Conflict.because(why).in_field("default_version"));
+    }
     if chosen.is_empty() && is_any_chosen {
         return Ok(());
     }
@@ -109,7 +118,7 @@ async fn note_breaks(edit: &mut Edit<'_>, former: &Placed, successor: Option<&Pl
                 definition: it.revision.definition.clone(),
             };
             let pair = Pair::read(tx, edition(former), edition(successor), environment).await?;
-            let mut found = pair.at_default_path().compare().await?.0;
+            let mut found = tx.stay_open_for(pair.at_default_path().compare()).await??.0;
             found.extend(left_behind(tx, former, successor).await?);
             found
         }

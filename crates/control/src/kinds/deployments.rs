@@ -69,7 +69,8 @@ async fn announce(edit: &mut Edit<'_>, draft: &Draft, revision: &Revision, envir
         && let Some(old) = deployed_in(&mut edit.change, draft.id, environment).await?
     {
         let new = breaking::Edition { design: revision.design.clone(), definition: revision.definition.clone() };
-        found = breaking::Pair::read(&mut edit.change, old.into(), new, environment).await?.compare().await?.0;
+        let pair = breaking::Pair::read(&mut edit.change, old.into(), new, environment).await?;
+        found = edit.change.stay_open_for(pair.compare()).await??.0;
     }
     let Api { name: api, version, .. } = &draft.design;
     edit.breaking.extend(found.iter().map(|what| format!("{api} {version} breaks its callers in {name}: {what}")));
@@ -94,7 +95,7 @@ pub(crate) async fn deploy(
                 .map(drop)
                 .map_err(|why| Error::invalid("validate", why))
         };
-        crate::off_thread(compile).await?;
+        edit.change.stay_open_for(crate::off_thread(compile)).await??;
     }
     announce(edit, draft, revision, environment).await?;
     let before = deployment_in(&mut edit.change, draft.id, environment).await?;
@@ -207,8 +208,11 @@ async fn check_mount(edit: &mut Edit<'_>, mount: &Mount) -> Result<()> {
                 .min()
                 .filter(|path| !path.is_empty())
                 .map_or("/", String::as_str);
-            let advice =
-                if other.base == mount.base { "" } else { "; only an administrator may put an API above or below it" };
+            let advice = if other.base == mount.base {
+                ""
+            } else {
+                "; only an administrator may put an API above or below it, unless both have `hosts` and those differ"
+            };
             return Err(Code::Conflict
                 .because(format!("the path `{path}` is taken by {holder}{advice}"))
                 .in_field("context"));

@@ -25,6 +25,8 @@ use drawgate_model::manifest::{DenyRule, Environment, Issuer, Kind, Manifest, Pl
 use drawgate_model::snapshot::Topic;
 use drawgate_storage::{self as storage, Tx, resources};
 
+pub(crate) use sharing::EVERY_TEAM;
+
 use crate::edit::Edit;
 use crate::prepare::Prepared;
 use crate::resource::{Facts, Resource};

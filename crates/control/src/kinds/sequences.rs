@@ -77,8 +77,8 @@ pub(crate) async fn check(edit: &mut Edit<'_>, id: Id) -> Result<()> {
     record_secrets(edit, &mut stored).await?;
     let Stored { manifest, team, .. } = stored;
     let named = reachable(&mut edit.change, edit.caller, manifest.policies.iter().collect(), team).await?;
-    off_thread(move || Ok(check_sequence(&manifest, &named.into_iter().map(|it| it.manifest).collect::<Vec<_>>())?))
-        .await?;
+    let check = move || Ok(check_sequence(&manifest, &named.into_iter().map(|it| it.manifest).collect::<Vec<_>>())?);
+    edit.change.stay_open_for(off_thread(check)).await??;
     for api in uses::users(&mut edit.change, id).await? {
         let Some(draft) = apis::get(&mut edit.change, api).await? else { continue };
         if draft.state.is_served() {
@@ -122,11 +122,11 @@ pub(super) async fn used_by(
     }
     let found = reachable(tx, caller, designs.iter().flat_map(Api::all_policies).collect(), team).await?;
     let (ids, used): (Vec<_>, Vec<_>) = found.into_iter().map(|it| (it.id, it.manifest)).unzip();
-    off_thread(move || {
+    let compile = move || {
         designs.iter().try_for_each(|design| Program::compile(design, &used).map(drop))?;
         Ok((ids, used))
-    })
-    .await
+    };
+    tx.stay_open_for(off_thread(compile)).await?
 }
 
 /// Those that `team` may not use are left out, and so are refused as unknown.

@@ -11,7 +11,7 @@ use crate::error::Code;
 use crate::{Error, Result};
 
 /// What `shared_with` calls all teams.
-const EVERY_TEAM: &str = "*";
+pub(crate) const EVERY_TEAM: &str = "*";
 
 /// The team that a manifest names. With none named, a resource stays where it is, and a new one joins the caller's.
 pub(super) async fn team_for(edit: &mut Edit<'_>, named: Option<Name>, before: Option<Id>) -> Result<Id> {

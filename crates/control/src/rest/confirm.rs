@@ -17,6 +17,8 @@ use crate::{Error, Result};
 pub const UNCONFIRMED_HEADER: &str = "drawgate-unconfirmed";
 /// Names the nodes that have lately gone without a word. They were not waited for, and may be serving without it.
 pub const LOST_NODES_HEADER: &str = "drawgate-lost-nodes";
+/// Names the gateways that cannot serve a part of the change. They are among the unconfirmed too.
+pub const FAILED_NODES_HEADER: &str = "drawgate-failed-nodes";
 pub(super) const WAIT_PARAMETER: &str = "wait";
 const USUAL_WAIT: Duration = Duration::from_secs(30);
 
@@ -27,9 +29,17 @@ pub(super) async fn await_nodes(State(control): Services, request: Request, next
     let wait = wait.map_err(|why| Error::invalid(WAIT_PARAMETER, why))?.map_or(USUAL_WAIT, |wait| wait.0);
     let changes = !request.method().is_safe() && !tells_no_node(request.uri().path());
     let is_stranger = request.uri().path() == "/api/v1/password-resets/complete";
+    let newest_before = *control.database.committed().borrow();
     let mut response = next.run(request).await;
     if changes && response.status().is_success() {
-        let Progress { behind, lost } = control.confirm_all(wait).await;
+        let Progress { mut behind, lost, failed } = control.confirm_all(wait).await;
+        let failed: Vec<_> =
+            failed.into_iter().filter(|(_, change)| *change > newest_before).map(|(node, _)| node).collect();
+        if !failed.is_empty() && !is_stranger {
+            response.headers_mut().insert(FAILED_NODES_HEADER, listed(&failed).parse().map_err(Error::internal)?);
+        }
+        behind.retain(|node| !failed.contains(node));
+        behind.extend(failed);
         if !lost.is_empty() && !is_stranger {
             response.headers_mut().insert(LOST_NODES_HEADER, listed(&lost).parse().map_err(Error::internal)?);
         }

@@ -26,7 +26,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use table::Routes;
 
-pub use confirm::{LOST_NODES_HEADER, UNCONFIRMED_HEADER};
+pub use confirm::{FAILED_NODES_HEADER, LOST_NODES_HEADER, UNCONFIRMED_HEADER};
 pub use usage::LOST_CALLS_HEADER;
 
 use crate::error::Code;

@@ -63,7 +63,7 @@ pub struct AuditPage {
 
 /// All that an entry can be about.
 pub fn kinds() -> impl Iterator<Item = &'static str> {
-    Kind::ALL.iter().map(|kind| kind.as_str()).chain(["MasterKey", "SigningKey", "Signup"])
+    Kind::ALL.iter().map(|kind| kind.as_str()).chain(["Backup", "MasterKey", "SigningKey", "Signup"])
 }
 
 pub fn kind_named(name: &str) -> Option<&'static str> {

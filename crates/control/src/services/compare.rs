@@ -56,7 +56,8 @@ impl Control {
         let fields = |it: &Edition| {
             diff::design_fields(kinds::apis::with_names(it.design.clone(), &environments), &it.definition)
         };
-        let changes = diff::changes(&from.as_ref().map(fields).transpose()?.unwrap_or_default(), &fields(&to)?);
+        let mut changes = diff::changes(&from.as_ref().map(fields).transpose()?.unwrap_or_default(), &fields(&to)?);
+        crate::redact::redact_replaced(&mut changes);
         let Some(from) = from else { return Ok(Comparison { changes, breaking: Vec::new() }) };
         let pair = Pair::read(tx, from, to, environment).await?;
         drop(reading);

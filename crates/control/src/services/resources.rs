@@ -57,7 +57,11 @@ impl Control {
         };
         let mut found = Vec::new();
         for id in ids.into_iter().filter(|id| *id > page.after) {
-            found.extend(kinds::load(&mut tx, id).await?.filter(|it| it.record.kind == kind && caller.may_read(it)));
+            found.extend(
+                kinds::load(&mut tx, id)
+                    .await?
+                    .filter(|it| it.record.kind == kind && (caller.may_read(it) || caller.has_share_of(it))),
+            );
             if found.len() as i64 == page.limit {
                 break;
             }

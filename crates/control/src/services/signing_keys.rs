@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use drawgate_model::snapshot::{Algorithm, Purpose, SigningKey};
+use drawgate_model::manifest::Environment;
+use drawgate_model::snapshot::{Algorithm, KeyEnvironment, Purpose, SigningKey};
 use drawgate_model::{Id, Role, Span, Timestamp};
+use drawgate_storage::catalog;
 use drawgate_storage::revoked::{self, Tombstone};
 use drawgate_storage::signing_keys::{self, Stored};
 use drawgate_storage::{Change, audit};
@@ -46,13 +48,41 @@ pub struct ShownKey {
 }
 
 fn state(key: &SigningKey, all: &[Stored], now: Timestamp) -> &'static str {
-    let job = |key: &SigningKey| (key.purpose, key.algorithm, key.environment_id());
-    let succeeds = |other: &SigningKey| job(other) == job(key) && other.id > key.id;
+    // A key that all environments share is followed by the keys that a rotation gives each of them.
+    let is_same_place = |other: &SigningKey| {
+        other.environment_id() == key.environment_id()
+            || (key.environment.is_none() && other.signs_from != Timestamp(0))
+    };
+    let succeeds = |other: &SigningKey| {
+        (other.purpose, other.algorithm) == (key.purpose, key.algorithm) && is_same_place(other) && other.id > key.id
+    };
     match all.iter().any(|other| succeeds(&other.key) && other.key.signs_from <= now) {
         true => "retired",
         false if key.signs_from > now => "pending",
         false => "signing",
     }
+}
+
+/// What each new key is for. A key for assertions that environments share gives way to one for each of them.
+fn successors<'k>(
+    current: impl Iterator<Item = &'k SigningKey>,
+    environments: &[(Id, Environment)],
+) -> Vec<(Purpose, Algorithm, Option<KeyEnvironment>)> {
+    let mut jobs = Vec::new();
+    for SigningKey { purpose, algorithm, .. } in current {
+        if !jobs.contains(&(*purpose, *algorithm)) {
+            jobs.push((*purpose, *algorithm));
+        }
+    }
+    let places = |purpose| match purpose {
+        Purpose::Tokens => vec![None],
+        Purpose::Assertions => {
+            environments.iter().map(|(id, it)| Some(KeyEnvironment { id: *id, name: it.name.key() })).collect()
+        }
+    };
+    jobs.into_iter()
+        .flat_map(|(purpose, algorithm)| places(purpose).into_iter().map(move |it| (purpose, algorithm, it)))
+        .collect()
 }
 
 async fn record(change: &mut Change, action: &str, key: &SigningKey) -> Result<()> {
@@ -88,13 +118,14 @@ impl Control {
         if retired.len() > current.len() * MOST_GENERATIONS {
             return Err(Code::Conflict.because("there are too many retired signing keys; revoke some first"));
         }
-        let current: Vec<_> = current.into_iter().map(|it| it.key.clone()).collect();
+        let environments = catalog::all::<Environment>(&mut self.database.read().await?).await?;
+        let wanted = successors(current.into_iter().map(|it| &it.key), &environments);
         let master = self.config.master_key.clone();
         let generate = move || {
-            let successor = |old: SigningKey| {
-                Ok(SigningKey { environment: old.environment, ..generate_key(old.purpose, old.algorithm, &master)? })
+            let make = |(purpose, algorithm, environment)| {
+                Ok(SigningKey { environment, ..generate_key(purpose, algorithm, &master)? })
             };
-            current.into_iter().map(successor).collect()
+            wanted.into_iter().map(make).collect()
         };
         let mut new: Vec<SigningKey> = off_thread(generate).await?;
 

@@ -1,6 +1,6 @@
 //! The installation as a whole: its nodes, and the roles that people have.
 
-use drawgate_model::health::{LogLevel, NodeHealth};
+use drawgate_model::health::{LogLevel, NodeHealth, Unserved};
 use drawgate_model::protocol::{Errand, NodeRole, TargetDown};
 use drawgate_model::{Id, Name, Role, Span};
 use drawgate_storage::{log, owners};
@@ -33,6 +33,8 @@ pub struct NodeStatus {
     pub confirmed: Option<i64>,
     /// The backend targets that it takes to be down, of the APIs that the caller may see.
     pub targets_down: Vec<TargetDown>,
+    /// What it has been sent and cannot serve, at most the latest 20. Publishers see only their own APIs here.
+    pub unserved: Vec<Unserved>,
     /// As of a few seconds ago. Only administrators see it.
     pub health: Option<NodeHealth>,
 }
@@ -74,6 +76,12 @@ impl Control {
             .collect();
         for (node, is_lost) in all {
             let (confirmed, mut targets_down) = (node.serves(), Vec::new());
+            let mut unserved = Vec::new();
+            for it in node.unserved() {
+                if caller.is_admin() || super::diagnosis::manages(&mut tx, caller, it.id).await? {
+                    unserved.push(it.clone());
+                }
+            }
             for target in node.targets_down {
                 if super::diagnosis::manages(&mut tx, caller, target.api).await? {
                     targets_down.push(target);
@@ -81,8 +89,9 @@ impl Control {
             }
             let role = node.role.word();
             let environment = if let NodeRole::Gateway { environment } = node.role { Some(environment) } else { None };
-            let health = node.health.filter(|_| caller.is_admin());
-            let shown = NodeStatus { name: node.name, role, environment, confirmed, targets_down, health };
+            let health =
+                node.health.filter(|_| caller.is_admin()).map(|health| NodeHealth { unserved: Vec::new(), ..health });
+            let shown = NodeStatus { name: node.name, role, environment, confirmed, targets_down, unserved, health };
             Vec::push(if is_lost { &mut lost } else { &mut nodes }, shown);
         }
         Ok(Status { version: env!("CARGO_PKG_VERSION"), epoch: head.epoch, change: head.last_change, nodes, lost })

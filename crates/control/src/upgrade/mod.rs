@@ -4,14 +4,14 @@ mod history;
 
 use std::collections::BTreeSet;
 
-use drawgate_model::manifest::{DEFAULT, Environment, Issuer, Kind, typed_secret_number};
+use drawgate_model::manifest::{Environment, Issuer, Kind, typed_secret_number};
 use drawgate_model::{Id, Timestamp};
 use drawgate_storage::apis::{self, Draft};
 use drawgate_storage::log::Actor;
 use drawgate_storage::revoked::{self, Tombstone};
 use drawgate_storage::{
-    Change, Database, Page, Tx, catalog, denials, identities, listings, owners, revisions, sequences, upgrade as rows,
-    vault,
+    Change, Database, Page, Tx, audit, catalog, denials, identities, listings, owners, revisions, sequences,
+    upgrade as rows, vault,
 };
 
 use crate::Result;
@@ -40,8 +40,7 @@ pub async fn upgrade(database: &Database) -> Result<()> {
     }
     rows::share_what_is_used(&mut change).await?;
     present_certificates_everywhere(&mut change, &environments).await?;
-    let default = catalog::find::<Environment>(&mut change, DEFAULT).await?.unwrap_or_default();
-    rows::give_assertion_keys_to(&mut change, default).await?;
+
     rows::note_blocked_owners(&mut change).await?;
     remember_revocations(&mut change).await?;
     upgrade_deny_rules(&mut change).await?;
@@ -52,9 +51,11 @@ pub async fn upgrade(database: &Database) -> Result<()> {
     Ok(())
 }
 
-/// Binds the deny rules that a restore has carried over to what has their names in the restored rows.
-pub async fn rebind_deny_rules(database: &Database) -> Result<()> {
+/// Audits a restore, and binds the deny rules that it has carried over to what has their names in the restored rows.
+pub async fn finish_restore(database: &Database, made_at: Timestamp) -> Result<()> {
     let mut change = database.change(Actor::unnamed("restore")).await?;
+    let (name, changes) = (&format!("the backup of {made_at}"), serde_json::json!([]));
+    change.audit(audit::Event { action: "restore", kind: "Backup", id: Id::generate(), name, changes }).await?;
     kinds::denials::follow_names(&mut change).await?;
     Ok(change.commit().await.map(drop)?)
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
-use drawgate_control::{LOST_NODES_HEADER, UNCONFIRMED_HEADER};
+use drawgate_control::{FAILED_NODES_HEADER, LOST_NODES_HEADER, UNCONFIRMED_HEADER};
 use drawgate_document::did_you_mean;
 use drawgate_model::manifest::Kind;
 use drawgate_model::{HttpUrl, Span, name_key};
@@ -36,6 +36,8 @@ pub struct Client {
     /// The nodes that did not confirm a change.
     pub unconfirmed: RefCell<Option<String>>,
     pub lost: RefCell<Option<String>>,
+    /// The gateways that cannot serve a part of the last change.
+    pub failed: RefCell<Option<String>>,
     /// For the next request.
     if_match: Cell<Option<String>>,
     ca: Option<PathBuf>,
@@ -65,6 +67,7 @@ impl Client {
             authorization,
             unconfirmed: RefCell::default(),
             lost: RefCell::default(),
+            failed: RefCell::default(),
             if_match: Cell::default(),
             ca: global.ca,
             wait: global.wait,
@@ -131,7 +134,11 @@ impl Client {
         let wait = (!method.is_safe()).then(|| ("wait", self.wait.to_string()));
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).extend_pairs(wait).finish();
         let response = self.exchange(method, &format!("/api/v1{route}?{query}"), body).await?;
-        for (header, names) in [(UNCONFIRMED_HEADER, &self.unconfirmed), (LOST_NODES_HEADER, &self.lost)] {
+        for (header, names) in [
+            (UNCONFIRMED_HEADER, &self.unconfirmed),
+            (LOST_NODES_HEADER, &self.lost),
+            (FAILED_NODES_HEADER, &self.failed),
+        ] {
             if let Some(nodes) = response.headers().get(header) {
                 names.replace(Some(String::from_utf8_lossy(nodes.as_bytes()).into_owned()));
             }

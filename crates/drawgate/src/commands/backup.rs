@@ -99,7 +99,9 @@ pub async fn restore(file: &Path, place: &Installation, force: bool) -> Result<O
     let mut reader = open(file)?;
     let carried = reader.restore(&database, kept.as_ref()).await.place("nothing was restored")?;
     bring_up_to_date(&database).await.place("the backup is restored, but not yet migrated")?;
-    drawgate_control::rebind_deny_rules(&database).await.place("the backup is restored, but check its deny rules")?;
+    drawgate_control::finish_restore(&database, header.made_at)
+        .await
+        .place("the backup is restored, but check its deny rules")?;
     database.close().await;
     let carried = carried.filter(|carried| carried.is_same_installation);
     let revocations = match carried {

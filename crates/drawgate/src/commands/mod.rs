@@ -65,6 +65,10 @@ pub async fn run(command: Command, global: Global) -> Result<Output> {
             let mut output = remote(command, &mut client).await?;
             let note = |nodes| format!("these nodes are not connected, and may be serving without the change: {nodes}");
             output.notes.extend(client.lost.take().map(note));
+            let note = |nodes| {
+                format!("these gateways cannot serve a part of the change, and `drawgate status` says why: {nodes}")
+            };
+            output.notes.extend(client.failed.take().map(note));
             Ok(Output { unconfirmed: client.unconfirmed.take(), ..output })
         }
     }

@@ -78,6 +78,10 @@ pub async fn status(client: &Client) -> Result<Output> {
         if node["health"]["gateway"]["counter_failing"] == true {
             text += &format!("\n{} cannot reach the counter of quotas.", plain(&node["name"]));
         }
+        for it in node["unserved"].as_array().into_iter().flatten() {
+            text +=
+                &format!("\n{} cannot serve {}: {}.", plain(&node["name"]), plain(&it["what"]), plain(&it["cause"]));
+        }
         for down in node["targets_down"].as_array().into_iter().flatten() {
             text += &format!(
                 "\n{} takes {} to be down: {}.",

@@ -62,7 +62,7 @@ impl Core {
 
             background.spawn(control.clone().upkeep());
             let name = format!("{}/control", settings.name);
-            Uplink::join(hub.attach(), name, NodeRole::Control, drop).await?.begin_duties(None);
+            Uplink::join(hub.attach(), name, NodeRole::Control, |_| Vec::new()).await?.begin_duties(None);
         }
         if roles.contains(&Role::Keys) {
             let means = Means { dialer, key: gateway_key, clock: database.clock.clone() };

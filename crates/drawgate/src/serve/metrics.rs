@@ -69,7 +69,7 @@ impl Metrics {
     }
 
     fn text(&self) -> String {
-        let (mut out, health) = (Exposition::default(), drawgate_node::process::health(None));
+        let (mut out, health) = (Exposition::default(), drawgate_node::process::health(None, Vec::new()));
         out.gauge("drawgate_build_info", "The release.").sample(&[("version", &health.version)], 1);
         out.gauge("process_start_time_seconds", "When the process started.").value(health.started_at.seconds());
         if let Some(bytes) = health.memory_bytes {

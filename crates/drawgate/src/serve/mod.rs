@@ -7,6 +7,7 @@ mod door;
 mod listeners;
 mod metrics;
 mod rotation;
+mod seats;
 mod tls;
 mod web;
 
@@ -41,6 +42,9 @@ pub async fn run(arguments: Serve) -> Result<()> {
     let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
     // Whatever can be refused is refused before anything is created.
+    if let Some(redis) = settings.gateway.counting.redis.as_ref().filter(|_| has(Role::Gateway)) {
+        redis.check_rights().await.map_err(Failure::new).place("counters.url: the server refuses Drawgate")?;
+    }
     let (data, is_lone_gateway) = (DataDirectory::at(&place.data), settings.cluster.control.is_some());
     let folder = Some(&*place.data).filter(|_| !is_lone_gateway || settings.cluster.snapshot);
     let held = data.lock_if_present()?;
@@ -117,8 +121,8 @@ pub async fn run(arguments: Serve) -> Result<()> {
             let waiting = move || trouble.now().unwrap_or_else(|| "it waits for its first snapshot".into());
             sites.probes.add(move || started.get().map_or_else(|| Err(waiting()), Monitor::readiness));
             let (web, keys) = (start_web(sites)?, Keys { certificate, vault, key_manager: None, door });
-            tokio::select! {
-                gateway = start_gateway(settings, folder, keys, sockets, link, &monitor) => (web, Some(gateway?)),
+            let turn_away = web::turn_away(&sockets, server_config.clone())?;
+            tokio::select! { () = turn_away => return Ok(()), gateway = start_gateway(settings, folder, keys, sockets, link, &monitor) => (web, Some(gateway?)),
                 () = stop_signal() => return Ok(()),
             }
         }

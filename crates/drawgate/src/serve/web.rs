@@ -20,16 +20,17 @@ use hyper_util::service::TowerToHyperService;
 use ipnet::IpNet;
 use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use super::listeners::Listeners;
+use super::seats::{Seat, Seats};
 use crate::failure::Result;
 
 const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
-/// For each listener, so that these cannot use up the descriptors that the gateway needs.
-const MAX_CONNECTIONS: usize = 4096;
+/// A gateway usually has its snapshot within this time, and until then a caller is better off waiting.
+const STARTING: Duration = Duration::from_secs(2);
 
 const MAX_STREAMS: u32 = 256;
 
@@ -148,6 +149,44 @@ impl Web {
     }
 }
 
+/// Answers 503 on a gateway's listeners while it has nothing to serve. That goes on until the future is dropped.
+pub fn turn_away(
+    sockets: &[(std::net::TcpListener, bool)],
+    tls: Arc<ServerConfig>,
+) -> Result<impl Future<Output = ()> + use<>> {
+    let copy =
+        |(socket, secure): &(std::net::TcpListener, bool)| Ok((TcpListener::from_std(socket.try_clone()?)?, *secure));
+    let sockets = sockets.iter().map(copy).collect::<Result<Vec<_>>>()?;
+    let problem = serde_json::json!({
+        "type": "about:blank",
+        "title": "Service Unavailable",
+        "status": 503,
+        "code": "dependency-unavailable",
+        "detail": "the gateway has not been told yet what to serve",
+    });
+    let headers = [("content-type", "application/problem+json"), ("retry-after", "1"), ("cache-control", "no-store")];
+    let reply = (StatusCode::SERVICE_UNAVAILABLE, headers, problem.to_string());
+    let routes = Served::from(Router::new().fallback(move || std::future::ready(reply.clone())));
+    Ok(async move {
+        tokio::time::sleep(STARTING).await;
+        let (mut accepting, connections) = (JoinSet::new(), Closer(watch::Sender::default()));
+        for (socket, secure) in sockets {
+            let tls = secure.then(|| TlsAcceptor::from(tls.clone()));
+            accepting.spawn(accept(socket, tls, routes.clone(), Arc::default(), connections.0.clone()));
+        }
+        std::future::pending().await
+    })
+}
+
+/// Tells connections to finish when it is dropped.
+struct Closer(watch::Sender<bool>);
+
+impl Drop for Closer {
+    fn drop(&mut self) {
+        self.0.send_replace(true);
+    }
+}
+
 pub async fn accept(
     socket: TcpListener,
     tls: Option<TlsAcceptor>,
@@ -155,17 +194,27 @@ pub async fn accept(
     proxies: Arc<[IpNet]>,
     connections: watch::Sender<bool>,
 ) {
-    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(seat) = room.clone().acquire_owned().await {
+    let mut seats = Seats::default();
+    loop {
         match socket.accept().await {
             Ok((stream, peer)) => {
-                let conversation =
-                    converse(stream, tls.clone(), routes.clone(), proxies.clone(), connections.subscribe());
+                let seat = seats.take(peer.ip());
+                let conversation = converse(
+                    stream,
+                    seat.clone(),
+                    tls.clone(),
+                    routes.clone(),
+                    proxies.clone(),
+                    connections.subscribe(),
+                );
                 tokio::spawn(async move {
-                    if let Err(failure) = conversation.await {
-                        tracing::debug!(%peer, error = failure.message, "a connection ended badly");
+                    tokio::select! {
+                        biased;
+                        ended = conversation => if let Err(failure) = ended {
+                            tracing::debug!(%peer, error = failure.message, "a connection ended badly");
+                        },
+                        () = seat.evicted.notified() => tracing::debug!(%peer, "a connection gave way to a new one"),
                     }
-                    drop(seat);
                 });
             }
             Err(error) => {
@@ -178,6 +227,7 @@ pub async fn accept(
 
 async fn converse(
     stream: TcpStream,
+    seat: Arc<Seat>,
     tls: Option<TlsAcceptor>,
     Served { routes, keys, serves_wso2 }: Served,
     proxies: Arc<[IpNet]>,
@@ -202,13 +252,10 @@ async fn converse(
     let (io, is_http2) = tokio::time::timeout(HEAD_TIMEOUT, greeting).await??;
     let stop = async { stopping.wait_for(|is_stopping| *is_stopping).await.is_ok() };
     let (io, routes) = (TokioIo::new(io), TowerToHyperService::new(routes));
-    // Whether a request has come lately. Each one under way holds a copy.
-    let activity = Arc::new(AtomicBool::new(false));
-    let noted = activity.clone();
+    let noted = seat.clone();
     let service = service_fn(move |mut request: http::Request<hyper::body::Incoming>| {
         let address = ClientAddress::of(peer, request.headers(), &proxies);
-        noted.store(true, Ordering::Relaxed);
-        let under_way = noted.clone();
+        let under_way = noted.begin_request();
         if serves_wso2 {
             drawgate_wso2::redirect(&mut request);
         }
@@ -228,10 +275,9 @@ async fn converse(
         // HTTP/2 has no timeout for a head, and a silent connection must not keep its seat.
         let idle = async {
             loop {
+                let before = seat.last_event();
                 tokio::time::sleep(HEAD_TIMEOUT).await;
-                if Arc::strong_count(&activity) > 2 {
-                    activity.store(true, Ordering::Relaxed);
-                } else if !activity.swap(false, Ordering::Relaxed) {
+                if !seat.is_busy() && seat.last_event() == before {
                     return;
                 }
             }

@@ -117,6 +117,9 @@ fn the_default_version_stands_outside_revisions_and_a_change_of_it_is_checked() 
     assert_eq!(served(), ("200".into(), "/two/x".into()));
     assert_has(&server.apply(&server.run("export").ok()).ok(), &["No changes"]);
 
+    let both = version(1, "new", write).replace("state:", "default_version: true, state:");
+    server.apply_with("--force", &both).fails_with(&["default_version: both"]);
+
     // A version that is not served yet takes nothing, and deleting it gives the choice back.
     let unserved = version(3, "three", read).replace("state: published", "default_version: true");
     server.apply_with("--force", &[version(2, "two", read), unserved].concat()).ok();

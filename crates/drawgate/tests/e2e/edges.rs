@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const HIDDEN: &str = "the backend's own password";
+pub const HIDDEN: &str = "the backend's own password";
 
 pub fn desk() -> Setup {
     let setup =
@@ -170,6 +170,7 @@ fn without_a_copy_a_gateway_writes_nothing_and_waits_for_control() {
     let mut process = edge.spawn();
     eventually("it waits", || readiness(edge.port("control")).starts_with("not ready"));
     assert_eq!(Request::new(edge.port("control"), "GET /healthz").send().status(), 200);
+    assert_eq!(Request::new(edge.port("gateway"), "GET /open/1").verdict(), "503 dependency-unavailable");
     process.terminate();
     assert!(process.wait(Duration::from_secs(20)).unwrap().success());
 

@@ -100,3 +100,44 @@ fn a_backend_can_trust_the_assertions_of_one_environment_alone() {
     assert_eq!(["/dev", "/default", ""].map(has_its_key), [true, false, true]);
     assert_eq!(desk.control("GET /oauth2/jwks/assertions/nowhere").send().status(), 404);
 }
+
+#[test]
+fn environments_keep_the_key_that_they_shared_before_an_upgrade_until_it_is_rotated() {
+    let backend = Backend::echo();
+    let told = |environments: &str| {
+        api_at(
+            "echo",
+            &format!("{{url: '{}', assertion: true}}", backend.url),
+            &format!("environments: {{{environments}}}"),
+        )
+    };
+    let setup = desk().start().stop();
+    setup.sql("UPDATE signing_keys SET environment_id = NULL");
+    let desk = setup.start();
+    let shared = desk
+        .json("signing-key list")
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["purpose"] == "assertions")
+        .unwrap()["id"]
+        .clone();
+    desk.apply(&[DEV, &told("default: {}, dev: {}"), &application("shop", &["echo"])].concat()).ok();
+    let [old, new] = [gateway("old", &[desk.url()]), dev_gateway(&desk.url())].map(Setup::start_without_signing_in);
+    let key_of = |edge: &Server, kind: &str| {
+        assert_eq!(edge.verdict(&desk.token(kind)), "200");
+        part(backend.last().header("x-jwt-assertion").unwrap(), 0)["kid"].take()
+    };
+    assert_eq!([key_of(&old, "shop") == shared, key_of(&new, "shop") == shared], [true, false]);
+    let revoke = || desk.run(&format!("signing-key revoke {}", shared.as_str().unwrap()));
+    revoke().fails_with(&["rotate first"]);
+
+    desk.run("signing-key rotate").ok();
+    revoke().ok();
+    desk.apply(&application("later", &["echo"])).ok();
+    let published = desk.control("GET /oauth2/jwks/assertions/default").send().json();
+    assert_eq!(
+        (published["keys"].as_array().unwrap().len(), &published["keys"][0]["kid"]),
+        (1, &key_of(&old, "later"))
+    );
+}

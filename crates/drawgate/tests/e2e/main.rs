@@ -33,6 +33,7 @@ mod formats;
 mod framing;
 mod grants;
 mod import;
+mod isolation;
 mod issuers;
 mod lifecycle;
 mod limits;

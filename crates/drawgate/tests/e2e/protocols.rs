@@ -81,11 +81,11 @@ fn grpc_streams_both_ways_with_trailers_and_ends_at_revocation() {
     let (plain, secure) = ports.split_once(' ').unwrap();
     let server = setup.start();
     server.apply("{kind: Certificate, name: backend, certificate: {file: backend.pem}}").ok();
-    for (backend, listener) in [
-        (format!("'http://127.0.0.1:{plain}'"), "gateway.https"),
-        (format!("'https://localhost:{secure}', tls: {{ca: backend}}"), "gateway.http"),
+    for (backend, context, listener) in [
+        (format!("'http://127.0.0.1:{plain}'"), "/", "gateway.https"),
+        (format!("'https://localhost:{secure}/test.Echo', tls: {{ca: backend}}"), "/test.Echo", "gateway.http"),
     ] {
-        let manifest = api_at("rpc", &format!("{{url: {backend}}}"), "default_version: true").replace("/rpc", "/");
+        let manifest = api_at("rpc", &format!("{{url: {backend}}}"), "default_version: true").replace("/rpc", context);
         server.apply(&(manifest + &application("shop", &["rpc"]))).ok();
         let secret = server.secret("shop");
         let mut client = python(&server.setup);

@@ -2,7 +2,7 @@
 
 use drawgate_testbed::{DatabaseServer, Engine};
 
-use crate::edges::{desk, logs_in, publish};
+use crate::edges::{HIDDEN, desk, logs_in, publish};
 use crate::support::*;
 
 /// Writes a file of settings, and waits until the server has said what it makes of it.
@@ -90,12 +90,31 @@ fn a_secret_that_a_control_node_could_not_open_arrives_once_it_has_the_key() {
     let both = format!("{},{}", late.run("master-key generate").ok().trim(), installation.master_key);
     let early = installation.member("early", "control").set(&format!("database.master_key={both}")).start();
     let [running, stopped] = ["running", "stopped"].map(|name| gateway(name, &[late.url()]).start_without_signing_in());
-    publish(&early, &backend);
+    let (certificate, key) = self_signed("localhost");
+    let client = serde_json::json!({"kind": "Certificate", "name": "client", "certificate": certificate, "key": key});
+    let presenting =
+        api_at("presenting", "{url: 'https://127.0.0.1:1', tls: {client_certificate: client}}", "auth: none");
+    publish(&late, &backend);
+
+    // The gateways say that they cannot serve the change, and do not serve what was before it.
+    let ran = early.apply(&format!("{client}\n{presenting}---\n{{kind: Secret, name: echo 1 backend, value: other}}"));
+    assert_eq!(ran.status, 4, "{ran:?}");
+    assert_has(&ran.err, &["cannot serve a part of the change", "running/gateway"]);
+    assert_has(
+        &early.run("status").ok(),
+        &["running/gateway cannot serve api echo 1: the secret", "the key of the certificate `client`"],
+    );
+    assert_has(&running.control("GET /metrics").send().text(), &["drawgate_unserved 3\n"]);
+    assert_eq!(running.call("GET /presenting/1").verdict(), "503 dependency-unavailable");
+    early.apply(&open_api("unrelated", &backend, "")).ok();
+    early.apply(&format!("{{kind: Secret, name: echo 1 backend, value: \"{HIDDEN}\"}}"));
     let (token, stopped) = (late.token("shop"), stopped.stop());
-    assert!(!logs_in(&running, &token, &backend));
+    assert_eq!(running.verdict(&token), "503 dependency-unavailable");
     eventually("it is logged", || late.log().contains("a secret cannot be used"));
     rewrite(&late, "key", &both, RELOADED);
     eventually("it arrives", || logs_in(&running, &token, &backend));
+    assert_eq!(running.call("GET /presenting/1").verdict(), "502 backend-unreachable");
+    eventually("nothing is unserved", || !early.run("status").ok().contains("cannot serve"));
     assert!(logs_in(&stopped.start_without_signing_in(), &token, &backend));
 }
 

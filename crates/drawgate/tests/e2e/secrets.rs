@@ -14,7 +14,12 @@ fn a_policys_value_from_the_environment_or_a_file_is_saved_as_a_secret() {
         Ran::of(server.command("apply -").env("DRAWGATE_TOKEN", &server.admin).env("KEY", key), manifests.as_bytes())
             .ok()
     };
-    let mut seen = apply("hush-variable");
+    let earlier = "policies: {request: [{set-header: {name: X-Partner-Key, value: hush-earlier}}]}";
+    server.apply(&api("q", &backend, earlier)).ok();
+    let mut seen = server.apply(&api("q", &backend, &earlier.replace("hush-earlier", "{secret_value: hush-now}"))).ok();
+    seen += &server.run("api compare q 1 --from 1 --to 2").ok();
+    assert!(!seen.contains("hush"), "{seen}");
+    seen += &apply("hush-variable");
     assert_has(&apply("hush-variable"), &["No changes"]);
     assert_eq!(server.call("GET /p/1").verdict(), "200");
     let sent = backend.last();
@@ -32,7 +37,8 @@ fn a_policys_value_from_the_environment_or_a_file_is_saved_as_a_secret() {
     let setup = server.stop();
     seen += &(setup.read("log")
         + &String::from_utf8_lossy(&std::fs::read(setup.path("drawgate-data/drawgate.db")).unwrap()));
-    assert!(!seen.contains("hush"));
+    // The first revision of `q` is stored as it was written.
+    assert!(!seen.replace("hush-earlier", "").contains("hush"));
 }
 
 #[test]

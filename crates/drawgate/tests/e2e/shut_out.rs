@@ -121,6 +121,7 @@ fn a_restore_keeps_what_was_revoked_locked_blocked_and_denied_since_the_backup()
         assert_eq!(verdicts, [REFUSED, "403 not-subscribed", "403 denied", REFUSED, "200"]);
         assert_eq!(server.oauth("token", &secret, "grant_type=client_credentials").status(), 401);
         assert_eq!(server.json("list scope"), json!([]));
+        assert_eq!(server.json("audit --kind Backup")[0]["action"], "restore");
         setup = server.stop();
     }
 }

@@ -32,6 +32,9 @@ fn a_secret_serves_only_its_team_and_those_it_is_shared_with() {
     apply(&dora, "{kind: Secret, name: payments, shared_with: [red]}").ok();
     apply(&rita, &sending("r", &backend, "payments")).ok();
     apply(&bea, &sending("b", &backend, "payments")).fails_with(&["this team has no Secret"]);
+    let listed = |who: &str| server.run_as(who, "list secret --json", "").json().as_array().unwrap().len();
+    assert_eq!([listed(&rita), listed(&bea)], [1, 0]);
+    server.run_as(&rita, "delete secret payments", "").fails_with(&["no such"]);
     apply(&dora, "{kind: Secret, name: payments, value: second}").ok();
     assert_eq!((server.call("GET /r/1").verdict(), backend.last().header("x-key")), ("200".into(), Some("second")));
 

@@ -228,9 +228,11 @@ impl Pool {
             }
             let (io, address) = destination.dial(patience).await?;
             let mut http = http2::Builder::new(Local);
-            // With room for every stream's window, one slow caller cannot hold up the others.
+            // With room for every stream's window, one slow caller cannot hold up the others. The h2 crate also lets
+            // small frames that wait cost half of the connection's window in overhead, and closes the connection past
+            // that. The streams' windows bound the data, so the connection's can be as large as HTTP/2 allows.
             http.initial_stream_window_size(WINDOW)
-                .initial_connection_window_size(WINDOW * MAX_STREAMS as u32)
+                .initial_connection_window_size(i32::MAX as u32)
                 .max_send_buf_size(WINDOW as usize);
             let (sender, mut connection) =
                 http.max_header_list_size(WINDOW).handshake(TokioIo::new(io)).await.map_err(failed_handshake)?;

@@ -53,6 +53,9 @@ impl Target {
             .map(|name| name.as_ref().map(|name| vault.certificate(name)).transpose());
         let (ca, own, server_name) =
             (ca?.map(|it| it.certificate.as_str()), own?, tls.server_name.as_deref().unwrap_or(&url.host));
+        if let Some(name) = tls.client_certificate.as_ref().filter(|_| own.is_some_and(|it| it.identity.is_none())) {
+            return Err(format!("the key of the certificate `{name}` is missing").into());
+        }
         let trust = to_hex(&digest(format!("{:?}", (ca, own.map(|it| &it.certificate))).as_bytes()));
         let destination = |protocol: &str| -> Result<Destination, CompileError> {
             let make = || {

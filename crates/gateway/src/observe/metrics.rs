@@ -51,6 +51,8 @@ impl Monitor {
     pub fn write(&self, out: &mut Exposition) {
         let (health, snapshot) = (self.0.health(), self.0.snapshot.load_full());
         out.gauge("drawgate_apis", "APIs that this gateway serves.").value(health.apis);
+        out.gauge("drawgate_unserved", "APIs and other things that this gateway has been sent and cannot serve.")
+            .value(snapshot.unserved.len());
         out.gauge("drawgate_served_change", "The newest change that this gateway serves.")
             .value(snapshot.mirror.held.cursor.change);
         out.gauge("drawgate_connections", "Callers' connections that are open.").value(health.connections);

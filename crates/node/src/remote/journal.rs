@@ -1,11 +1,12 @@
 //! The file that holds a gateway's copy: a snapshot, and then each update, as they came off the wire.
 //!
-//! The first line is the format and the file's id. Each other line is one frame, sealed for that id, its line number
-//! and the environment, so that lines cannot be moved, mixed or served elsewhere.
+//! The first line is the format, the file's id, and how many bytes have been flushed. Each other line is one frame,
+//! sealed for that id, its line number and the environment, so that lines cannot be moved, mixed or served elsewhere.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,7 +17,11 @@ use super::Error;
 use crate::secret::Derived;
 use crate::{open_private, wire};
 
-const FORMAT: &str = "drawgate-snapshot 1";
+const FORMAT: &str = "drawgate-snapshot 2";
+/// Its first line has no length.
+const FIRST_FORMAT: &str = "drawgate-snapshot 1";
+/// The length is written over in place, so it always has this many digits.
+const DIGITS: usize = 20;
 /// A file is written anew once its updates outweigh its snapshot by this much.
 const SLACK: u64 = 1 << 20;
 
@@ -28,6 +33,8 @@ pub(super) struct Journal {
     lines: u64,
     length: u64,
     snapshot_length: u64,
+    /// Where the first line has the length, and what that says. A file of the first format has none.
+    flushed: Option<(u64, u64)>,
 }
 
 impl Journal {
@@ -42,9 +49,10 @@ impl Journal {
         let write = || {
             let mut file = open_private(&draft)?;
             file.set_len(0)?;
-            writeln!(file, "{head}")?;
+            writeln!(file, "{head} {:0DIGITS$}", 0)?;
             let (place, length) = (format!("{head} {environment}"), file.stream_position()?);
-            let mut journal = Self { file, secret, place, lines: 0, length, snapshot_length: 0 };
+            let flushed = Some((head.len() as u64 + 1, 0));
+            let mut journal = Self { file, secret, place, lines: 0, length, snapshot_length: 0, flushed };
             for frame in frames {
                 journal.append(frame?.as_ref())?;
             }
@@ -63,12 +71,19 @@ impl Journal {
         Ok(())
     }
 
-    pub(super) fn sync(&self) -> Result<(), Error> {
-        Ok(self.file.sync_data()?)
+    /// The length goes to disk after the lines, so no crash leaves it claiming more than there is.
+    pub(super) fn sync(&mut self) -> Result<(), Error> {
+        self.file.sync_data()?;
+        if let Some((at, flushed)) = self.flushed.as_mut().filter(|(_, flushed)| *flushed != self.length) {
+            self.file.write_all_at(format!("{:0DIGITS$}", self.length).as_bytes(), *at)?;
+            self.file.sync_data()?;
+            *flushed = self.length;
+        }
+        Ok(())
     }
 
-    pub(super) fn is_bloated(&self) -> bool {
-        self.length > self.snapshot_length * 2 + SLACK
+    pub(super) fn is_due_to_be_rewritten(&self) -> bool {
+        self.flushed.is_none() || self.length > self.snapshot_length * 2 + SLACK
     }
 
     /// Gives all that the file holds as one snapshot. An update that a crash cut short was never confirmed, and is
@@ -76,9 +91,9 @@ impl Journal {
     pub(super) fn open(path: &Path, environment: &str, secrets: &[Arc<Derived>]) -> Result<(Self, Update), Error> {
         let (mut source, mut line) = (BufReader::with_capacity(1 << 16, File::open(path)?), Vec::new());
         let mut length = source.read_until(b'\n', &mut line)? as u64;
-        let head = std::str::from_utf8(&line).ok().filter(|head| head.starts_with(&format!("{FORMAT} ")));
-        let place =
-            format!("{} {environment}", head.ok_or("it is not in a format that this release knows")?.trim_end());
+        let (head, flushed) = read_head(&line).ok_or("it is not in a format that this release knows")?;
+        let (place, flushed) =
+            (format!("{head} {environment}"), flushed.map(|flushed| (head.len() as u64 + 1, flushed)));
         let (mut reader, mut entries, mut whole) = (wire::Reader::default(), BTreeMap::new(), None);
         let (mut candidates, mut snapshot_length) = (secrets, None);
         for number in 0.. {
@@ -98,6 +113,8 @@ impl Journal {
                 whole = Some((update, number + 1, length, *snapshot_length.get_or_insert(length)));
             }
         }
+        let confirmed = flushed.map_or(length, |(_, flushed)| flushed);
+        let whole = whole.filter(|(_, _, length, _)| *length >= confirmed);
         let (update, lines, length, snapshot_length) = whole.ok_or("it is cut short")?;
         let mut file = open_private(path)?;
         // The time of the last write says how old the copy is, so opening it must not change that.
@@ -105,9 +122,19 @@ impl Journal {
         file.set_len(length)?;
         file.set_modified(written)?;
         file.seek(SeekFrom::End(0))?;
-        let journal = Self { file, secret: candidates[0].clone(), place, lines, length, snapshot_length };
+        let journal = Self { file, secret: candidates[0].clone(), place, lines, length, snapshot_length, flushed };
         Ok((journal, Update { complete: true, put: entries.into_values().collect(), ..update }))
     }
+}
+
+/// Splits the first line into what the other lines are sealed for, and the flushed length if it has one.
+fn read_head(line: &[u8]) -> Option<(&str, Option<u64>)> {
+    let line = std::str::from_utf8(line).ok()?.trim_end();
+    if line.starts_with(&format!("{FIRST_FORMAT} ")) {
+        return Some((line, None));
+    }
+    let (head, flushed) = line.rsplit_once(' ').filter(|(head, _)| head.starts_with(&format!("{FORMAT} ")))?;
+    Some((head, Some(flushed.parse().ok().filter(|_| flushed.len() == DIGITS)?)))
 }
 
 #[cfg(test)]
@@ -162,6 +189,20 @@ mod tests {
             let last = states.iter().rposition(|(end, _)| *end <= length);
             prop_assert_eq!(read(&path), last.map(|index| (index as i64, states[index].1.clone())));
             prop_assert_eq!(path.metadata().unwrap().len(), last.map_or(length, |index| states[index].0));
+        }
+
+        #[test]
+        fn a_copy_that_lacks_any_flushed_byte_is_refused(steps in prop::collection::vec((0..4_usize, any::<bool>()), 1..8), cut: prop::sample::Index) {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("snapshot");
+            let ends: Vec<_> = write(&path, &steps).into_iter().map(|(end, _)| end).collect();
+            Journal::open(&path, "prod", &[secret("a")]).unwrap().0.sync().unwrap();
+            let (whole, (last, earlier)) = (std::fs::read(&path).unwrap(), ends.split_last().unwrap());
+            prop_assert!(read(&path).is_some());
+            for length in earlier.iter().copied().chain([last - 1, cut.index(whole.len()) as u64]) {
+                std::fs::write(&path, &whole[..length as usize]).unwrap();
+                prop_assert_eq!(read(&path), None);
+            }
         }
 
         #[test]

@@ -169,14 +169,16 @@ impl Disk {
 
     /// Says whether a start can no longer find an older state: the copy is either up to date or gone.
     fn settle(&mut self) -> bool {
-        if let Some(Err(error)) = self.journal.as_ref().map(Journal::sync) {
+        if let Some(Err(error)) = self.journal.as_mut().map(Journal::sync) {
             self.fail(error);
         }
         self.journal.is_some() || forget_copy(&self.folder).is_ok()
     }
 
     fn compact(&mut self) {
-        let Some(Journal { secret, .. }) = self.journal.take_if(|journal| journal.is_bloated()) else { return };
+        let Some(Journal { secret, .. }) = self.journal.take_if(|journal| journal.is_due_to_be_rewritten()) else {
+            return;
+        };
         let (path, environment) = (self.path(), &self.environment);
         let made = Journal::open(&path, environment, &[secret]).and_then(|(Journal { secret, .. }, update)| {
             Journal::create(&path, environment, secret, wire::frames(Down::Update(update)).map(|frame| Ok(frame?)))

@@ -160,6 +160,7 @@ impl State {
         let confirmation =
             self.unconfirmed.drain(..count).next_back().and_then(|(_, cursor)| encode(&Up::Confirm(cursor)));
         let reports = if self.is_open { std::mem::take(&mut self.reports) } else { VecDeque::new() };
-        confirmation.into_iter().chain(reports).chain(std::mem::take(&mut self.ready)).collect()
+        // The confirmation goes last, behind the word on what could not be served.
+        reports.into_iter().chain(std::mem::take(&mut self.ready)).chain(confirmation).collect()
     }
 }

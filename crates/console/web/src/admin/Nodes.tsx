@@ -57,7 +57,7 @@ function Standing({ node: { role, confirmed }, newest }: { node: Node; newest: n
 }
 
 function NodeCard({ node, newest, onLogLevel }: { node: Node; newest: number; onLogLevel: () => void }): ReactNode {
-  const { name, targets_down, health } = node;
+  const { name, targets_down, unserved, health } = node;
   const gateway = health?.gateway;
   const facts = {
     'Serves change': changeText(node, newest),
@@ -86,6 +86,12 @@ function NodeCard({ node, newest, onLogLevel }: { node: Node; newest: number; on
       description={roleText(node)}
       actions={<><Standing node={node} newest={newest} /><Button small onClick={onLogLevel}>Log level</Button></>}
     >
+      {unserved.length > 0 && (
+        <Notice tone="danger" title="It cannot serve all that it has been sent">
+          <ul>{unserved.map(({ id, what, cause }) => <li key={id}><b>{what}</b>: {cause}.</li>)}</ul>
+          An API in this list answers 503 there.
+        </Notice>
+      )}
       {gateway?.counter_failing && (
         <Notice tone="warning" title="It cannot reach the counter of quotas">
           Meanwhile it spends only its own share of each quota, or refuses those calls with 503, as its setting <code>counters.unreachable</code> says.

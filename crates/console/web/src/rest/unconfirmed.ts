@@ -7,6 +7,8 @@ export interface Unconfirmed {
   behind: string | null;
   /** Not connected, and may be serving without it. */
   lost: string | null;
+  /** Has the change, and cannot serve a part of it. */
+  failed: string | null;
 }
 
 const SIGNING_IN = /^\/(sessions|signups|password-resets)(\/|$)/;
@@ -31,7 +33,8 @@ export function noteConfirmation(route: string, { method }: Request, { headers }
   if (method === 'GET' || SIGNING_IN.test(route) || NOT_FOR_NODES.test(route)) return;
   const behind = headers.get('Drawgate-Unconfirmed');
   const lost = headers.get('Drawgate-Lost-Nodes');
-  set(behind || lost ? { behind, lost } : undefined);
+  const failed = headers.get('Drawgate-Failed-Nodes');
+  set(behind || lost ? { behind, lost, failed } : undefined);
 }
 
 export function forgetUnconfirmed(): void {

@@ -7,13 +7,14 @@ import { IconButton } from '../ui/Button';
 import { Notice } from '../ui/Notice';
 import { useMay } from './site';
 
-function Explanation({ behind, lost }: Unconfirmed): ReactNode {
+function Explanation({ behind, lost, failed }: Unconfirmed): ReactNode {
   const isAdmin = useMay('admin');
   const knowsNodes = useMay('creator', 'publisher');
   if (!knowsNodes) return 'Some of our servers do not have your change. For a while, a key that you revoked may still work, and a new key or subscription may be refused.';
   return (
     <>
-      {behind && <p>Connected, but did not confirm it in time: <b>{behind}</b>.</p>}
+      {failed && <p>Cannot serve a part of it: <b>{failed}</b>.</p>}
+      {behind && behind !== failed && <p>Connected, but did not confirm it in time: <b>{behind}</b>.</p>}
       {lost && <p>Not connected, and may be serving without it: <b>{lost}</b>.</p>}
       <p>Until a node has the change, what you revoked or removed may still work there. {isAdmin && <Link to="/admin/nodes">See the nodes</Link>}</p>
     </>

@@ -15,6 +15,8 @@ struct State {
     sockets: Vec<TcpStream>,
     /// All that the server has sent.
     heard: Vec<u8>,
+    /// A text that the server sends, and one of the same length that arrives in its place.
+    swap: Option<[&'static str; 2]>,
 }
 
 impl Relay {
@@ -34,6 +36,13 @@ impl Relay {
                         let mut buffer = [0; 1 << 16];
                         while let Ok(length @ 1..) = from.read(&mut buffer) {
                             state.lock().unwrap().heard.extend(if is_heard { &buffer[..length] } else { &[] });
+                            if let Some([old, new]) = state.lock().unwrap().swap.filter(|_| is_heard) {
+                                for at in 0..length.saturating_sub(old.len()) {
+                                    if buffer[at..].starts_with(old.as_bytes()) {
+                                        buffer[at..at + old.len()].copy_from_slice(new.as_bytes());
+                                    }
+                                }
+                            }
                             to.write_all(&buffer[..length]).ok();
                         }
                         to.shutdown(Shutdown::Both).ok();
@@ -49,6 +58,10 @@ impl Relay {
         let mut state = self.state.lock().unwrap();
         state.is_cut = is_cut;
         state.sockets.extract_if(.., |_| is_cut).for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
+    }
+
+    pub fn swap(&self, texts: Option<[&'static str; 2]>) {
+        self.state.lock().unwrap().swap = texts;
     }
 
     /// Since the last time.

@@ -1,0 +1,206 @@
+//! One part's trouble stays in that part.
+
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use drawgate_testbed::{DatabaseServer, Engine, Process, RedisServer};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use serde_json::json;
+use sqlx::Connection as _;
+
+use crate::edges::{desk, publish};
+use crate::support::*;
+
+#[test]
+fn a_gateway_refuses_only_what_a_later_release_has_written_and_goes_on_following() {
+    let (desk, backend) = (desk().start(), Backend::echo());
+    publish(&desk, &backend);
+    desk.apply(&open_api("newer", &backend, "")).ok();
+    let relay = Relay::to(desk.port("control.http"));
+    let edge = gateway("edge", std::slice::from_ref(&relay.url)).start_without_signing_in();
+    let secret = desk.secret("shop");
+    let [good, revoked] = [(); 2].map(|()| desk.token_for(&secret, ""));
+
+    relay.swap(Some([r#""description":"later""#, r#""a_new_field":"later""#]));
+    let newer = api("newer", &backend, "description: later");
+    let rule = "---\n{kind: DenyRule, name: no, api: open, description: later}";
+    let ran = desk.apply(&(newer + rule));
+    assert_eq!(ran.status, 4, "{ran:?}");
+    assert_has(&desk.run("status").ok(), &["edge/gateway cannot serve api newer 1: it is of a later release"]);
+    assert_eq!(desk.oauth("revoke", &secret, &format!("token={revoked}")).verdict(), "200");
+    let verdicts = |edge: &Server| {
+        let [newer, open] = ["newer", "open"].map(|api| edge.call(&format!("GET /{api}/1")).verdict());
+        [newer, open, edge.verdict(&good), edge.verdict(&revoked)]
+    };
+    let expected = ["503 dependency-unavailable", "403 denied", "200", REFUSED];
+    assert_eq!(verdicts(&edge), expected);
+    relay.cut(true);
+    let edge = edge.kill().start_without_signing_in();
+    assert_eq!(verdicts(&edge), expected);
+
+    relay.cut(false);
+    eventually("it follows again", || names(&desk.json("status")).contains(&"edge/gateway"));
+    eventually("it has caught up", || desk.apply("{kind: Scope, name: s}").status == 0);
+    desk.apply(&open_api("newer", &backend, "")).ok();
+    assert_eq!(edge.call("GET /newer/1").verdict(), "200");
+}
+
+#[test]
+fn a_copy_that_is_one_byte_short_is_not_served() {
+    let (desk, backend) = (desk().start(), Backend::echo());
+    publish(&desk, &backend);
+    let (edge, secret) = (gateway("edge", &[desk.url()]).start_without_signing_in(), desk.secret("shop"));
+    let token = desk.token_for(&secret, "");
+    assert_eq!(desk.oauth("revoke", &secret, &format!("token={token}")).verdict(), "200");
+    let (edge, _desk) = (edge.kill(), desk.kill());
+    edge.write("drawgate-data/snapshot", edge.read("drawgate-data/snapshot").trim_end());
+    let _process = edge.spawn();
+    eventually("it is logged", || edge.read("log").contains("it is cut short"));
+    assert_eq!(
+        Request::new(edge.port("gateway"), "GET /echo/1").bearer(&token).verdict(),
+        "503 dependency-unavailable"
+    );
+}
+
+/// Holds the lock on changes while `meanwhile` runs.
+fn holding_the_lock(url: &str, meanwhile: impl FnOnce()) {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    macro_rules! on {
+        ($connection:ty) => {{
+            let mut holder = runtime.block_on(<$connection>::connect(url)).unwrap();
+            runtime.block_on(sqlx::raw_sql("BEGIN; UPDATE log_head SET id = id").execute(&mut holder)).unwrap();
+            meanwhile();
+            runtime.block_on(holder.close()).unwrap();
+        }};
+    }
+    if url.starts_with("postgres") { on!(sqlx::PgConnection) } else { on!(sqlx::MySqlConnection) }
+}
+
+fn a_control_node_that_is_paused_in_a_change_holds_up_no_other(engine: Engine) {
+    let Some(database) = DatabaseServer::start(engine).unwrap() else { return };
+    let installation = Installation::on(&database);
+    let [paused, healthy] = ["paused", "healthy"].map(|name| installation.member(name, "control").start());
+    let create = |server: &Server, name: String| server.rest("POST /scopes").json(json!({"name": name})).start();
+    let mut waiting = Vec::new();
+    holding_the_lock(&database.url, || {
+        // More changes wait than a process has connections, and it still reads.
+        waiting.extend((0..20).map(|number| create(&paused, format!("p{number}"))));
+        std::thread::sleep(Duration::from_secs(1));
+        assert_eq!(paused.rest("GET /scopes").verdict(), "200");
+        paused.signal(Signal::STOP);
+    });
+    assert_eq!(create(&healthy, "h".into()).read().unwrap().status(), 201);
+    paused.signal(Signal::CONT);
+    // Each change that was given up on is refused, and none of it is stored.
+    let stored = waiting.iter_mut().map(|it| it.read().unwrap().status()).filter(|status| *status == 201).count();
+    assert!((17..20).contains(&stored), "{stored}");
+    assert_eq!(healthy.json("list scope").as_array().unwrap().len(), stored + 1);
+}
+
+#[test]
+fn a_paused_writer_loses_its_lock_on_postgresql() {
+    a_control_node_that_is_paused_in_a_change_holds_up_no_other(Engine::Postgres);
+}
+
+#[test]
+fn a_paused_writer_loses_its_lock_on_mariadb() {
+    a_control_node_that_is_paused_in_a_change_holds_up_no_other(Engine::MariaDb);
+}
+
+#[test]
+fn idle_connections_silence_neither_the_probes_nor_the_token_endpoint() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    let server = Server::with(&application("shop", &[]));
+    let (secret, port) = (server.secret("shop"), server.port("control.http"));
+    let mut idle: Vec<_> = (0..4200).map(|_| Connection::open(port)).collect();
+    assert_eq!(server.control("GET /readyz").send().status(), 200);
+    assert_eq!(server.oauth("token", &secret, "grant_type=client_credentials").status(), 200);
+    assert!(idle[0].is_closed());
+    assert_eq!(idle[4199].send(&server.control("GET /healthz")).status(), 200);
+}
+
+fn http2_frame(kind: u8, flags: u8, stream: &[u8], payload: &[u8]) -> Vec<u8> {
+    [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], stream, payload].concat()
+}
+
+/// Waits for 31 requests on one connection. It then fills the windows of the last 30 with small events, and answers the first.
+fn flood_all_but_the_first(mut socket: TcpStream, first_arrived: mpsc::Sender<()>) -> io::Result<()> {
+    const DATA: u8 = 0;
+    const HEADERS: u8 = 1;
+    const SETTINGS: u8 = 4;
+    socket.read_exact(&mut [0; 24])?;
+    socket.write_all(&[0, 1].map(|acknowledges| http2_frame(SETTINGS, acknowledges, &[0; 4], &[])).concat())?;
+    let mut streams = Vec::new();
+    while streams.len() < 31 {
+        let mut head = [0; 9];
+        socket.read_exact(&mut head)?;
+        socket.read_exact(&mut vec![0; u32::from_be_bytes([0, head[0], head[1], head[2]]) as usize])?;
+        if head[3] == HEADERS {
+            // In HPACK, 0x88 is the status 200.
+            socket.write_all(&http2_frame(HEADERS, 4, &head[5..], &[0x88]))?;
+            streams.push(head[5..].to_vec());
+            first_arrived.send(()).ok();
+        }
+    }
+    for stream in &streams[1..] {
+        socket.write_all(&http2_frame(DATA, 0, stream, &[b'e'; 50]).repeat(5000))?;
+    }
+    socket.write_all(&http2_frame(DATA, 1, &streams[0], b"whole"))?;
+    io::copy(&mut socket, &mut io::sink()).map(drop)
+}
+
+#[test]
+fn stalled_readers_of_small_events_end_no_other_stream_to_their_backend() {
+    if !has("nghttp", "nghttp2-client") {
+        return;
+    }
+    let (listener, (arrived, arrival)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let backend = format!("{{url: 'http://{}', protocol: http2}}", listener.local_addr().unwrap());
+    std::thread::spawn(move || flood_all_but_the_first(listener.accept()?.0, arrived));
+    let apis = ["healthy", "events"].map(|name| api_at(name, &backend, "auth: none")).concat();
+    let server = Setup::new().set("gateway.workers=1").serving(&apis);
+    let mut healthy = server.call("GET /healthy/1").start();
+    arrival.recv_timeout(Duration::from_secs(20)).unwrap();
+    // With a window of zero bytes, a reader takes nothing.
+    let url = format!("http://127.0.0.1:{}/events/1", server.port("gateway.http"));
+    let _readers = Process::spawn(server.setup.program("nghttp").args(["-n", "-w", "0", "-m", "30", &url])).unwrap();
+    assert_eq!(healthy.read().unwrap().text(), "whole");
+}
+
+#[test]
+fn a_counter_that_can_never_work_stops_the_start() {
+    let rights = "~drawgate:* +eval +time +pexpireat +del +@hash";
+    let users =
+        format!("user least on >pw {rights}\nuser listed on >pw {rights} +role +select\nuser mute on >pw ~* +eval");
+    let Some(redis) = RedisServer::start(&users).unwrap() else { return };
+    let with = |login: &str, database: u32| {
+        Setup::new().set(&format!("counters.url=redis://{login}@127.0.0.1:{}/{database}", redis.port))
+    };
+    for (login, database) in [("least:pw", 1), ("mute:pw", 0), ("listed:wrong", 0)] {
+        with(login, database).refused().fails_with(&["counters.url: the server refuses Drawgate"]);
+    }
+    with("listed:pw", 1).start();
+    assert_has(&redis.ask("INFO commandstats").unwrap(), &["cmdstat_hset"]);
+}
+
+#[test]
+fn one_more_address_in_a_long_deny_rule_is_one_address_in_the_audit_trail() {
+    let rule = |count: u32| {
+        let addresses: Vec<_> = (0..count).map(|number| std::net::Ipv4Addr::from(0x0a00_0000 + number)).collect();
+        json!({"kind": "DenyRule", "name": "many", "addresses": addresses}).to_string()
+    };
+    let server = Server::with(&rule(1000));
+    server.apply(&rule(1001)).ok();
+    let change = server.json("audit --limit 1")[0]["changes"][0].take();
+    assert_eq!((&change["before"], change["after"].as_array().unwrap().len()), (&json!([]), 1));
+    assert_has(&change.to_string(), &["addresses (changed items)", "10.0.3.232"]);
+}
+
+#[test]
+fn a_role_that_grows_in_lower_case_is_measured_so() {
+    let server = Server::with(&user("fits", &"\u{130}".repeat(50)));
+    server.apply(&user("ada", &"\u{130}".repeat(100))).fails_with(&["roles", "1 to 100 characters"]);
+}

@@ -1,0 +1,38 @@
+//! Has the changes of one process wait for each other here, and not at the database.
+//!
+//! A waiting change then holds no connection. And if the process is paused, the database has only one change of it to
+//! give up on, not a whole line of them in turn.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// The change in front may be stuck on a dead connection, so after this long a few others try beside it.
+const PATIENCE: Duration = Duration::from_secs(5);
+const OVERTAKERS: usize = 2;
+
+pub(crate) struct Queue {
+    first: Arc<Semaphore>,
+    overtakers: Arc<Semaphore>,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self { first: Arc::new(Semaphore::new(1)), overtakers: Arc::new(Semaphore::new(OVERTAKERS)) }
+    }
+}
+
+impl Queue {
+    /// The turn lasts until it is dropped.
+    pub(crate) async fn turn(&self) -> Option<OwnedSemaphorePermit> {
+        let overtake = async {
+            tokio::time::sleep(PATIENCE).await;
+            self.overtakers.clone().acquire_owned().await
+        };
+        tokio::select! {
+            turn = self.first.clone().acquire_owned() => turn.ok(),
+            turn = overtake => turn.ok(),
+        }
+    }
+}
