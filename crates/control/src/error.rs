@@ -88,7 +88,10 @@ impl From<Fault> for Error {
 
 impl From<drawgate_storage::Error> for Error {
     fn from(error: drawgate_storage::Error) -> Self {
-        Code::Unavailable.because(format!("the database: {error}"))
+        match error {
+            drawgate_storage::Error::TooLarge(why) => Code::TooLarge.because(why),
+            error => Code::Unavailable.because(format!("the database: {error}")),
+        }
     }
 }
 

@@ -1,17 +1,38 @@
 //! Removes what has expired, and compacts the change log.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use drawgate_model::Timestamp;
 use drawgate_storage::log::{self, Actor};
-use drawgate_storage::{audit, definitions, expiry, ledgers, management_tokens, revocations, signing_keys};
+use drawgate_storage::{audit, cluster, definitions, expiry, ledgers, management_tokens, revocations, signing_keys};
 
 use crate::Control;
 
 const CHANGES_KEPT: i64 = 10_000;
 /// A node whose clock is this far behind still finds the revocations of tokens that it takes for live.
 const CLOCK_SKEW_MS: i64 = 3_600_000;
+
+/// A clock that has jumped ahead is believed only once it has stayed there for this long.
+const PROBATION: Duration = Duration::from_secs(86_400);
+const SMALL_JUMP: Duration = Duration::from_secs(60);
+
+/// The time for purging. A clock that is wrongly ahead would purge revocations that are needed again once it is put right.
+struct WaryClock {
+    believed: Timestamp,
+    since: Instant,
+}
+
+impl WaryClock {
+    fn read(&mut self, shown: Timestamp) -> Timestamp {
+        let expected = self.believed + self.since.elapsed();
+        if shown.since(expected) > SMALL_JUMP && self.since.elapsed() < PROBATION {
+            return expected;
+        }
+        (self.believed, self.since) = (shown, Instant::now());
+        shown
+    }
+}
 
 impl Control {
     /// Runs until dropped.
@@ -26,19 +47,22 @@ impl Control {
     }
 
     async fn tidy_regularly(&self) {
+        let mut clock = WaryClock { believed: self.database.clock.now(), since: Instant::now() };
         loop {
             tokio::time::sleep(self.config.purge_interval).await;
+            let now = clock.read(self.database.clock.now());
 
             if self.hub.leads()
-                && let Err(error) = self.tidy().await
+                && let Err(error) = self.tidy(now).await
             {
                 tracing::warn!(%error, "cannot tidy the database");
             }
         }
     }
 
-    async fn tidy(&self) -> drawgate_storage::Result<()> {
+    async fn tidy(&self, now: Timestamp) -> drawgate_storage::Result<()> {
         let mut change = self.database.change(Actor::unnamed("upkeep")).await?;
+        change.now = now.min(cluster::now(&self.database, &mut change).await?);
         let (now, long_ago) = (change.now, Timestamp(change.now.0 - CLOCK_SKEW_MS));
         revocations::purge(&mut change, long_ago).await?;
         ledgers::purge(&mut change, long_ago).await?;
@@ -50,7 +74,7 @@ impl Control {
         if let Some(retention) = self.config.site.audit_retention {
             audit::purge(&self.database, now - retention).await?;
         }
-        drawgate_storage::cluster::purge(&self.database).await?;
+        cluster::purge(&self.database).await?;
         drawgate_storage::usage::purge(&self.database, |step| now - self.config.retention.of(step)).await?;
         expiry::purge(&self.database, now, long_ago).await
     }

@@ -5,7 +5,8 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local held = redis.call('HMGET', KEYS[1], 'start', 'end', 'leased', holder)
 local leased, counted = tonumber(held[3]), tonumber(held[4])
-local is_new = not held[2] or now >= tonumber(held[2])
+-- A clock that has been set back by more than a window also begins a new one.
+local is_new = not held[2] or now >= tonumber(held[2]) or held[1] - now > math.max(held[2] - held[1], 5000)
 if is_new then
   start, finish, leased, counted = tonumber(start), tonumber(finish), 0, nil
   if now < start or now >= finish then return {now} end

@@ -76,6 +76,14 @@ impl Block {
         Box::new(Self { counter, pool, renewal: Weak::new(), state: State::default() })
     }
 
+    pub(crate) fn follow_clock_back(&mut self, step: Duration) {
+        let it = &mut self.state;
+        (it.ends, it.spent_until, it.borrows_until) = Default::default();
+        for time in [&mut it.paced, &mut it.renewed, &mut it.used, &mut it.share_ends] {
+            *time = (*time - step).max(Timestamp::default());
+        }
+    }
+
     fn hand_back(&mut self, kept: u64) {
         let it = &mut self.state;
         let spare = it.left.saturating_sub(kept);

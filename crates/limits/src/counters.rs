@@ -32,6 +32,8 @@ pub struct Counters {
     /// For each pool of each shard.
     pub(crate) room: usize,
     is_alone: bool,
+    /// When the counts were last tidied. A later look that finds an earlier time shows that the clock was set back.
+    pub(crate) tidied: Mutex<Timestamp>,
     excess: Mutex<HashMap<Exceeded, u64>>,
 }
 
@@ -73,6 +75,13 @@ impl Shard {
             || self.blocks.contains_key(&place.key)
     }
 
+    /// After the clock was set back, a window or a rate would stay shut until it had caught up. So those start again,
+    /// and each block asks its ledger how long it lasts.
+    pub(crate) fn follow_clock_back(&mut self, step: Duration) {
+        self.slots.iter_mut().for_each(|slots| slots.retain(|_, slot| slot.counts_calls_under_way()));
+        self.blocks.values_mut().for_each(|block| block.follow_clock_back(step));
+    }
+
     pub(crate) fn forget_ended_slots(&mut self, now: Timestamp) {
         for slots in &mut self.slots {
             // A call that read the clock a moment ago must still find its window.
@@ -98,7 +107,8 @@ impl Counters {
         let shards = (0..SHARDS).map(|_| Mutex::default()).collect();
         // Keys do not fall quite evenly.
         let room = most_keys.div_ceil(SHARDS) * 21 / 20;
-        Self { shards, holder: Id::generate(), clock, room, is_alone, excess: Mutex::default() }
+        let tidied = Mutex::new(clock.now());
+        Self { shards, holder: Id::generate(), clock, room, is_alone, tidied, excess: Mutex::default() }
     }
 
     pub(crate) fn is_leased(&self, rule: &Rule) -> bool {

@@ -87,8 +87,11 @@ impl Counters {
     /// Hands back the blocks that are idle, or at the end all of them, and forgets what is no longer needed.
     pub async fn tidy(&self, ending: bool, lender: &impl Lender) {
         let (now, mut news) = (self.clock.now(), Vec::new());
+        let step_back =
+            Some(std::mem::replace(&mut *self.tidied.lock(), now).since(now)).filter(|step| step.as_secs() > 0);
         for (number, shard) in self.shards.iter().enumerate() {
             let shard = &mut *shard.lock();
+            step_back.into_iter().for_each(|step| shard.follow_clock_back(step));
             shard.forget_ended_slots(now);
             shard.blocks.retain(|key, block| {
                 let request = block.news(ending, self.holder, now);

@@ -1,10 +1,13 @@
 //! The shared count of one quota's current window.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use drawgate_model::protocol::{Lease, LeaseRequest};
 use drawgate_model::{Id, Timestamp, Window};
 use serde::{Deserialize, Serialize};
+
+const SMALL_STEP: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -15,8 +18,10 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn lease(&mut self, request: &LeaseRequest, now: Timestamp) -> Lease {
-        // A clock that steps back stays in the later window, rather than opening an old one afresh.
-        if now >= self.window.end {
+        // A clock that steps back a little stays in the later window, and does not open an old one afresh. After a step
+        // of more than a window, staying would shut callers out.
+        let Window { start, end } = self.window;
+        if now >= end || start.since(now) > end.since(start).max(SMALL_STEP) {
             *self = Self { window: request.counter.per.window(now), ..Self::default() };
         }
         if let (start, total @ 1..) = request.handed_back

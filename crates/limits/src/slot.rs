@@ -6,6 +6,7 @@ use crate::{Measure, Rule};
 
 /// How long a caller is told to wait for another call to end.
 const CONCURRENCY_WAIT: u64 = 1000;
+const NEVER: Timestamp = Timestamp(i64::MAX);
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Slot {
@@ -29,7 +30,11 @@ fn nanoseconds(now: Timestamp) -> u64 {
 }
 
 impl Slot {
-    /// A clock that steps back stays in the later window, rather than opening an old one afresh.
+    pub(crate) fn counts_calls_under_way(self) -> bool {
+        self.until == NEVER
+    }
+
+    /// A call that read the clock a little earlier counts in the later window, and does not open an old one afresh.
     pub(crate) fn at(self, rule: &Rule, now: Timestamp) -> Self {
         match rule.measure {
             Measure::Requests(per) | Measure::Bytes(per) if now >= self.until => {
@@ -64,7 +69,7 @@ impl Slot {
                 let value = self.value + rule.interval;
                 Self { value, until: Timestamp((value / 1_000_000) as i64 + 1) }
             }
-            Measure::Concurrent => Self { value: self.value + 1, until: Timestamp(i64::MAX) },
+            Measure::Concurrent => Self { value: self.value + 1, until: NEVER },
             _ => self,
         }
     }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use drawgate_model::Id;
+use drawgate_model::{Id, Timestamp};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -23,6 +23,15 @@ fn ago(tx: &Tx, span: Duration) -> String {
         Tx::MySql(_) => "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000",
     };
     format!("({now} - {})", span.as_millis())
+}
+
+/// The one time that all processes agree on: the server's, or this process's own with the embedded database.
+pub async fn now(database: &Database, tx: &mut Tx) -> Result<Timestamp> {
+    if !database.is_shared() {
+        return Ok(database.clock.now());
+    }
+    let sql = format!("SELECT {}", ago(tx, Duration::ZERO));
+    tx.count(&sql, &[]).await.map(Timestamp)
 }
 
 /// Only the process itself writes its row, and one announcement at a time.

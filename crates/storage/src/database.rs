@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use drawgate_model::{Clock, Secret};
 use sqlx::pool::PoolOptions;
+use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, MySql, MySqlConnection, MySqlPool, PgPool, Postgres, SqlitePool,
@@ -68,12 +69,15 @@ impl Database {
             }
             Location::Url(url) => match url.expose().split_once("://") {
                 Some(("postgres" | "postgresql", _)) => {
-                    let options = reachable::<Postgres>(url).await?;
+                    // No column holds a float, and PgBouncer refuses a connection that sets their precision.
+                    let options =
+                        reachable::<Postgres>(PgConnectOptions::from_str(url.expose())?.extra_float_digits(None))
+                            .await?;
                     let [writers, readers] = [(); 2].map(|()| pool(CONNECTIONS).connect_lazy_with(options.clone()));
                     Pools::Postgres { writers, readers }
                 }
                 Some(("mysql" | "mariadb", _)) => {
-                    let options = reachable::<MySql>(url).await?;
+                    let options = reachable::<MySql>(url.expose().parse()?).await?;
                     let writers = impatient_pool().connect_lazy_with(options.clone());
                     Pools::MySql { writers, readers: pool(CONNECTIONS).connect_lazy_with(options) }
                 }
@@ -170,9 +174,10 @@ fn impatient_pool() -> PoolOptions<MySql> {
     })
 }
 
+type Options<D> = <<D as sqlx::Database>::Connection as Connection>::Options;
+
 /// The options of a server that has been seen to answer.
-async fn reachable<D: sqlx::Database>(url: &Secret) -> Result<<D::Connection as Connection>::Options> {
-    let options = <D::Connection as Connection>::Options::from_str(url.expose())?;
+async fn reachable<D: sqlx::Database>(options: Options<D>) -> Result<Options<D>> {
     // A pool would retry in silence and then report only that time ran out.
     let first = tokio::time::timeout(Duration::from_secs(10), options.connect()).await;
     first.map_err(|_| Error::Unusable("the server did not answer within 10s".into()))??.close().await?;

@@ -65,6 +65,8 @@ pub enum Error {
     Damaged(String),
     #[error("{0}")]
     Unusable(String),
+    #[error("{0}")]
+    TooLarge(String),
 }
 
 impl From<drawgate_stats::Damaged> for Error {

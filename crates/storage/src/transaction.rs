@@ -4,8 +4,8 @@ use futures_util::StreamExt;
 use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, Encode, MySql, Postgres, Sqlite, Transaction, Type};
 
-use crate::Result;
 use crate::column::{Argument, Cell, FromRow, Row};
+use crate::{Error, Result};
 
 /// Rolled back when dropped.
 pub enum Tx {
@@ -38,27 +38,46 @@ impl Tx {
 
     /// Gives the number of rows that the statement matched.
     pub(crate) async fn execute(&mut self, sql: &str, arguments: Arguments<'_>) -> Result<u64> {
+        let cells = cells(arguments)?;
+        self.check_size(&cells).await?;
         Ok(match self {
-            Self::Sqlite(tx) => bind(sql.into(), arguments)?.execute(&mut **tx).await?.rows_affected(),
-            Self::Postgres(tx) => bind(numbered(sql), arguments)?.execute(&mut **tx).await?.rows_affected(),
-            Self::MySql(tx) => bind(sql.into(), arguments)?.execute(&mut **tx).await?.rows_affected(),
+            Self::Sqlite(tx) => bind(sql.into(), cells).execute(&mut **tx).await?.rows_affected(),
+            Self::Postgres(tx) => bind(numbered(sql), cells).execute(&mut **tx).await?.rows_affected(),
+            Self::MySql(tx) => bind(sql.into(), cells).execute(&mut **tx).await?.rows_affected(),
         })
     }
 
+    /// MySQL hangs up on a statement that is larger than it allows, which would look like an outage.
+    async fn check_size(&mut self, cells: &[Cell]) -> Result<()> {
+        const FRAMING: usize = 4096;
+        let length = |cell: &Cell| if let Cell::Text(Some(text)) = cell { text.len() } else { 8 };
+        let size = cells.iter().map(length).sum::<usize>() + FRAMING;
+        if matches!(self, Self::MySql(_)) && size > 1 << 20 {
+            let limit = self.count("SELECT CAST(@@max_allowed_packet AS SIGNED)", &[]).await?;
+            if size as i64 > limit {
+                return Err(Error::TooLarge(format!(
+                    "storing this takes {size} bytes, and the database's `max_allowed_packet` is {limit}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     async fn rows(&mut self, sql: &str, arguments: Arguments<'_>) -> Result<Vec<Row>> {
+        let cells = cells(arguments)?;
         Ok(match self {
-            Self::Sqlite(tx) => bind(sql.into(), arguments)?.map(Row::Sqlite).fetch_all(&mut **tx).await,
-            Self::Postgres(tx) => bind(numbered(sql), arguments)?.map(Row::Postgres).fetch_all(&mut **tx).await,
-            Self::MySql(tx) => bind(sql.into(), arguments)?.map(Row::MySql).fetch_all(&mut **tx).await,
+            Self::Sqlite(tx) => bind(sql.into(), cells).map(Row::Sqlite).fetch_all(&mut **tx).await,
+            Self::Postgres(tx) => bind(numbered(sql), cells).map(Row::Postgres).fetch_all(&mut **tx).await,
+            Self::MySql(tx) => bind(sql.into(), cells).map(Row::MySql).fetch_all(&mut **tx).await,
         }?)
     }
 
     /// For a statement with no arguments, whose rows may not fit in memory together.
     pub(crate) async fn each(&mut self, sql: &str, mut take: impl FnMut(Row) -> Result<()>) -> Result<()> {
         let mut rows = match self {
-            Self::Sqlite(tx) => bind(sql.into(), &[])?.map(Row::Sqlite).fetch(&mut **tx),
-            Self::Postgres(tx) => bind(sql.into(), &[])?.map(Row::Postgres).fetch(&mut **tx),
-            Self::MySql(tx) => bind(sql.into(), &[])?.map(Row::MySql).fetch(&mut **tx),
+            Self::Sqlite(tx) => bind(sql.into(), Vec::new()).map(Row::Sqlite).fetch(&mut **tx),
+            Self::Postgres(tx) => bind(sql.into(), Vec::new()).map(Row::Postgres).fetch(&mut **tx),
+            Self::MySql(tx) => bind(sql.into(), Vec::new()).map(Row::MySql).fetch(&mut **tx),
         };
         while let Some(row) = rows.next().await {
             take(row?)?;
@@ -124,20 +143,24 @@ impl Tx {
     }
 }
 
-fn bind<D: sqlx::Database>(sql: String, arguments: Arguments<'_>) -> Result<Query<'static, D, D::Arguments>>
+fn cells(arguments: Arguments<'_>) -> Result<Vec<Cell>> {
+    arguments.iter().map(|argument| argument.cell()).collect()
+}
+
+fn bind<D: sqlx::Database>(sql: String, cells: Vec<Cell>) -> Query<'static, D, D::Arguments>
 where
     Option<String>: for<'q> Encode<'q, D> + Type<D>,
     Option<i64>: for<'q> Encode<'q, D> + Type<D>,
 {
     // Statements are made of this crate's own literals; every value is an argument.
-    arguments.iter().try_fold(sqlx::query(AssertSqlSafe(sql)), |query, argument| {
-        Ok(match argument.cell()? {
+    cells.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, cell| {
+        match cell {
             // No stored text holds NUL, and PostgreSQL fails on one where the others would just match nothing.
             Cell::Text(text) => {
                 query.bind(text.map(|text| if text.contains('\0') { text.replace('\0', "\u{1}") } else { text }))
             }
             Cell::Integer(integer) => query.bind(integer),
-        })
+        }
     })
 }
 

@@ -1,8 +1,10 @@
 //! Grants blocks of quota from the shared ledgers. What is asked for during one commit goes into the next, together.
 
+use std::time::Instant;
+
 use drawgate_limits::Ledger;
 use drawgate_model::protocol::{Lease, LeaseRequest};
-use drawgate_storage::{Database, ledgers};
+use drawgate_storage::{Database, cluster, ledgers};
 use tokio::sync::{mpsc, oneshot};
 
 const LARGEST_GROUP: usize = 128;
@@ -66,10 +68,11 @@ async fn lease(database: &Database, requests: &[&LeaseRequest]) -> drawgate_stor
     let mut ordered: Vec<_> = requests.iter().enumerate().collect();
     ordered.sort_by_key(|(_, request)| &request.counter.name);
     let (mut tx, mut leases) = (database.write().await?, Vec::with_capacity(requests.len()));
+    let (read_at, now) = (Instant::now(), cluster::now(database, &mut tx).await?);
     for (index, request) in ordered {
         let before: Ledger = ledgers::lock(&mut tx, &request.counter).await?.unwrap_or_default();
         let mut ledger = before.clone();
-        leases.push((index, ledger.lease(request, database.clock.now())));
+        leases.push((index, ledger.lease(request, now + read_at.elapsed())));
         if ledger != before {
             ledgers::store(&mut tx, &request.counter, &ledger, ledger.end()).await?;
         }
@@ -82,9 +85,10 @@ async fn lease(database: &Database, requests: &[&LeaseRequest]) -> drawgate_stor
 /// For requests that neither take nor hand back, and so need no lock and no turn.
 pub(super) async fn enquire(database: &Database, requests: &[LeaseRequest]) -> drawgate_storage::Result<Vec<Lease>> {
     let (mut tx, mut leases) = (database.read().await?, Vec::new());
+    let now = cluster::now(database, &mut tx).await?;
     for request in requests {
         let mut ledger: Ledger = ledgers::read(&mut tx, &request.counter).await?.unwrap_or_default();
-        leases.push(ledger.lease(request, database.clock.now()));
+        leases.push(ledger.lease(request, now));
     }
     Ok(leases)
 }

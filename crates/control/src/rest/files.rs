@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
+use super::downloads;
 use crate::{Result, off_thread};
 
 #[derive(Deserialize, ToSchema)]
@@ -27,10 +28,8 @@ pub(super) struct Written {
 impl Written {
     pub(super) async fn reply(self, description: Value) -> Result<Response> {
         off_thread(move || match self.format {
-            Some(Syntax::Yaml) => {
-                Ok(([(CONTENT_TYPE, "application/yaml")], drawgate_document::to_yaml(&description)?).into_response())
-            }
-            _ => Ok(([(CONTENT_TYPE, "application/json")], description.to_string()).into_response()),
+            Some(Syntax::Yaml) => Ok(downloads::reply("application/yaml", drawgate_document::to_yaml(&description)?)),
+            _ => Ok(downloads::reply("application/json", description.to_string())),
         })
         .await
     }

@@ -8,6 +8,7 @@ mod confirm;
 mod cookies;
 mod design;
 mod document;
+mod downloads;
 mod enrolment;
 mod extract;
 mod files;

@@ -104,9 +104,10 @@ async fn list_store_documents(
     Visitor(visitor): Visitor,
     Ids(id): Ids<Id>,
     Address(from): Address,
-) -> Result<Json<List<Document>>> {
+) -> Result<Response> {
     control.pace(Deed::Download, who(visitor.as_ref(), from))?;
-    control.documents(Reader::Store(visitor.as_ref()), id).await.map(Json)
+    let documents = control.documents(Reader::Store(visitor.as_ref()), id).await?;
+    Ok(super::downloads::reply("application/json", serde_json::to_string(&documents)?))
 }
 
 /// Give an API's logo

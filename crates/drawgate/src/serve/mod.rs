@@ -128,7 +128,10 @@ pub async fn run(arguments: Serve) -> Result<()> {
         }
     };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "ready");
-    output::print(&banner)?;
+    // The output may be a file on a full disk, which is no reason not to serve.
+    if let Err(error) = output::print(&banner) {
+        tracing::warn!(%error, "cannot print the addresses");
+    }
 
     stop_signal().await;
     tracing::info!("draining");

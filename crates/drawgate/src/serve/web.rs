@@ -234,6 +234,8 @@ async fn converse(
     mut stopping: watch::Receiver<bool>,
 ) -> Result<()> {
     stream.set_nodelay(true)?;
+    // The kernel ends a connection whose reader has taken nothing for this long.
+    socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(HEAD_TIMEOUT))?;
     let peer = stream.peer_addr()?.ip();
     let greeting = async {
         Ok::<(Box<dyn Io>, bool), std::io::Error>(match tls {

@@ -1,5 +1,6 @@
 //! One part's trouble stays in that part.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
@@ -119,7 +120,7 @@ fn idle_connections_silence_neither_the_probes_nor_the_token_endpoint() {
     assert_eq!(server.control("GET /readyz").send().status(), 200);
     assert_eq!(server.oauth("token", &secret, "grant_type=client_credentials").status(), 200);
     assert!(idle[0].is_closed());
-    assert_eq!(idle[4199].send(&server.control("GET /healthz")).status(), 200);
+    assert_eq!(idle[1000].send(&server.control("GET /healthz")).status(), 200);
 }
 
 fn http2_frame(kind: u8, flags: u8, stream: &[u8], payload: &[u8]) -> Vec<u8> {
@@ -202,5 +203,34 @@ fn one_more_address_in_a_long_deny_rule_is_one_address_in_the_audit_trail() {
 #[test]
 fn a_role_that_grows_in_lower_case_is_measured_so() {
     let server = Server::with(&user("fits", &"\u{130}".repeat(50)));
-    server.apply(&user("ada", &"\u{130}".repeat(100))).fails_with(&["roles", "1 to 100 characters"]);
+    let refused = server.rest("POST /teams").json(json!({"name": "t", "roles": ["\u{130}".repeat(100)]})).send();
+    assert_eq!(refused.verdict(), "400 invalid-request");
+}
+
+#[test]
+fn a_server_that_cannot_write_its_output_serves() {
+    let setup = Setup::embedded().on_lasting_ports().serving("{kind: Scope, name: s}").stop();
+    let mut serve = setup.serve();
+    let mut process = Process::spawn(
+        serve.stdout(File::create("/dev/full").unwrap()).stderr(File::create(setup.path("log")).unwrap()),
+    )
+    .unwrap();
+    eventually("it has tried", || setup.read("log").contains("cannot print the addresses"));
+    assert_eq!(Request::new(setup.port("control"), "GET /readyz").send().status(), 200);
+    process.terminate();
+    assert!(process.wait(Duration::from_secs(20)).unwrap().success());
+}
+
+#[test]
+fn a_description_past_mariadbs_packet_limit_is_refused_by_that_name() {
+    let Some(database) = DatabaseServer::start(Engine::MariaDb).unwrap() else { return };
+    run_sql(&database.url, "SET GLOBAL max_allowed_packet = 2097152");
+    let server = Installation::on(&database).member("desk", "control").start();
+    let import = |length: usize| {
+        let description = json!({"openapi": "3.0.0", "info": {"title": "a", "version": "1"}, "paths": {"/": {"get": {}}}, "x-a": "a".repeat(length)});
+        server.setup.write("a.json", description.to_string());
+        server.run("api import a.json --backend http://127.0.0.1:1")
+    };
+    import(3_000_000).fails_with(&["`max_allowed_packet` is 2097152"]);
+    import(2_000_000).ok();
 }

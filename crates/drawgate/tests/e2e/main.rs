@@ -14,6 +14,7 @@ mod bodies;
 mod cache;
 mod calls;
 mod change;
+mod clocks;
 mod cluster;
 mod conversations;
 mod cors;
