@@ -43,7 +43,8 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     pub(crate) fn updated(&self, mut update: Update, workshop: &Workshop) -> Self {
-        let unreadable = put_stand_ins(&mut update);
+        let mut refused = put_stand_ins(&mut update);
+        let limits = compile_limits(&mut update, &mut refused);
         let (mirror, vault) = (self.mirror.updated(&update), self.vault.updated(&update, &workshop.means.key));
         let mut next = Self {
             serial: self.serial + 1,
@@ -56,10 +57,12 @@ impl Snapshot {
         };
         // Everything leaves before anything enters, because a base path may pass from one API to another.
         update.touched().filter(|key| key.0 == Topic::Api).for_each(|Key(_, id)| next.remove(id));
-        update.touched().for_each(|Key(_, id)| drop(next.unserved.remove(&id)));
-        for (id, title) in unreadable {
-            next.note_unserved(id, title, "it is of a later release than this gateway");
+        for Key(_, id) in update.touched() {
+            next.unserved.remove(&id);
+            next.limits.remove(&id);
         }
+        next.limits.extend(limits);
+        refused.into_iter().for_each(|(id, what, cause)| next.note_unserved(id, what, cause));
         if !update.held.lacks_secrets {
             next.unserved.remove(&Id::default());
         } else if !next.unserved.contains_key(&Id::default()) {
@@ -69,7 +72,7 @@ impl Snapshot {
                 "its control node has no master key that opens them",
             );
         }
-        next.update_limits(&update, &self.limits);
+
         for entry in &update.put {
             if let Entry::Api(entry) = entry
                 && let Some(design) = &entry.deployed
@@ -115,25 +118,6 @@ impl Snapshot {
         narrowed
     }
 
-    fn update_limits(&mut self, update: &Update, before: &Map<Id, Arc<Rules>>) {
-        update
-            .touched()
-            .filter(|key| matches!(key.0, Topic::Plan | Topic::Application))
-            .for_each(|Key(_, id)| drop(self.limits.remove(&id)));
-        for entry in &update.put {
-            let (id, name, rules) = match entry {
-                Entry::Plan(id, plan) => (*id, &plan.name, Rules::of_plan(plan)),
-                Entry::Application(it) if it.has_limits() => {
-                    (it.id, &it.name, Rules::compile(&it.limits, Level::Application, ""))
-                }
-                _ => continue,
-            };
-            let rules = rules.inspect_err(|error| self.note_unserved(id, format!("the new limits of {name}"), error));
-            let rules = rules.ok().map(Arc::new).or_else(|| before.get(&id).cloned());
-            self.limits.extend(rules.filter(|rules| !rules.is_empty()).map(|rules| (id, rules)));
-        }
-    }
-
     fn remove(&mut self, id: Id) {
         let Some(api) = self.apis.remove(&id) else { return };
         self.monitored.remove(&id);
@@ -166,14 +150,44 @@ impl Snapshot {
     }
 }
 
-/// Replaces each entry that could not be read with its stand-in, or removes it. Gives their ids and titles.
-fn put_stand_ins(update: &mut Update) -> Vec<(Id, String)> {
-    let mut titles = Vec::new();
+/// The id of an entry that cannot be used, what it is, and why.
+type Refused = (Id, String, String);
+
+/// Replaces each entry that could not be read with its stand-in, or removes it.
+fn put_stand_ins(update: &mut Update) -> Vec<Refused> {
+    let mut refused = Vec::new();
     for entry in update.put.extract_if(.., |entry| matches!(entry, Entry::Unreadable(_))).collect::<Vec<_>>() {
         let Entry::Unreadable(entry) = entry else { continue };
         update.removed.push(entry.key);
         update.put.extend(entry.stand_in());
-        titles.push((entry.key.1, entry.title()));
+        refused.push((entry.key.1, entry.title(), "it is of a later release than this gateway".into()));
     }
-    titles
+    refused
+}
+
+/// Compiles the limits of plans and applications. One whose limits do not compile is removed, which refuses its calls.
+fn compile_limits(update: &mut Update, refused: &mut Vec<Refused>) -> Vec<(Id, Arc<Rules>)> {
+    let mut compiled = Vec::new();
+    update.put.retain(|entry| {
+        let (kind, name, rules) = match entry {
+            Entry::Plan(_, plan) => ("plan", &plan.name, Rules::of_plan(plan)),
+            Entry::Application(it) if it.has_limits() => {
+                ("application", &it.name, Rules::compile(&it.limits, Level::Application, ""))
+            }
+            _ => return true,
+        };
+        let key @ Key(_, id) = entry.key();
+        match rules {
+            Ok(rules) => {
+                compiled.extend((!rules.is_empty()).then(|| (id, Arc::new(rules))));
+                true
+            }
+            Err(error) => {
+                update.removed.push(key);
+                refused.push((id, format!("{kind} {name}"), error.to_string()));
+                false
+            }
+        }
+    });
+    compiled
 }

@@ -71,7 +71,7 @@ impl Program {
         Self::compile_with_secrets(api, sequences, &placeholder)
     }
 
-    /// Nothing if the API has no policy. `sequences` are those that it names, also through others.
+    /// Compiles an API's policies, if it has any. `sequences` are those that it names, also through others.
     pub fn compile_with_secrets(
         api: &Api,
         sequences: &[Sequence],

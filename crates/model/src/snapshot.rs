@@ -1,4 +1,7 @@
 //! What gateways and key managers hold in memory. A snapshot is a set of entries; a change replaces whole entries.
+//!
+//! A gateway refuses an entry with a field that it does not know, since the field may forbid something. So a new field
+//! is left out while it has its default.
 
 use std::collections::BTreeSet;
 
@@ -80,6 +83,7 @@ impl Entry {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ApiEntry {
     pub id: Id,
     pub state: State,
@@ -119,7 +123,7 @@ pub struct Denied {
     pub user: Option<Id>,
     pub application: Option<Id>,
     pub api: Option<Id>,
-    /// For a rule that names no version: every version of `api`, itself among them.
+    /// A rule that names no version covers all of these. `api` is one of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub versions: Vec<Id>,
 }
@@ -182,6 +186,7 @@ pub struct IssuerSecrets {
 
 /// A user, a service account or a team.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct OwnerEntry {
     pub id: Id,
     pub name: Name,
@@ -202,6 +207,7 @@ pub struct Account {
 
 /// A client of an outside issuer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Mapping {
     pub issuer: Id,
     pub client_id: String,
@@ -218,13 +224,14 @@ impl Mapping {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ApplicationEntry {
     pub id: Id,
     pub name: Name,
     pub owner: Id,
     /// Tokens of an earlier generation are revoked.
     pub generation: i64,
-    /// Its owner is locked, so none of its credentials works.
+    /// Whether the application's owner is locked, so that none of its credentials works.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_suspended: bool,
     /// For a key manager.
@@ -265,6 +272,7 @@ pub enum CredentialType {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Credential {
     pub id: Id,
     pub of_type: CredentialType,
@@ -281,6 +289,7 @@ impl Credential {
 
 /// What a credential or a token is good for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Reach {
     pub kind: KeyKind,
     /// With none, every environment.

@@ -2,17 +2,16 @@
 //! so that it misses no revocation.
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Id;
-use crate::manifest::State;
+use crate::manifest::{DenyRule, State};
 use crate::snapshot::{ApiEntry, Denial, Entry, Key, Topic};
 
 /// The members that say where an API is served.
 const PLACE: [&str; 5] = ["name", "version", "context", "hosts", "default_version"];
-/// A deny rule refuses what fits all its conditions, so leaving a new one out can only make it refuse more.
-const CONDITIONS: [&str; 8] =
-    ["name", "disabled", "addresses", "except_addresses", "user", "application", "api", "version"];
+/// A deny rule refuses what fits all its conditions, so leaving one out can only make it refuse more.
+const CONDITIONS: [&str; 7] = ["disabled", "addresses", "except_addresses", "user", "application", "api", "version"];
 
 #[derive(Clone, Debug)]
 pub struct Unreadable {
@@ -52,10 +51,15 @@ impl Unreadable {
                 Entry::Api(ApiEntry { deployed, ..ApiEntry::new(id, State::Blocked) })
             }
             Topic::Denial => {
-                let (manifest, targets) = (read_only(&content["manifest"], &CONDITIONS)?, read(&content["targets"])?);
+                let written = &content["manifest"];
+                let is_readable = |condition: &&str| read_only::<DenyRule>(written, &["name", condition]).is_some();
+                let members: Vec<_> = CONDITIONS.into_iter().filter(is_readable).chain(["name"]).collect();
+                let (manifest, targets) =
+                    (read_only(written, &members)?, read(&content["targets"]).unwrap_or_default());
                 Entry::Denial(Box::new(Denial { id, manifest, targets }))
             }
-            Topic::Scope => Entry::Scope(id, read_only(&content[1], &["name", "roles"])?),
+            // Without its entry a scope would be anyone's, so it gets a role that nobody has.
+            Topic::Scope => Entry::Scope(id, read(&json!({"name": content[1]["name"], "roles": [id]}))?),
             _ => return None,
         })
     }
@@ -73,4 +77,36 @@ fn read<T: DeserializeOwned>(json: &Value) -> Option<T> {
 
 fn read_only<T: DeserializeOwned>(json: &Value, members: &[&str]) -> Option<T> {
     read(&members.iter().filter_map(|name| Some((*name, json.get(name)?.clone()))).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stand_in(json: Value) -> Option<Entry> {
+        let Entry::Unreadable(entry) = Entry::salvage(json) else { panic!("it can be read") };
+        entry.stand_in()
+    }
+
+    #[test]
+    fn a_deny_rule_loses_only_the_conditions_that_cannot_be_read() {
+        let manifest =
+            json!({"name": "no", "addresses": ["country:XX"], "except_addresses": ["10.0.0.0/8"], "hours": 1});
+        let json = json!({"denial": {"id": Id::generate(), "manifest": manifest, "targets": {}}});
+        let Some(Entry::Denial(rule)) = stand_in(json) else { panic!("the rule is gone") };
+        assert_eq!((rule.manifest.addresses.len(), rule.manifest.except_addresses.len()), (0, 1));
+    }
+
+    #[test]
+    fn a_scope_that_cannot_be_read_is_nobodys() {
+        let json = json!({"scope": [Id::generate(), {"name": "audit", "roles": [], "only_on": "Mondays"}]});
+        let Some(Entry::Scope(id, scope)) = stand_in(json) else { panic!("the scope is gone") };
+        assert_eq!(json!([scope.name, scope.roles]), json!(["audit", [id]]));
+    }
+
+    #[test]
+    fn a_new_field_of_an_entry_itself_is_not_passed_over() {
+        let owner = json!({"id": Id::generate(), "name": "ada", "roles": [], "generation": 0, "is_barred": true});
+        assert!(stand_in(json!({"owner": owner})).is_none());
+    }
 }

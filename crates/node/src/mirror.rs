@@ -25,8 +25,7 @@ pub struct Mirror {
     /// Of tokens.
     pub verifiers: Map<Id, Arc<Verifier>>,
     /// Kept apart, because gateways hold their private halves.
-    /// Each has the name of its environment in lower case, or no name if it is of all of them.
-    pub assertion_keys: Map<Id, (String, Arc<Verifier>)>,
+    pub assertion_keys: Map<Id, AssertionKey>,
     pub issuers: Map<Id, Name>,
     pub shared_scopes: Map<ScopeName, Arc<Scope>>,
     /// By issuer and client id, the application.
@@ -44,6 +43,15 @@ pub struct Mirror {
     scope_names: Map<Id, ScopeName>,
     revocation_names: Map<Id, Arc<str>>,
     revoked: Map<Arc<str>, ()>,
+}
+
+#[derive(Clone)]
+pub struct AssertionKey {
+    /// The environment's name in lower case. A key from an earlier release has none, because environments shared it.
+    pub environment: Option<String>,
+    /// Whether its environment began with it, and so has never signed with a shared key.
+    pub is_first: bool,
+    pub verifier: Arc<Verifier>,
 }
 
 impl Mirror {
@@ -107,8 +115,10 @@ impl Mirror {
                     drop(self.verifiers.insert(key.id, Arc::new(verifier)))
                 }
                 Ok(verifier) => {
-                    let environment = key.environment.as_ref().map(|it| it.name.clone()).unwrap_or_default();
-                    self.assertion_keys.insert(key.id, (environment, Arc::new(verifier)));
+                    let environment = key.environment.as_ref().map(|it| it.name.clone());
+                    let is_first = key.signs_from == Timestamp(0);
+                    self.assertion_keys
+                        .insert(key.id, AssertionKey { environment, is_first, verifier: Arc::new(verifier) });
                 }
                 Err(error) => tracing::error!(key = %key.id, %error, "tokens signed with this key will be refused"),
             },

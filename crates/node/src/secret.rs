@@ -29,9 +29,9 @@ pub struct Derived {
     pub(crate) disk: SealingKey,
     proof: Digest,
     secret: Secret,
-    /// For a gateway secret: the one environment that it is good for, in lower case.
+    /// A gateway secret is good for this one environment, whose name is in lower case.
     pub environment: Option<String>,
-    /// For a cluster secret: the gateway secrets made from it that have been shown, by environment.
+    /// A cluster secret remembers the gateway secrets that gateways have shown, by environment.
     gateways: RwLock<HashMap<String, Arc<Derived>>>,
 }
 

@@ -18,7 +18,7 @@ pub struct Terms {
     pub visible_to: BTreeSet<Role>,
     pub approval: bool,
     pub sunset: Option<Timestamp>,
-    /// It has the path without a version wherever it is served.
+    /// Whether this version has the path without a version wherever it is served.
     pub default_version: bool,
 }
 

@@ -18,7 +18,7 @@ pub enum Release {
 
 pub struct Entry {
     pub environment: Id,
-    /// Nothing for an undeployment.
+    /// An undeployment has no revision.
     pub revision: Option<i64>,
     pub release: Release,
     pub actor: String,

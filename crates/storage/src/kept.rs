@@ -13,16 +13,16 @@ pub struct Kept {
     /// The id of the team `default`, which tells one installation from another.
     installation: Option<Id>,
     tombstones: Vec<Tombstone>,
-    /// Each has its own id, the issuer's, the token's, and its end.
+    /// The revocations of outside tokens, each with its own id, the issuer's, the token's, and its end.
     outside_tokens: Vec<(Id, String, String, Timestamp)>,
     /// The external clients whose tokens were all revoked, and when.
     external_clients: Vec<(Id, Timestamp)>,
     locked_users: Vec<Id>,
     passwords: Vec<(Id, String)>,
     blocked_apis: Vec<(Id, Timestamp)>,
-    /// Each has the application, the API and the reason.
+    /// The blocks on subscriptions, each with the application, the API and the reason.
     blocked_subscriptions: Vec<(Id, Id, String)>,
-    /// Each has the API, the owner and the application.
+    /// The blocks that count against owners, each with the API, the owner and the application.
     blocked_owners: Vec<(Id, Id, Id)>,
     deny_rules: Vec<(Record, Denial)>,
 }

@@ -90,7 +90,7 @@ pub struct Change {
 impl Database {
     pub async fn change(&self, actor: Actor) -> Result<Change> {
         // The embedded database has one connection for writing, which is a queue already.
-        let turn = if self.is_shared() { self.queue.turn().await } else { None };
+        let turn = if self.is_shared() { Some(self.queue.turn().await?) } else { None };
         let mut tx = self.write().await?;
         tx.execute("UPDATE log_head SET id = id", &[]).await?;
         Ok(Change { turn, ..self.change_in(tx, actor).await? })

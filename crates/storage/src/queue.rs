@@ -8,9 +8,12 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::{Error, Result};
+
 /// The change in front may be stuck on a dead connection, so after this long a few others try beside it.
 const PATIENCE: Duration = Duration::from_secs(5);
 const OVERTAKERS: usize = 2;
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Queue {
     first: Arc<Semaphore>,
@@ -25,14 +28,16 @@ impl Default for Queue {
 
 impl Queue {
     /// The turn lasts until it is dropped.
-    pub(crate) async fn turn(&self) -> Option<OwnedSemaphorePermit> {
+    pub(crate) async fn turn(&self) -> Result<OwnedSemaphorePermit> {
         let overtake = async {
             tokio::time::sleep(PATIENCE).await;
             self.overtakers.clone().acquire_owned().await
         };
-        tokio::select! {
+        let turn = tokio::select! {
             turn = self.first.clone().acquire_owned() => turn.ok(),
             turn = overtake => turn.ok(),
-        }
+            () = tokio::time::sleep(LONGEST_WAIT) => None,
+        };
+        turn.ok_or_else(|| Error::Unusable("other changes have held it up for too long".into()))
     }
 }

@@ -152,6 +152,6 @@ pub struct Progress {
     pub behind: Vec<String>,
     /// These are not.
     pub lost: Vec<String>,
-    /// These cannot serve something, and each has the latest change that brought such a thing.
+    /// The gateways that cannot serve something, each with the latest change that brought such a thing.
     pub failed: Vec<(String, i64)>,
 }

@@ -155,7 +155,7 @@ async fn may_use(tx: &mut Tx, caller: &Caller, team: Id, sequence: &Stored) -> R
         && (caller.manages_apis_of(sequence.team) || uses::teams_using(tx, sequence.id).await?.contains(&team)))
 }
 
-/// Those of `sequences` that a design's policies run, directly or through others.
+/// The sequences that a design's policies run, directly or through others.
 pub(super) fn reached_by<'s>(design: &Api, sequences: &'s [Sequence]) -> Vec<&'s Sequence> {
     let mut wanted: Vec<&Name> = design.all_policies().flat_map(Policy::sequences).collect();
     let mut found: Vec<&Sequence> = Vec::new();

@@ -91,7 +91,7 @@ pub struct ShownRevision {
 #[derive(Serialize, ToSchema)]
 pub struct Serving {
     pub environment: Name,
-    /// Its place in that environment's history, from 1.
+    /// The entry's place in that environment's history, counted from 1.
     pub number: usize,
     /// `deploy`, `promote` or `rollback`.
     #[schema(value_type = String)]

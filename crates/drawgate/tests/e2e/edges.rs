@@ -181,6 +181,25 @@ fn without_a_copy_a_gateway_writes_nothing_and_waits_for_control() {
 }
 
 #[test]
+fn by_default_a_gateway_trusts_credentials_for_a_day_without_control() {
+    let (desk, backend) = (desk().start(), Backend::echo());
+    publish(&desk, &backend);
+    let (token, edge) = (desk.token("shop"), gateway("edge", &[desk.url()]).start_without_signing_in());
+    let (edge, _desk) = (edge.kill(), desk.kill());
+    let after = |hours: u64, edge: Setup| {
+        std::fs::remove_file(edge.path("drawgate-data/snapshot.contact")).ok();
+        let copy = std::fs::File::open(edge.path("drawgate-data/snapshot")).unwrap();
+        copy.set_modified(std::time::SystemTime::now() - Duration::from_secs(hours * 3600)).unwrap();
+        let edge = edge.start_without_signing_in();
+        (edge.verdict(&token), edge.kill())
+    };
+    let (within, edge) = after(23, edge);
+    let (past, edge) = after(25, edge);
+    let (lifted, _) = after(2500, edge.set("cluster.max_stale=off"));
+    assert_eq!([within, past, lifted], ["200", "503 dependency-unavailable", "200"]);
+}
+
+#[test]
 fn past_max_stale_secured_calls_are_refused_until_control_is_back() {
     let (desk, backend) = (desk().start(), Backend::echo());
     publish(&desk, &backend);

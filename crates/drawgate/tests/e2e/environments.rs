@@ -124,11 +124,15 @@ fn environments_keep_the_key_that_they_shared_before_an_upgrade_until_it_is_rota
         .clone();
     desk.apply(&[DEV, &told("default: {}, dev: {}"), &application("shop", &["echo"])].concat()).ok();
     let [old, new] = [gateway("old", &[desk.url()]), dev_gateway(&desk.url())].map(Setup::start_without_signing_in);
-    let key_of = |edge: &Server, kind: &str| {
-        assert_eq!(edge.verdict(&desk.token(kind)), "200");
+    let key_of = |edge: &Server, application: &str| {
+        assert_eq!(edge.verdict(&desk.token(application)), "200");
         part(backend.last().header("x-jwt-assertion").unwrap(), 0)["kid"].take()
     };
     assert_eq!([key_of(&old, "shop") == shared, key_of(&new, "shop") == shared], [true, false]);
+    let lists_it = |name: &str| {
+        desk.control(&format!("GET /oauth2/jwks/assertions/{name}")).send().text().contains(shared.as_str().unwrap())
+    };
+    assert_eq!(["default", "dev"].map(lists_it), [true, false]);
     let revoke = || desk.run(&format!("signing-key revoke {}", shared.as_str().unwrap()));
     revoke().fails_with(&["rotate first"]);
 

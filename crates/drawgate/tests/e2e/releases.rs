@@ -116,5 +116,5 @@ fn the_default_version_moves_in_one_step() {
         server.call("GET /echo/x").send();
         assert_eq!(backend.last().target(), format!("/v{default}/x"));
     }
-    server.apply(&versions(2).replace("false", "true")).fails_with(&["the path `/echo` is taken"]);
+    server.apply(&versions(2).replace("false", "true")).fails_with(&["default_version: both 1 and 2 of echo have it"]);
 }

@@ -38,7 +38,7 @@ pub(crate) struct Statistics {
     delivering: tokio::sync::Mutex<()>,
     spooled: Notify,
     rests_until: Mutex<Instant>,
-    /// Nothing for a gateway that keeps no files, and once the gateway has stopped.
+    /// The copy on disk. There is none if the gateway keeps no files, or has stopped.
     files: Arc<Mutex<Option<UnsavedFiles>>>,
 }
 

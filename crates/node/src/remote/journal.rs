@@ -18,7 +18,7 @@ use crate::secret::Derived;
 use crate::{open_private, wire};
 
 const FORMAT: &str = "drawgate-snapshot 2";
-/// Its first line has no length.
+/// A file of this format has no length in its first line.
 const FIRST_FORMAT: &str = "drawgate-snapshot 1";
 /// The length is written over in place, so it always has this many digits.
 const DIGITS: usize = 20;
