@@ -23,7 +23,7 @@ impl Tombstone {
     }
 }
 
-/// Of two ends for one credential, the earlier holds.
+/// Stores a tombstone. If the credential has one already, the earlier end holds.
 pub async fn remember(tx: &mut Tx, tombstone: &Tombstone) -> Result<()> {
     let Tombstone { id, application, digest, ends_at } = tombstone;
     let into = "revoked_credentials (id, application_id, digest, ends_at) VALUES (?, ?, ?, ?)";

@@ -15,6 +15,7 @@ use super::deployments;
 use crate::breaking::{Edition, Pair};
 use crate::edit::Edit;
 use crate::error::Code;
+use crate::resource::Resource;
 use crate::{FieldChange, Result};
 
 /// One version as an environment has it.
@@ -31,20 +32,26 @@ pub(crate) async fn reconsider(edit: &mut Edit<'_>, api: Id) -> Result<()> {
     Ok(())
 }
 
+/// Saves and audits whether a version has `default_version`.
+pub(crate) async fn choose(edit: &mut Edit<'_>, before: &Resource, is_default: bool) -> Result<()> {
+    let mut draft = super::apis::draft(&mut edit.change, before.id()).await?;
+    draft.terms.default_version = is_default;
+    apis::put(&mut edit.change, &draft).await?;
+    edit.record(draft.id, Some(before), "change-default-version").await.map(drop)
+}
+
 /// When the default version is deleted, a version that has kept the path in some environment is the default again.
 pub(super) async fn hand_back(edit: &mut Edit<'_>, deleted: &Draft) -> Result<()> {
     if !deleted.terms.default_version {
         return Ok(());
     }
     for id in apis::versions(&mut edit.change, &deleted.design.name).await?.into_iter().filter(|id| *id != deleted.id) {
-        let mut draft = super::apis::draft(&mut edit.change, id).await?;
+        let draft = super::apis::draft(&mut edit.change, id).await?;
         if draft.team == deleted.team
             && revisions::deployments(&mut edit.change, id).await?.iter().any(|it| it.is_default)
+            && let Some(before) = super::load(&mut edit.change, id).await?
         {
-            let before = super::load(&mut edit.change, id).await?;
-            draft.terms.default_version = true;
-            apis::put(&mut edit.change, &draft).await?;
-            return edit.record(id, before.as_ref(), "change-default-version").await.map(drop);
+            return choose(edit, &before, true).await;
         }
     }
     Ok(())

@@ -91,10 +91,10 @@ impl Control {
             apis::versions(&mut edit.change, chosen.manifest.name()).await?.into_iter().filter(|other| *other != id)
         {
             if let Some(before) = kinds::load(&mut edit.change, other).await?.filter(|it| caller.may_read(it)) {
-                set_default(&mut edit, &before, false).await?;
+                kinds::default_version::choose(&mut edit, &before, false).await?;
             }
         }
-        set_default(&mut edit, &chosen, true).await?;
+        kinds::default_version::choose(&mut edit, &chosen, true).await?;
         kinds::default_version::reconsider(&mut edit, id).await?;
         if how.refuse_breaking {
             edit.refuse_breaking().await?;
@@ -143,11 +143,4 @@ impl Control {
         }
         edit.commit().await.map(|()| result)
     }
-}
-
-async fn set_default(edit: &mut Edit<'_>, before: &Resource, is_default: bool) -> Result<()> {
-    let mut draft = kinds::apis::draft(&mut edit.change, before.id()).await?;
-    draft.terms.default_version = is_default;
-    apis::put(&mut edit.change, &draft).await?;
-    edit.record(draft.id, Some(before), "change-default-version").await.map(drop)
 }

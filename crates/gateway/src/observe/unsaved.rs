@@ -39,7 +39,7 @@ impl UnsavedFiles {
     }
 }
 
-/// With no reports, the file is removed.
+/// Writes reports to a file, or removes the file if there are none.
 fn write(file: &Path, reports: &[UsageReport]) -> io::Result<()> {
     if !reports.is_empty() {
         return drawgate_node::write_private(file, &serde_json::to_vec(reports)?);

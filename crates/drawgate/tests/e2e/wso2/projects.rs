@@ -51,7 +51,9 @@ fn every_sample_project_imports_alone_and_with_every_parameter_file() {
             std::fs::read(samples.join(format!("params/api_params_{name}.yaml"))).unwrap(),
         );
         let line = format!("wso2 import {} --params params --environment production --dry-run --json", pizza.display());
-        let report: Value = serde_json::from_str(&server.run(&line).out).unwrap();
+        let ran = server.run(&line);
+        let report: Value = serde_json::from_str(&ran.out).unwrap();
+        assert_eq!(ran.status, i32::from(report["items"][0]["result"] != "imported"), "{name}: {}", ran.err);
         (report["manifests"].as_array().unwrap().last().unwrap().clone(), report["items"][0].clone())
     };
     assert_eq!(translated("endpoint_configs").0["backend"]["timeout"], "75s");
@@ -373,7 +375,7 @@ fn a_slip_in_the_parameters_is_named() {
         assert_has(&import(configs).unfinished(), &["1 unpublished", words]);
     }
     import("endpoints: {production: {url: $URL}}").fails_with(&["is no host"]);
-    assert_has(&import("endpoints: {sandbox: {url: 'http://127.0.0.1:2'}}").out, &["it gives no production endpoint"]);
+    assert_has(&import("endpoints: {sandbox: {url: 'http://127.0.0.1:2'}}").ok(), &["it gives no production endpoint"]);
     import("endpoints: {production: null, sandbox: {url: null}}").ok();
     assert_eq!(server.stored("shop")["backend"]["url"], "http://127.0.0.1:1");
 }
