@@ -1,4 +1,4 @@
-.PHONY: test lint bench dist fuzz
+.PHONY: test soak lint bench dist fuzz
 
 console := crates/console/web
 
@@ -8,6 +8,12 @@ test:
 	cargo test --workspace --locked --no-fail-fast
 	@if command -v "$${CHROMIUM:-chromium}" >/dev/null || [ -n "$$CI" ]; then npm test --prefix $(console); \
 	else echo "SKIPPED: the console's journeys; sudo apt-get install chromium"; fi
+
+# A run prints its seed. SOAK_SEED brings the same faults again.
+SOAK_SECONDS ?= 1800
+SOAK_SEED ?= $(shell date +%s)
+soak:
+	SOAK_SECONDS=$(SOAK_SECONDS) SOAK_SEED=$(SOAK_SEED) CI=true cargo test --workspace --locked --test e2e soak:: -- --nocapture
 
 lint:
 	cargo fmt --all --check

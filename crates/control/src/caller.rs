@@ -7,7 +7,7 @@ use drawgate_model::{Id, Name, Role};
 use drawgate_storage::listings::Viewer;
 use drawgate_storage::log::Actor;
 use drawgate_storage::owners::{self, Owner};
-use drawgate_storage::{Database, Tx};
+use drawgate_storage::{Change, Database, Tx, management_tokens};
 
 use crate::error::Code;
 use crate::resource::Resource;
@@ -43,6 +43,22 @@ impl Caller {
             token,
             has_password: account.password_hash.is_some(),
         })
+    }
+
+    /// Refuses a caller who has lost rights since the request began. A request can wait for minutes, and must not undo
+    /// the lock that was put on its sender meanwhile.
+    pub(crate) async fn check_still_entitled(&self, change: &mut Change) -> Result<()> {
+        let signed_out = || Code::Unauthenticated.because("this sign-in has ended since the request began");
+        let account = owners::get(change, self.id).await?.filter(|it| !it.is_locked).ok_or_else(signed_out)?;
+        if let Some(token) = self.token {
+            management_tokens::get(change, token).await?.ok_or_else(signed_out)?;
+        }
+        let present = Self::load(change, account, self.token).await?;
+        if !present.is_admin() && (!present.roles.is_superset(&self.roles) || present.teams != self.teams) {
+            return Err(Code::Forbidden.because("your roles or teams have changed since the request began"));
+        }
+        change.rely_on(present.owners());
+        Ok(())
     }
 
     /// For code that has the database in hand, and so needs no credentials.

@@ -15,6 +15,7 @@ use utoipa::ToSchema;
 
 use crate::diff::{self, FieldChange};
 use crate::error::Code;
+use crate::long_edit::Finished;
 use crate::prepare::Prepared;
 use crate::resource::Resource;
 use crate::{Caller, Error, Result, kinds};
@@ -76,7 +77,9 @@ pub(crate) struct Edit<'c> {
 
 impl<'c> Edit<'c> {
     pub(crate) async fn begin(database: &Database, caller: &'c Caller, manner: Manner) -> Result<Self> {
-        Ok(Self::within(database.change(caller.actor()).await?, caller, manner))
+        let mut change = database.change(caller.actor()).await?;
+        caller.check_still_entitled(&mut change).await?;
+        Ok(Self::within(change, caller, manner))
     }
 
     pub(crate) fn within(change: Change, caller: &'c Caller, manner: Manner) -> Self {
@@ -154,7 +157,7 @@ impl<'c> Edit<'c> {
         if !changes.is_empty() {
             (after.record.edits, after.record.updated_at) = (after.record.edits + 1, self.change.now);
             resources::put(&mut self.change, &after.record).await?;
-            self.announce(&after, action, &changes).await?;
+            self.announce(&after, action, &changes)?;
         }
         let is_named_anew = before.is_none_or(|before| before.manifest.label() != after.manifest.label());
         self.has_new_names |= is_named_anew && kinds::denials::can_name(after.record.kind);
@@ -177,7 +180,7 @@ impl<'c> Edit<'c> {
         }
         resources::delete(&mut self.change, resource.id()).await?;
         let changes = diff::changes(&diff::fields(Some(resource))?, &diff::Fields::new());
-        self.announce(resource, "delete", &changes).await?;
+        self.announce(resource, "delete", &changes)?;
         for secret in kinds::typed_values::orphans(&mut self.change, resource, self.manner != Manner::Apply).await? {
             Box::pin(self.delete(&secret)).await?;
         }
@@ -185,16 +188,16 @@ impl<'c> Edit<'c> {
     }
 
     /// Audits something done to a resource, and tells nodes to read it again.
-    pub(crate) async fn announce(&mut self, resource: &Resource, action: &str, changes: &[FieldChange]) -> Result<()> {
+    pub(crate) fn announce(&mut self, resource: &Resource, action: &str, changes: &[FieldChange]) -> Result<()> {
         self.change.touch(kinds::topic(resource.record.kind), resource.id());
-        self.audit(resource, action, changes).await
+        self.audit(resource, action, changes)
     }
 
-    pub(crate) async fn audit(&mut self, resource: &Resource, action: &str, changes: &[FieldChange]) -> Result<()> {
+    pub(crate) fn audit(&mut self, resource: &Resource, action: &str, changes: &[FieldChange]) -> Result<()> {
         let (kind, id, name) = (resource.record.kind.as_str(), resource.id(), &resource.manifest.label());
         let mut changes = serde_json::to_value(changes.iter().map(diff::condensed).collect::<Vec<_>>())?;
         crate::redact::redact(kind, &mut changes);
-        Ok(self.change.audit(audit::Event { action, kind, id, name, changes }).await?)
+        Ok(self.change.audit(audit::Event { action, kind, id, name, changes })?)
     }
 
     /// The rules that hold between resources. They may be broken on the way, so they are checked at the end.
@@ -217,13 +220,19 @@ impl<'c> Edit<'c> {
         kinds::owners::settle(self).await
     }
 
-    /// Commits, and gives the resource as the last checks have left it, with what the edit has broken for callers.
-    pub(crate) async fn commit_and_read(mut self, id: Id) -> Result<Resource> {
+    /// Gives the resource as the last checks have left it, with what the edit has broken for callers.
+    pub(crate) async fn finish_and_read(mut self, id: Id) -> Result<Finished<Resource>> {
         self.check().await?;
         let mut resource =
             kinds::load(&mut self.change, id).await?.ok_or_else(|| Error::internal("a resource vanished"))?;
         resource.facts.breaking = Some(std::mem::take(&mut self.breaking)).filter(|found| !found.is_empty());
-        self.commit().await.map(|()| resource)
+        Ok((resource, Some(self.change)))
+    }
+
+    /// Runs the last checks, and hands the change over to be committed.
+    pub(crate) async fn finish<T>(mut self, answer: T) -> Result<Finished<T>> {
+        self.check().await?;
+        Ok((answer, Some(self.change)))
     }
 
     /// Refuses the edit if it would break callers.

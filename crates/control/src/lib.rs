@@ -11,6 +11,7 @@ mod error;
 mod founding;
 mod hub;
 mod kinds;
+mod long_edit;
 mod notify;
 mod pace;
 mod prepare;
@@ -55,6 +56,8 @@ pub struct Config {
     pub dialer: Arc<drawgate_outbound::Dialer>,
     pub lifetimes: drawgate_model::TokenLifetimes,
     pub max_revocations: i64,
+    /// How many applications one owner may have, unless an administrator makes them.
+    pub max_applications: usize,
     pub purge_interval: Duration,
     pub sign_ins: Arc<SignIns>,
     pub master_key: Arc<SealingKey>,
@@ -69,7 +72,10 @@ pub struct Control {
     large_bodies: Semaphore,
     /// Apart, so that consumers cannot hold up those who work on APIs.
     consumers_large_bodies: Semaphore,
-    /// The same, for the descriptions that strangers may ask for.
+    /// A scratch copy holds all resources in memory, so there is one at a time, and one more for consumers.
+    scratch_copies: Semaphore,
+    consumers_scratch_copies: Semaphore,
+    /// Few of the descriptions that strangers may ask for are read at once.
     public_definitions: Arc<Semaphore>,
     trials: pace::Seats,
     pace: pace::Pace,
@@ -85,6 +91,8 @@ impl Control {
             rotating: Default::default(),
             large_bodies: Semaphore::new(2),
             consumers_large_bodies: Semaphore::new(1),
+            scratch_copies: Semaphore::new(1),
+            consumers_scratch_copies: Semaphore::new(1),
             public_definitions: Arc::new(Semaphore::new(2)),
             trials: Default::default(),
             pace: Default::default(),

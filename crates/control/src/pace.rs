@@ -34,6 +34,10 @@ pub(crate) enum Deed {
     Download,
     /// By account: statistics and quotas.
     Usage,
+    /// By account: any change by a consumer but a deletion, which must never wait.
+    Change,
+    /// By account: an `apply` by a consumer.
+    Apply,
 }
 
 impl Deed {
@@ -44,7 +48,8 @@ impl Deed {
             Self::Mail => (3, Duration::from_secs(1200)),
             Self::Comment | Self::OwnToken => (20, Duration::from_secs(30)),
             Self::Try | Self::SingleSignOn | Self::Download => (100, Duration::from_millis(500)),
-            Self::Usage => (300, Duration::from_millis(100)),
+            Self::Apply => (20, Duration::from_secs(3)),
+            Self::Usage | Self::Change => (300, Duration::from_millis(100)),
         }
     }
 }

@@ -15,6 +15,7 @@ use drawgate_tokens::{KeySet, SealingKey};
 
 use crate::{Caller, Control, Error, Result, kinds, off_thread};
 
+#[derive(Clone)]
 pub(crate) struct Prepared {
     /// An API's operations are filled in, and its description is taken out.
     pub manifest: Manifest,
@@ -26,13 +27,33 @@ pub(crate) struct Prepared {
     /// Seals the values that are typed into an API or a sequence, and the keys of a new environment.
     pub master_key: Option<Arc<SealingKey>>,
     pub notes: Vec<String>,
+    /// How many applications the owner of an application may have, unless the caller is exempt.
+    pub max_applications: Option<usize>,
 }
 
 impl Control {
-    /// A secret that is the same as the stored one keeps its hash or seal, so applying it again changes nothing.
     pub(crate) async fn prepare(&self, caller: &Caller, manifest: Manifest) -> Result<Prepared> {
         caller.check_may_write(manifest.kind())?;
-        let mut prepared = off_thread(move || Prepared::new(manifest)).await?;
+        let prepared = off_thread(move || Prepared::new(manifest)).await?;
+        self.complete(caller, prepared).await
+    }
+
+    /// Prepares the manifests of an `apply`. An error has the number of its manifest.
+    pub(crate) async fn prepare_all(&self, caller: &Caller, manifests: Vec<Manifest>) -> Result<Vec<Prepared>> {
+        let author = caller.clone();
+        let check =
+            move |manifest: Manifest| author.check_may_write(manifest.kind()).and_then(|()| Prepared::new(manifest));
+        let checked: Vec<_> = off_thread(move || Ok(manifests.into_iter().map(check).collect())).await?;
+        let mut all = Vec::with_capacity(checked.len());
+        for (index, prepared) in checked.into_iter().enumerate() {
+            let completed = async { self.complete(caller, prepared?).await };
+            all.push(completed.await.map_err(|error| error.in_document(Some(index)))?);
+        }
+        Ok(all)
+    }
+
+    /// A secret that is the same as the stored one keeps its hash or seal, so applying it again changes nothing.
+    async fn complete(&self, caller: &Caller, mut prepared: Prepared) -> Result<Prepared> {
         match &mut prepared.manifest {
             Manifest::User(user) => prepared.hidden = self.hash(user).await?,
             Manifest::Secret(secret) => {
@@ -52,6 +73,7 @@ impl Control {
             Manifest::Application(application) => {
                 self.config.lifetimes.check(&application.tokens)?;
                 check_keys(&mut application.jwks)?;
+                prepared.max_applications = (!caller.is_admin()).then_some(self.config.max_applications);
             }
             Manifest::Api(api) => self.check_networks(api)?,
             _ => {}
@@ -210,7 +232,15 @@ impl Prepared {
             Manifest::Sequence(sequence) => drawgate_mediation::check_groups(&sequence.policies, "policies")?,
             _ => {}
         }
-        Ok(Self { manifest, definition, keeps_definition, hidden: None, master_key: None, notes })
+        Ok(Self {
+            manifest,
+            definition,
+            keeps_definition,
+            hidden: None,
+            master_key: None,
+            notes,
+            max_applications: None,
+        })
     }
 }
 

@@ -11,7 +11,7 @@ use crate::Control;
 
 const CHANGES_KEPT: i64 = 10_000;
 /// A node whose clock is this far behind still finds the revocations of tokens that it takes for live.
-const CLOCK_SKEW_MS: i64 = 3_600_000;
+const CLOCK_SKEW: Duration = Duration::from_secs(3600);
 
 /// A clock that has jumped ahead is believed only once it has stayed there for this long.
 const PROBATION: Duration = Duration::from_secs(86_400);
@@ -48,24 +48,27 @@ impl Control {
 
     async fn tidy_regularly(&self) {
         let mut clock = WaryClock { believed: self.database.clock.now(), since: Instant::now() };
+        let started = Instant::now();
         loop {
             tokio::time::sleep(self.config.purge_interval).await;
             let now = clock.read(self.database.clock.now());
-
+            // A clock that has been wrong since the start shows no jump.
+            let margin = if started.elapsed() < PROBATION { revocations::CLOCK_ERROR } else { CLOCK_SKEW };
             if self.hub.leads()
-                && let Err(error) = self.tidy(now).await
+                && let Err(error) = self.tidy(now, margin).await
             {
                 tracing::warn!(%error, "cannot tidy the database");
             }
         }
     }
 
-    async fn tidy(&self, now: Timestamp) -> drawgate_storage::Result<()> {
+    /// What stops a token from being used is kept for `margin` after the token has expired.
+    async fn tidy(&self, now: Timestamp, margin: Duration) -> drawgate_storage::Result<()> {
         let mut change = self.database.change(Actor::unnamed("upkeep")).await?;
         change.now = now.min(cluster::now(&self.database, &mut change).await?);
-        let (now, long_ago) = (change.now, Timestamp(change.now.0 - CLOCK_SKEW_MS));
+        let (now, long_ago) = (change.now, change.now - margin);
         revocations::purge(&mut change, long_ago).await?;
-        ledgers::purge(&mut change, long_ago).await?;
+
         management_tokens::purge(&mut change, now).await?;
         definitions::purge(&mut change).await?;
         signing_keys::purge(&mut change).await?;
@@ -74,6 +77,7 @@ impl Control {
         if let Some(retention) = self.config.site.audit_retention {
             audit::purge(&self.database, now - retention).await?;
         }
+        ledgers::purge(&self.database, now - CLOCK_SKEW).await?;
         cluster::purge(&self.database).await?;
         drawgate_storage::usage::purge(&self.database, |step| now - self.config.retention.of(step)).await?;
         expiry::purge(&self.database, now, long_ago).await

@@ -71,7 +71,7 @@ impl Redis {
     pub async fn lease(self: &Arc<Self>, requests: Vec<LeaseRequest>) -> Result<Vec<Lease>, String> {
         let redis = self.clone();
         let work = self.runtime.spawn(async move {
-            // Asking twice can forfeit a block, and never lets more pass.
+            // The ledger knows a repeated request by its serial number.
             match redis.attempt(&requests).await {
                 Err(_) => redis.attempt(&requests).await,
                 leases => leases,
@@ -110,7 +110,9 @@ impl Redis {
             let mut command = redis::cmd("EVAL");
             command.arg(LEDGER).arg(1).arg(format!("drawgate:quota:{}", counter.name));
             command.arg(&[window.start.0, window.end.0]).arg(&[limit, wanted, spent].map(|it| LARGEST.min(*it)));
-            let reply = connection.run(command.arg(back_start.0).arg(back_total).arg(holder.to_string())).await?;
+            command.arg(back_start.0).arg(back_total).arg(holder.to_string()).arg(request.serial);
+            command.arg(request.unanswered.iter().map(u64::to_string).collect::<Vec<_>>().join(" "));
+            let reply = connection.run(&command).await?;
             if let [now, granted, remaining, handed_back, start, end] = reply[..] {
                 let [granted, remaining, handed_back] = [granted, remaining, handed_back].map(i64::unsigned_abs);
                 let (window_start, ends_in) = (Timestamp(start), Timestamp(end).since(Timestamp(now)));

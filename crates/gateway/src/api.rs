@@ -31,6 +31,7 @@ pub(crate) struct Workshop {
     pub means: drawgate_issuers::Means,
     pub backends: backend::Parts,
     pub in_flight: Lasting<AtomicUsize>,
+    pub buffered: Lasting<AtomicUsize>,
     /// The next number for an operation's statistics. Zero is for the calls that match no API.
     pub meters: AtomicU64,
 }
@@ -71,6 +72,8 @@ pub(crate) struct Api {
     pub cache: Option<Box<cache::Settings>>,
     pub validator: Option<Box<Validator>>,
     pub in_flight: Arc<AtomicUsize>,
+    /// The bytes of its bodies that are held whole.
+    pub buffered: Arc<AtomicUsize>,
     routes: Operations,
     pub limits: Option<Box<Limits>>,
     pub policies: Option<Box<Program>>,
@@ -206,6 +209,7 @@ impl Api {
             cache: design.cache.as_ref().map(|written| cache::Settings::compile(written).map(Box::new)).transpose()?,
             validator: validator.transpose()?.map(Box::new),
             in_flight: workshop.in_flight.get(entry.id.to_string()),
+            buffered: workshop.buffered.get(entry.id.to_string()),
             routes: design.routes()?,
             limits: Limits::compile(design, &format!("{} {environment}", entry.id))?,
             templates: templates.collect::<Result<_, _>>()?,

@@ -1,6 +1,7 @@
 //! Bodies that are held whole, within a budget that all workers share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
@@ -8,7 +9,7 @@ use http_body_util::BodyExt;
 use hyper::body::Body;
 
 use crate::body::{BodyError, Upload};
-use crate::flight::Cut;
+use crate::flight::{Cut, Flight};
 use crate::pipeline::Call;
 use crate::refusal::Refusal;
 use crate::shared::Shared;
@@ -16,27 +17,67 @@ use crate::shared::Shared;
 /// What a call holds in any case, in its sockets' buffers, and so is not counted.
 const SMALL: usize = 16 << 10;
 
-fn reserve(shared: &Shared, more: usize) -> Result<(), Refusal> {
-    let add = |all: usize| Some(all + more).filter(|all| *all <= shared.config.max_buffered_total);
-    shared.buffered.fetch_update(Relaxed, Relaxed, add).map(drop).map_err(|_| Refusal::Overloaded)
+/// Bytes that count against the budget, and against their API's part of it, until this is dropped.
+struct Claim {
+    bytes: usize,
+    shared: Arc<Shared>,
+    /// What the call's API holds in all.
+    of_api: Arc<AtomicUsize>,
+}
+
+impl Claim {
+    fn new(flight: &Flight) -> Self {
+        let of_api = flight.api().map(|api| api.buffered.clone()).unwrap_or_default();
+        Self { bytes: 0, shared: flight.peer.worker.shared.clone(), of_api }
+    }
+
+    /// An API never holds more than it leaves free, so stalled callers of one cannot take the room of the others.
+    fn grow_to(&mut self, bytes: usize) -> Result<(), Refusal> {
+        let more = bytes.saturating_sub(self.bytes);
+        let all = self.shared.buffered.fetch_add(more, Relaxed) + more;
+        let own = self.of_api.fetch_add(more, Relaxed) + more;
+        self.bytes += more;
+        // An API's only body may take whatever is free, or a small budget would have no room for it.
+        let kept_free = if own == self.bytes { 0 } else { own };
+        if all + kept_free > self.shared.config.max_buffered_total {
+            self.release(more);
+            return Err(Refusal::Overloaded);
+        }
+        Ok(())
+    }
+
+    fn release(&mut self, bytes: usize) {
+        self.shared.buffered.fetch_sub(bytes, Relaxed);
+        self.of_api.fetch_sub(bytes, Relaxed);
+        self.bytes -= bytes;
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.release(self.bytes);
+    }
 }
 
 pub(crate) struct Buffer {
     bytes: Vec<u8>,
     limit: usize,
-    shared: Arc<Shared>,
+    claim: Claim,
 }
 
 impl Buffer {
-    pub(crate) fn new(shared: &Arc<Shared>, limit: usize) -> Self {
-        Self { bytes: Vec::new(), limit, shared: shared.clone() }
+    pub(crate) fn new(flight: &Flight, limit: usize) -> Self {
+        Self { bytes: Vec::new(), limit, claim: Claim::new(flight) }
     }
 
     pub(crate) fn add(&mut self, more: &[u8]) -> Result<(), Refusal> {
         if self.bytes.len() + more.len() > self.limit {
             return Err(Refusal::TooLarge(self.limit));
         }
-        reserve(&self.shared, more.len())?;
+        let length = self.bytes.len() + more.len();
+        if length > SMALL {
+            self.claim.grow_to(length)?;
+        }
         self.bytes.extend_from_slice(more);
         Ok(())
     }
@@ -45,12 +86,6 @@ impl Buffer {
 impl AsRef<[u8]> for Buffer {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
-    }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        self.shared.buffered.fetch_sub(self.bytes.len(), Relaxed);
     }
 }
 
@@ -81,8 +116,7 @@ where
         buffer
             .get_or_insert_with(|| Buffer {
                 bytes: Vec::with_capacity((expected as usize).min(256 << 10)),
-                limit,
-                shared: shared.clone(),
+                ..Buffer::new(call.flight, limit)
             })
             .add(&data)?;
     }
@@ -105,50 +139,41 @@ pub(crate) async fn read_upload(call: &Call<'_>, upload: &mut Upload) -> Result<
 
 /// A share of the budget for what policies have decoded and made.
 pub(crate) struct Reservation<'r> {
-    shared: &'r Arc<Shared>,
-    bytes: usize,
+    flight: &'r Flight,
+    /// Most calls never need one.
+    claim: Option<Claim>,
 }
 
-struct Counted(Bytes, usize, Arc<Shared>);
+struct Counted {
+    bytes: Bytes,
+    _claim: Claim,
+}
 
 impl<'r> Reservation<'r> {
-    pub(crate) fn new(shared: &'r Arc<Shared>) -> Self {
-        Self { shared, bytes: 0 }
+    pub(crate) fn new(flight: &'r Flight) -> Self {
+        Self { flight, claim: None }
     }
 
     /// It only grows.
     pub(crate) fn resize(&mut self, bytes: usize) -> Result<(), Refusal> {
-        if bytes > self.bytes.max(SMALL) {
-            reserve(self.shared, bytes - self.bytes)?;
-            self.bytes = bytes;
+        if bytes > self.claim.as_ref().map_or(SMALL, |claim| claim.bytes) {
+            self.claim.get_or_insert_with(|| Claim::new(self.flight)).grow_to(bytes)?;
         }
         Ok(())
     }
 
     /// For a reply, which a slow caller may leave waiting long after the policies are done.
     pub(crate) fn pass_to(&mut self, bytes: Bytes) -> Bytes {
-        let share = bytes.len().min(self.bytes);
-        self.bytes -= share;
-        if share == 0 { bytes } else { Bytes::from_owner(Counted(bytes, share, self.shared.clone())) }
-    }
-}
-
-impl Drop for Reservation<'_> {
-    fn drop(&mut self) {
-        if self.bytes > 0 {
-            self.shared.buffered.fetch_sub(self.bytes, Relaxed);
-        }
+        let Some(own) = &mut self.claim else { return bytes };
+        let mut passed = Claim::new(self.flight);
+        passed.bytes = bytes.len().min(own.bytes);
+        own.bytes -= passed.bytes;
+        Bytes::from_owner(Counted { bytes, _claim: passed })
     }
 }
 
 impl AsRef<[u8]> for Counted {
     fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        self.2.buffered.fetch_sub(self.1, Relaxed);
+        &self.bytes
     }
 }

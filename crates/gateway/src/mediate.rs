@@ -33,7 +33,7 @@ impl<'m> Mediator<'m> {
         let mut exchange =
             Exchange::new(program, call.method.clone(), target, headers, shared.config.max_buffered_body);
         exchange.effects = call.inquiry().map(|_| Vec::new());
-        Box::new(Self { program, exchange, upload: None, download: None, held: Reservation::new(shared) })
+        Box::new(Self { program, exchange, upload: None, download: None, held: Reservation::new(call.flight) })
     }
 
     /// The request flow, the backend, and the response flow.

@@ -69,7 +69,13 @@ impl Shared {
         let (backends, means) =
             (backend::Parts::new(dialer.clone()), Means { dialer, key: keys.vault, clock: config.clock.clone() });
         let (workshop, (changed, changes)) = (
-            Arc::new(Workshop { means, backends, in_flight: Lasting::default(), meters: 1.into() }),
+            Arc::new(Workshop {
+                means,
+                backends,
+                in_flight: Lasting::default(),
+                buffered: Lasting::default(),
+                meters: 1.into(),
+            }),
             watch::channel(()),
         );
         let key_managers =

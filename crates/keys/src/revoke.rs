@@ -6,8 +6,7 @@ use axum::extract::State;
 use axum::response::Response;
 use drawgate_model::protocol::{Answer, Question};
 use drawgate_storage::log::Actor;
-use drawgate_storage::revocations::{self, Revoked};
-use drawgate_tokens::Rejected;
+use drawgate_storage::revocations::{self, CLOCK_ERROR, Revoked};
 
 use crate::client::{self, Client};
 use crate::delegation::RefreshToken;
@@ -33,15 +32,18 @@ async fn revoke_token(context: &Context<'_>, form: &Form) -> Result<()> {
     } else {
         // RFC 7009, 2.2: a token that is no good anyway is not an error.
         let Ok(known) = context.recognize(token.as_bytes()).await? else { return Ok(()) };
-        let (claims, verdict) = (&known.vouched.claims, mirror.admit(&known.token, context.now));
-        if matches!(verdict, Err(Rejected::Expired)) {
+        let (claims, expires_at) = (&known.vouched.claims, known.token.expires_at);
+        // This node's clock may be ahead of the gateways', so a token that has lately expired is revoked all the same.
+        let is_expired = context.now >= expires_at;
+        if is_expired && (context.now.since(expires_at) > CLOCK_ERROR || claims.client_id != client.id) {
             return Ok(());
         }
+        let verdict = mirror.admit(&known.token, context.now - CLOCK_ERROR);
         let revoked = Revoked {
             id: claims.jti.clone(),
             application,
             user: claims.user(),
-            access_ends_at: known.token.expires_at,
+            access_ends_at: expires_at,
             family: None,
         };
         (claims.client_id.clone(), verdict.ok().map(|_| revoked))

@@ -1,6 +1,7 @@
 //! The part of a shared quota that this node holds.
 
 use std::sync::Weak;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use drawgate_model::protocol::{Counter, Lease, LeaseRequest};
@@ -21,6 +22,12 @@ const HORIZON: Duration = Duration::from_secs(10);
 
 /// So that a counter that comes and goes does not give a new share each time.
 const SHARE_RECALLED: Duration = Duration::from_secs(600);
+
+/// With this many requests unanswered, a block asks only to have them undone. A ledger remembers twice as many.
+const MOST_UNANSWERED: usize = 4;
+
+/// The serial numbers go on rising when a block is forgotten and made again.
+static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
 
 pub(crate) struct Block {
     counter: Counter,
@@ -57,6 +64,8 @@ struct State {
     share_ends: Timestamp,
     /// Until then the share is spent without asking the ledger again.
     borrows_until: Timestamp,
+    /// The serial numbers of the requests that the ledger must undo.
+    unanswered: Vec<u64>,
 }
 
 impl State {
@@ -152,8 +161,22 @@ impl Block {
 
     fn request(&mut self, wanted: u64, holder: Id) -> LeaseRequest {
         let (it, is_anonymous) = (&mut self.state, self.pool == Pool::Anonymous);
-        let (limit, spent, handed_back) = (it.limit, std::mem::take(&mut it.owed), (it.window_start, it.handed_back));
-        LeaseRequest { counter: self.counter.clone(), limit, wanted, spent, holder, handed_back, is_anonymous }
+        let (limit, handed_back) = (it.limit, (it.window_start, it.handed_back));
+        let (wanted, spent) =
+            if it.unanswered.len() < MOST_UNANSWERED { (wanted, std::mem::take(&mut it.owed)) } else { (0, 0) };
+        let serial = if wanted > 0 || spent > 0 { NEXT_SERIAL.fetch_add(1, Ordering::Relaxed) } else { 0 };
+        let unanswered = it.unanswered.clone();
+        LeaseRequest {
+            counter: self.counter.clone(),
+            limit,
+            wanted,
+            spent,
+            holder,
+            handed_back,
+            is_anonymous,
+            serial,
+            unanswered,
+        }
     }
 
     /// Nothing if another call has renewed it meanwhile.
@@ -177,6 +200,7 @@ impl Block {
 
     pub(crate) fn renewed(&mut self, request: &LeaseRequest, lease: Lease, asked: Timestamp, now: Timestamp) {
         let it = &mut self.state;
+        it.unanswered.retain(|serial| !request.unanswered.contains(serial));
         if it.window_start == lease.window_start {
             it.acknowledged = it.acknowledged.max(request.handed_back.1);
         } else {
@@ -191,13 +215,18 @@ impl Block {
             self.hand_back(0);
         } else {
             let recheck = (lease.ends_in / 4).clamp(RECHECK / 10, RECHECK);
-            it.spent_until = if lease.granted == 0 { now + recheck } else { Timestamp::default() };
+            it.spent_until =
+                if lease.granted == 0 && request.wanted > 0 { now + recheck } else { Timestamp::default() };
         }
     }
 
-    /// The bytes may have been counted after all. Counting them twice errs on the side of the limit.
+    /// The request may have been carried out after all, so the next one has the ledger undo it.
     pub(crate) fn unanswered(&mut self, request: &LeaseRequest) {
-        self.state.owed += request.spent;
+        let it = &mut self.state;
+        it.owed += request.spent;
+        if request.serial > 0 {
+            it.unanswered.push(request.serial);
+        }
     }
 
     /// What the ledger should be told, after handing back what will not be used soon, or with `ending` all.
@@ -213,11 +242,16 @@ impl Block {
             self.hand_back(kept);
         }
         let it = &self.state;
-        (it.owed > 0 || (now < it.ends && it.handed_back > it.acknowledged)).then(|| self.request(0, holder))
+        let has_handed_back = now < it.ends && it.handed_back > it.acknowledged;
+        (it.owed > 0 || has_handed_back || !it.unanswered.is_empty()).then(|| self.request(0, holder))
     }
 
     pub(crate) fn reported(&mut self, request: &LeaseRequest) {
         let (it, (start, total)) = (&mut self.state, request.handed_back);
+        if !request.unanswered.is_empty() {
+            it.unanswered.retain(|serial| !request.unanswered.contains(serial));
+            it.spent_until = Timestamp::default();
+        }
         if it.window_start == start && total > it.acknowledged {
             (it.acknowledged, it.spent_until) = (total, Timestamp::default());
         }

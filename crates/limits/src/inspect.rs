@@ -17,17 +17,7 @@ impl Counters {
                     bill.charges[index].place = bill.shared_place(rule);
                 }
                 if self.is_leased(rule) {
-                    let (counter, limit) = (bill.counter(&bill.charges[index]), rule.amount);
-                    let (wanted, spent, handed_back, holder) = (0, 0, Default::default(), self.holder);
-                    requests.push(LeaseRequest {
-                        counter,
-                        limit,
-                        wanted,
-                        spent,
-                        holder,
-                        handed_back,
-                        is_anonymous: true,
-                    });
+                    requests.push(LeaseRequest::enquiry(bill.counter(&bill.charges[index]), rule.amount, self.holder));
                     asking.push((number, index));
                 } else {
                     let charge = &mut bill.charges[index];

@@ -272,14 +272,35 @@ pub struct LeaseRequest {
     pub holder: Id,
     /// The start of a window, and all that the holder has handed back in it. A total, so a repeat counts once.
     pub handed_back: (Timestamp, u64),
+    /// Tells this request from the holder's others, so that a repeat counts once. Zero is for one that changes nothing.
+    #[serde(default)]
+    pub serial: u64,
+    /// The holder's earlier requests that it got no answer to. The ledger undoes them, or ignores them if they come late.
+    #[serde(default)]
+    pub unanswered: Vec<u64>,
 }
 
 impl LeaseRequest {
     /// A request that shows whether the counter works. It takes something, because a full database can still be read.
     pub fn probe(is_anonymous: bool) -> Self {
         let counter = Counter { name: "probe".into(), per: Period::Seconds(1) };
-        let (holder, handed_back) = Default::default();
-        Self { counter, limit: 1 << 32, wanted: 1, spent: 0, is_anonymous, holder, handed_back }
+        Self { wanted: 1, is_anonymous, ..Self::enquiry(counter, 1 << 32, Id::default()) }
+    }
+
+    /// A request that only asks what is left.
+    pub fn enquiry(counter: Counter, limit: u64, holder: Id) -> Self {
+        let handed_back = Default::default();
+        Self {
+            counter,
+            limit,
+            wanted: 0,
+            spent: 0,
+            is_anonymous: true,
+            holder,
+            handed_back,
+            serial: 0,
+            unanswered: Vec::new(),
+        }
     }
 }
 

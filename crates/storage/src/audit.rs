@@ -3,9 +3,10 @@
 use drawgate_model::{Id, Timestamp};
 use serde_json::Value;
 
-use crate::column::{Json, from_row};
+use crate::column::{Cell, Json, from_row};
 use crate::log::Actor;
 use crate::query::Query;
+use crate::transaction::cells;
 use crate::{Database, Result, Tx};
 
 pub struct Event<'a> {
@@ -31,11 +32,34 @@ pub struct Entry {
 
 from_row!(Entry { number, at, actor, action, kind, id, name, changes: json });
 
-pub(crate) async fn insert(tx: &mut Tx, number: i64, at: Timestamp, actor: &Actor, event: Event<'_>) -> Result<()> {
-    let sql = "INSERT INTO audit_trail (entry_number, happened_at, actor_id, actor_name, action_name, resource_kind, \
-        resource_id, resource_name, changes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    let Event { action, kind, id, name, changes } = event;
-    tx.execute(sql, &[&number, &at, &actor.id, &actor.name, &action, &kind, &id, &name, &Json(changes)]).await.map(drop)
+/// An entry that is waiting for its number, which it gets at the commit.
+pub(crate) struct Unnumbered(Vec<Cell>);
+
+impl Unnumbered {
+    pub(crate) fn new(at: Timestamp, actor: &Actor, event: Event<'_>) -> Result<Self> {
+        let Event { action, kind, id, name, changes } = event;
+        cells(&[&at, &actor.id, &actor.name, &action, &kind, &id, &name, &Json(changes)]).map(Self)
+    }
+}
+
+pub(crate) async fn insert(tx: &mut Tx, first_number: i64, entries: Vec<Unnumbered>) -> Result<()> {
+    let columns = [
+        "happened_at",
+        "actor_id",
+        "actor_name",
+        "action_name",
+        "resource_kind",
+        "resource_id",
+        "resource_name",
+        "changes",
+        "entry_number",
+    ];
+    let mut rows = Vec::with_capacity(entries.len());
+    for (number, Unnumbered(mut row)) in (first_number..).zip(entries) {
+        row.push(Cell::Integer(Some(number)));
+        rows.push(row);
+    }
+    tx.insert_rows("audit_trail", &columns, rows, "").await
 }
 
 #[derive(Clone, Default)]

@@ -37,7 +37,7 @@ fn heading(table: &Table) -> Value {
 }
 
 fn names(table: &Table) -> String {
-    table.columns.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
+    table.column_names().join(", ")
 }
 
 /// Of the database as it was at one moment. Gives the number of rows.
@@ -50,6 +50,7 @@ pub async fn write(database: &Database, out: &mut (impl Write + Send)) -> Result
     let (key_check, made_at) = (log::head(&mut tx).await?.key_check, database.clock.now());
     let mut line = |json: Value| writeln!(out, "{json}").map_err(|error| unusable(format!("cannot write: {error}")));
     line(json!(Header { drawgate_backup: FORMAT, schema, made_at, key_check }))?;
+    let are_ledgers_apart = !database.is_shared() && tx.count("SELECT COUNT(*) FROM quota_ledgers", &[]).await? == 0;
     for table in tables(schema) {
         line(heading(&table))?;
         let cell = |row: &Row, index: usize| match table.columns[index].1 {
@@ -60,7 +61,12 @@ pub async fn write(database: &Database, out: &mut (impl Write + Send)) -> Result
             rows += 1;
             line((0..table.columns.len()).map(|index| cell(&row, index)).collect::<Result<_>>()?)
         };
-        tx.each(&format!("SELECT {} FROM {}", names(&table), table.name), each).await?;
+        let select = format!("SELECT {} FROM {}", names(&table), table.name);
+        if table.name == "quota_ledgers" && are_ledgers_apart {
+            database.read_ledgers().await?.each(&select, each).await?;
+        } else {
+            tx.each(&select, each).await?;
+        }
     }
     line(json!({"rows": rows})).map(|()| rows)
 }
@@ -155,8 +161,7 @@ impl<R: BufRead> Reader<R> {
         }
         let (mut current, mut cells, mut bytes) = (0, Vec::new(), 0);
         while let Some((table, row)) = self.next()? {
-            let size: usize =
-                row.iter().map(|cell| if let Cell::Text(Some(text)) = cell { text.len() } else { 8 }).sum();
+            let size: usize = row.iter().map(Cell::size).sum();
             if table != current || cells.len() >= MOST_ROWS * row.len() || bytes + size > MOST_BYTES {
                 insert(&mut tx, &self.tables[current], std::mem::take(&mut cells)).await?;
                 (current, bytes) = (table, 0);
@@ -177,7 +182,12 @@ impl<R: BufRead> Reader<R> {
             Some(kept) => Some(kept.carry_over(&mut tx, database.clock.now()).await?),
             None => None,
         };
-        tx.commit().await.map(|()| carried)
+        tx.commit().await?;
+        if !database.is_shared() {
+            // The next start moves the restored ledgers to their own file, where none of the old ones may stay.
+            crate::ledgers::purge(database, Timestamp(i64::MAX)).await?;
+        }
+        Ok(carried)
     }
 }
 

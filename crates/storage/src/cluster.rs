@@ -18,7 +18,7 @@ pub const KEPT: Duration = Duration::from_secs(900);
 /// In SQL, and in milliseconds.
 fn ago(tx: &Tx, span: Duration) -> String {
     let now = match tx {
-        Tx::Sqlite(_) => "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+        Tx::Sqlite(_) | Tx::Scratch(_) => "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
         Tx::Postgres(_) => "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)",
         Tx::MySql(_) => "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000",
     };

@@ -8,32 +8,54 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::Row as _;
 
+use crate::tables::Table;
 use crate::{Error, Result};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Cell {
     Text(Option<String>),
     Integer(Option<i64>),
+}
+
+impl Cell {
+    /// About how many bytes it takes in a statement.
+    pub(crate) fn size(&self) -> usize {
+        if let Self::Text(Some(text)) = self { text.len() } else { 8 }
+    }
 }
 
 pub(crate) enum Row {
     Sqlite(sqlx::sqlite::SqliteRow),
     Postgres(sqlx::postgres::PgRow),
     MySql(sqlx::mysql::MySqlRow),
+    Scratch(Vec<Cell>),
 }
 
 macro_rules! get {
-    ($row:expr, $index:expr) => {
+    ($row:expr, $index:expr, $variant:ident) => {
         // Unchecked, because MySQL reports text with a binary collation as bytes.
         match $row {
-            Row::Sqlite(row) => row.try_get_unchecked($index),
-            Row::Postgres(row) => row.try_get_unchecked($index),
-            Row::MySql(row) => row.try_get_unchecked($index),
-        }?
+            Row::Sqlite(row) => row.try_get_unchecked($index)?,
+            Row::Postgres(row) => row.try_get_unchecked($index)?,
+            Row::MySql(row) => row.try_get_unchecked($index)?,
+            Row::Scratch(cells) => match cells.get($index) {
+                Some(Cell::$variant(value)) => value.to_owned(),
+                _ => None,
+            },
+        }
     };
 }
 
 impl Row {
+    /// Reads a whole row of a table.
+    pub(crate) fn cells(&self, table: &Table) -> Result<Vec<Cell>> {
+        let cell = |(index, (_, is_integer)): (usize, &(String, bool))| match is_integer {
+            true => self.get(index).map(Cell::Integer),
+            false => self.get(index).map(Cell::Text),
+        };
+        table.columns.iter().enumerate().map(cell).collect()
+    }
+
     pub(crate) fn get<T: Column>(&self, index: usize) -> Result<T> {
         T::read(self, index)?.ok_or_else(|| Error::Damaged(format!("column {index} is empty")))
     }
@@ -110,7 +132,7 @@ macro_rules! stored_as {
             const NULL: Cell = Cell::$variant(None);
 
             fn read(row: &Row, index: usize) -> Result<Option<Self>> {
-                let raw: Option<$raw> = get!(row, index);
+                let raw: Option<$raw> = get!(row, index, $variant);
                 raw.map($read).transpose()
             }
         }

@@ -1,6 +1,6 @@
 //! Connections to whichever database is in use.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,8 @@ use sqlx::pool::PoolOptions;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, MySql, MySqlConnection, MySqlPool, PgPool, Postgres, SqlitePool,
+    AssertSqlSafe, ConnectOptions, Connection, MySql, MySqlConnection, MySqlPool, PgPool, Postgres, Sqlite,
+    SqliteConnection, SqlitePool,
 };
 use tokio::sync::watch;
 
@@ -30,6 +31,13 @@ pub enum Location {
     Url(Secret),
 }
 
+impl Location {
+    /// The file beside an embedded database that holds the ledgers of its quotas.
+    pub fn ledger_file(database: &Path) -> PathBuf {
+        database.with_extension("quotas.db")
+    }
+}
+
 #[derive(Clone)]
 pub struct Database {
     pools: Pools,
@@ -45,6 +53,8 @@ enum Pools {
     Sqlite {
         writer: SqlitePool,
         readers: SqlitePool,
+        /// The ledgers of quotas have a file of their own, so that no call waits for a large change to be written.
+        ledgers: SqlitePool,
     },
     /// Readers have connections of their own, so that writers who wait for a lock cannot take them all.
     Postgres {
@@ -64,8 +74,15 @@ impl Database {
             Location::File(path) => {
                 let options = SqliteConnectOptions::new().filename(path).busy_timeout(PATIENCE).foreign_keys(true);
                 let writing = options.clone().create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
-                let writer = pool(1).connect_with(writing.synchronous(SqliteSynchronous::Full)).await?;
-                Pools::Sqlite { writer, readers: pool(4).connect_lazy_with(options.pragma("query_only", "on")) }
+                let writing = writing.synchronous(SqliteSynchronous::Full);
+                let ledgers = ledger_pool().connect_lazy_with(writing.clone().filename(Location::ledger_file(path)));
+                // A large change is written more quickly if its pages stay in memory until the commit.
+                let writer = lasting_pool().connect_with(writing.pragma("cache_spill", "off")).await?;
+                Pools::Sqlite {
+                    writer,
+                    ledgers,
+                    readers: pool(4).connect_lazy_with(options.pragma("query_only", "on")),
+                }
             }
             Location::Url(url) => match url.expose().split_once("://") {
                 Some(("postgres" | "postgresql", _)) => {
@@ -117,6 +134,21 @@ impl Database {
         })
     }
 
+    /// A transaction for the ledgers of quotas, which waits for no change.
+    pub async fn write_ledgers(&self) -> Result<Tx> {
+        match &self.pools {
+            Pools::Sqlite { ledgers, .. } => Ok(Tx::Sqlite(ledgers.begin_with("BEGIN IMMEDIATE").await?)),
+            _ => self.write().await,
+        }
+    }
+
+    pub async fn read_ledgers(&self) -> Result<Tx> {
+        match &self.pools {
+            Pools::Sqlite { ledgers, .. } => Ok(Tx::Sqlite(ledgers.begin().await?)),
+            _ => self.read().await,
+        }
+    }
+
     /// Whether other processes may serve from it too.
     pub fn is_shared(&self) -> bool {
         !matches!(self.pools, Pools::Sqlite { .. })
@@ -148,7 +180,8 @@ impl Database {
 
     pub async fn close(&self) {
         match &self.pools {
-            Pools::Sqlite { writer, readers } => {
+            Pools::Sqlite { writer, readers, ledgers } => {
+                ledgers.close().await;
                 readers.close().await;
                 writer.close().await;
             }
@@ -164,6 +197,20 @@ impl Database {
 
 fn pool<D: sqlx::Database>(connections: u32) -> PoolOptions<D> {
     PoolOptions::new().max_connections(connections).acquire_timeout(PATIENCE).idle_timeout(Duration::from_secs(60))
+}
+
+/// SQLite deletes its working files with the last connection, and could not make them again on a full disk.
+fn lasting_pool() -> PoolOptions<Sqlite> {
+    pool(1).idle_timeout(None).max_lifetime(None)
+}
+
+fn ledger_pool() -> PoolOptions<Sqlite> {
+    let create = "CREATE TABLE IF NOT EXISTS quota_ledgers \
+        (counter_key TEXT NOT NULL PRIMARY KEY, ledger TEXT NOT NULL, ends_at BIGINT NOT NULL); \
+        CREATE INDEX IF NOT EXISTS quota_ledgers_by_end ON quota_ledgers (ends_at)";
+    lasting_pool().after_connect(move |connection: &mut SqliteConnection, _| {
+        Box::pin(async move { sqlx::query(create).execute(connection).await.map(drop) })
+    })
 }
 
 /// MySQL has one timeout for all silence, so this pool closes an idle connection before the server would.

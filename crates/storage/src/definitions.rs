@@ -4,6 +4,7 @@ use drawgate_tokens::to_hex;
 
 use crate::{Result, Tx};
 
+#[derive(Clone)]
 pub struct Definition {
     pub digest: String,
     pub content: String,
@@ -27,7 +28,14 @@ pub async fn put(tx: &mut Tx, definition: &Definition) -> Result<()> {
 }
 
 pub async fn content(tx: &mut Tx, digest: &str) -> Result<Option<String>> {
-    tx.first("SELECT content FROM definitions WHERE digest = ?", &[&digest]).await
+    let select = "SELECT content FROM definitions WHERE digest = ?";
+    match (tx.first::<String>(select, &[&digest]).await?, tx) {
+        // A scratch copy leaves the contents out, since they are large and never change.
+        (Some(content), Tx::Scratch(scratch)) if content.is_empty() => {
+            scratch.source.read().await?.first(select, &[&digest]).await
+        }
+        (found, _) => Ok(found),
+    }
 }
 
 /// Deletes those that no draft and no revision has.

@@ -1,5 +1,4 @@
-//! The shared counts of quotas. They have locks of their own, so a lease never queues behind an `apply`
-//! on PostgreSQL or MySQL.
+//! The shared counts of quotas. They have locks of their own, so a lease never queues behind a change.
 
 use drawgate_model::Timestamp;
 use drawgate_model::protocol::Counter;
@@ -7,13 +6,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::column::Json;
-use crate::{Result, Tx};
+use crate::transaction::cells;
+use crate::{Database, Result, Tx};
 
 /// Reads a ledger, if there is one yet, and locks its place until the transaction ends.
 pub async fn lock<L: DeserializeOwned>(tx: &mut Tx, counter: &Counter) -> Result<Option<L>> {
     let on_conflict = match tx {
         Tx::MySql(_) => "ON DUPLICATE KEY UPDATE ends_at = ends_at",
-        Tx::Sqlite(_) | Tx::Postgres(_) => "ON CONFLICT (counter_key) DO UPDATE SET ends_at = quota_ledgers.ends_at",
+        _ => "ON CONFLICT (counter_key) DO UPDATE SET ends_at = quota_ledgers.ends_at",
     };
     let key = counter.name.as_str();
     tx.execute(
@@ -35,6 +35,30 @@ pub async fn store<L: Serialize + Sync>(tx: &mut Tx, counter: &Counter, ledger: 
     tx.execute(sql, &[&Json(ledger), &ends_at, &counter.name]).await.map(drop)
 }
 
-pub async fn purge(tx: &mut Tx, ended_before: Timestamp) -> Result<()> {
-    tx.execute("DELETE FROM quota_ledgers WHERE ends_at < ?", &[&ended_before]).await.map(drop)
+pub async fn purge(database: &Database, ended_before: Timestamp) -> Result<()> {
+    let mut tx = database.write_ledgers().await?;
+    tx.execute("DELETE FROM quota_ledgers WHERE ends_at < ?", &[&ended_before]).await?;
+    tx.commit().await
+}
+
+/// Moves the ledgers that a restore or an earlier release has left in the embedded database to their own file.
+pub async fn move_apart(database: &Database) -> Result<()> {
+    if database.is_shared() {
+        return Ok(());
+    }
+    let select = "SELECT counter_key, ledger, ends_at FROM quota_ledgers";
+    let mut rows = Vec::new();
+    for (key, ledger, ends_at) in database.read().await?.all::<(String, String, i64)>(select, &[]).await? {
+        rows.push(cells(&[&key, &ledger, &ends_at])?);
+    }
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let mut apart = database.write_ledgers().await?;
+    let ending = apart.on_conflict(&["counter_key"], &["ledger", "ends_at"]);
+    apart.insert_rows("quota_ledgers", &["counter_key", "ledger", "ends_at"], rows, &ending).await?;
+    apart.commit().await?;
+    let mut tx = database.write().await?;
+    tx.execute("DELETE FROM quota_ledgers", &[]).await?;
+    tx.commit().await
 }

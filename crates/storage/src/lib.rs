@@ -38,6 +38,7 @@ pub mod resources;
 pub mod revisions;
 pub mod revocations;
 pub mod revoked;
+mod scratch;
 pub mod sealed;
 pub mod sequences;
 pub mod shares;
@@ -67,6 +68,11 @@ pub enum Error {
     Unusable(String),
     #[error("{0}")]
     TooLarge(String),
+    #[error("its scratch copy: {0}")]
+    Scratch(#[from] rusqlite::Error),
+    /// A change was worked out on a scratch copy, and what it relied on has changed since. Nothing was saved.
+    #[error("another change came first")]
+    Overtaken,
 }
 
 impl From<drawgate_stats::Damaged> for Error {

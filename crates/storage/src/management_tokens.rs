@@ -36,7 +36,11 @@ pub async fn find_live(tx: &mut Tx, digest: &Digest, now: Timestamp) -> Result<O
 }
 
 pub async fn get(tx: &mut Tx, id: Id) -> Result<Option<Token>> {
-    tx.first(&format!("{SELECT} WHERE id = ?"), &[&id]).await
+    let select = format!("{SELECT} WHERE id = ?");
+    match tx {
+        Tx::Scratch(scratch) => scratch.source.read().await?.first(&select, &[&id]).await,
+        _ => tx.first(&select, &[&id]).await,
+    }
 }
 
 pub async fn live_of(tx: &mut Tx, account: Id, now: Timestamp, page: Page) -> Result<Vec<Token>> {
@@ -50,7 +54,7 @@ pub async fn delete(tx: &mut Tx, account: Id, id: Id) -> Result<bool> {
 }
 
 pub async fn delete_all_of(tx: &mut Tx, account: Id) -> Result<()> {
-    tx.execute("DELETE FROM management_tokens WHERE account_id = ?", &[&account]).await.map(drop)
+    tx.execute_on_live_rows("DELETE FROM management_tokens WHERE account_id = ?", &[&account]).await
 }
 
 pub async fn purge(tx: &mut Tx, now: Timestamp) -> Result<()> {

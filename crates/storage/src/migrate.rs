@@ -46,7 +46,7 @@ pub async fn pending(database: &Database) -> Result<Vec<&'static Migration>> {
 
 async fn pending_in(tx: &mut Tx) -> Result<Vec<&'static Migration>> {
     let has_record = match tx {
-        Tx::Sqlite(_) => "SELECT COUNT(*) FROM sqlite_master WHERE name = ?",
+        Tx::Sqlite(_) | Tx::Scratch(_) => "SELECT COUNT(*) FROM sqlite_master WHERE name = ?",
         Tx::Postgres(_) => "SELECT COUNT(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?",
         Tx::MySql(_) => {
             "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?"
@@ -86,7 +86,7 @@ pub async fn run_through(database: &Database, version: i64) -> Result<usize> {
     }
     let mut tx = database.write().await?;
     match tx {
-        Tx::Sqlite(_) => {}
+        Tx::Sqlite(_) | Tx::Scratch(_) => {}
         Tx::Postgres(_) => drop(tx.execute("SELECT pg_advisory_xact_lock(7236828443640755301)", &[]).await?),
         Tx::MySql(_) => {
             if tx.first("SELECT GET_LOCK('drawgate.migrate', 600)", &[]).await? != Some(Some(1_i64)) {
@@ -119,18 +119,25 @@ async fn apply(database: &Database, tx: &mut Tx, last: i64) -> Result<usize> {
     Ok(pending.len())
 }
 
+pub(crate) const SQLITE_TYPES: [&str; 4] = ["TEXT", "TEXT", "TEXT", ""];
+
+/// Puts a database's own words for the column types and the table options into a statement of a migration.
+pub(crate) fn with_types(sql: &str, [id, key, text, options]: [&str; 4]) -> String {
+    sql.replace("{id}", id).replace("{key}", key).replace("{text}", text).replace("{options}", options)
+}
+
 /// Runs one statement of DDL. MySQL cannot roll DDL back, so every statement must be safe to repeat.
 async fn define(tx: &mut Tx, sql: &str) -> Result<()> {
     const DUPLICATE_COLUMN_OR_INDEX: [u16; 2] = [1060, 1061];
     // Text compares byte by byte everywhere.
-    let [id, key, text, options] = match tx {
-        Tx::Sqlite(_) => ["TEXT", "TEXT", "TEXT", ""],
+    let types = match tx {
+        Tx::Sqlite(_) | Tx::Scratch(_) => SQLITE_TYPES,
         Tx::Postgres(_) => ["TEXT COLLATE \"C\"", "TEXT COLLATE \"C\"", "TEXT", ""],
         Tx::MySql(_) => {
             ["VARCHAR(36)", "VARCHAR(255)", "LONGTEXT", " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"]
         }
     };
-    let mut sql = sql.replace("{id}", id).replace("{key}", key).replace("{text}", text).replace("{options}", options);
+    let mut sql = with_types(sql, types);
     if let Tx::MySql(_) = tx {
         sql = sql.replace("INDEX IF NOT EXISTS", "INDEX");
     }

@@ -17,7 +17,8 @@ impl Query {
     }
 
     pub(crate) fn sql(mut self, sql: &str) -> Self {
-        self.sql = format!("{} {sql}", self.sql);
+        self.sql.push(' ');
+        self.sql.push_str(sql);
         self
     }
 

@@ -1,5 +1,7 @@
 //! Revocations. A single one is kept until its tokens would have expired; a generation revokes all that came before.
 
+use std::time::Duration;
+
 use drawgate_model::manifest::Kind;
 use drawgate_model::snapshot::{Revocation, Topic};
 use drawgate_model::{Id, Timestamp};
@@ -10,6 +12,9 @@ use crate::{Change, Result, applications, audit, families, owners};
 from_row!(Revocation { id, issuer, token_id });
 
 pub(crate) const SELECT: &str = "SELECT id, issuer, token_id FROM revocations";
+
+/// A revocation holds although a clock is wrong by this much.
+pub const CLOCK_ERROR: Duration = Duration::from_secs(86_400);
 
 /// One of Drawgate's own access tokens, or a whole refresh family.
 pub struct Revoked {
@@ -31,12 +36,15 @@ pub async fn revoke(change: &mut Change, revoked: &Revoked, cap: i64) -> Result<
     let (Some(ends_at), false) = (ends_at, is_listed(change, "", &revoked.id).await?) else { return Ok(()) };
     let (holder, now) = (revoked.user.unwrap_or(revoked.application), change.now);
     let whose = if revoked.user.is_some() { "user_id = ?" } else { "user_id IS NULL AND application_id = ?" };
-    if change
-        .count(&format!("SELECT COUNT(*) FROM revocations WHERE {whose} AND expires_at > ?"), &[&holder, &now])
-        .await?
-        < cap
-    {
+    // Expired tokens are counted apart, so that revoking them never signs anyone out.
+    let is_live = ends_at > now;
+    let alike =
+        format!("SELECT COUNT(*) FROM revocations WHERE {whose} AND expires_at {} ?", if is_live { ">" } else { "<=" });
+    if change.count(&alike, &[&holder, &now]).await? < cap {
         return insert(change, "", &revoked.id, (Some(revoked.application), revoked.user), ends_at).await;
+    }
+    if !is_live {
+        return Ok(());
     }
     let (kind, name) = if revoked.user.is_some() {
         revoke_user(change, holder).await?;
@@ -46,7 +54,7 @@ pub async fn revoke(change: &mut Change, revoked: &Revoked, cap: i64) -> Result<
         (Kind::Application, applications::get(change, holder).await?.map(|it| it.manifest.name))
     };
     let (name, changes) = (name.as_deref().unwrap_or_default(), serde_json::json!([]));
-    change.audit(audit::Event { action: "revoke-tokens", kind: kind.as_str(), id: holder, name, changes }).await
+    change.audit(audit::Event { action: "revoke-tokens", kind: kind.as_str(), id: holder, name, changes })
 }
 
 pub async fn revoke_outside(change: &mut Change, issuer: Id, token_id: &str, expires_at: Timestamp) -> Result<()> {
@@ -90,7 +98,7 @@ pub async fn revoke_application(change: &mut Change, id: Id) -> Result<()> {
 
 /// Revokes every token that acts for the user.
 pub async fn revoke_user(change: &mut Change, id: Id) -> Result<()> {
-    change.execute("UPDATE owners SET generation = generation + 1 WHERE id = ?", &[&id]).await?;
+    change.execute_on_live_rows("UPDATE owners SET generation = generation + 1 WHERE id = ?", &[&id]).await?;
     change.touch(Topic::Owner, id);
     delete_where(change, "user_id = ?", &id).await
 }

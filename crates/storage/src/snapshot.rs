@@ -21,6 +21,8 @@ use crate::{
 
 /// Past this many touched entries, reading whole tables is quicker than reading each.
 const MOST_TOUCHED: usize = 20_000;
+/// One statement reads the rows of this many touched entries.
+const READ_AT_ONCE: usize = 500;
 
 /// What a node that holds `held` is missing, if anything.
 pub async fn update(database: &Database, role: &NodeRole, held: Option<Held>) -> Result<Option<Update>> {
@@ -47,12 +49,13 @@ pub async fn update(database: &Database, role: &NodeRole, held: Option<Held>) ->
             }
         }
         Some(touched) => {
-            for key @ Key(topic, id) in touched {
-                reader.only = Some(id);
-                match reader.entries(topic).await?.pop() {
-                    Some(entry) => update.put.push(entry),
-                    None => update.removed.push(key),
-                }
+            let keys = Vec::from_iter(touched);
+            for some in keys.chunk_by(|one, next| one.0 == next.0).flat_map(|topic| topic.chunks(READ_AT_ONCE)) {
+                reader.only = Some(some.iter().map(|Key(_, id)| *id).collect());
+                let entries = reader.entries(some[0].0).await?;
+                let present: BTreeSet<_> = entries.iter().map(Entry::key).collect();
+                update.removed.extend(some.iter().filter(|key| !present.contains(key)));
+                update.put.extend(entries);
             }
         }
     }
@@ -69,11 +72,11 @@ pub async fn count_declaring(tx: &mut Tx, scope: &drawgate_model::ScopeName) -> 
 pub async fn around_application(tx: &mut Tx, id: Id) -> Result<Update> {
     let mut reader = Reader { tx, only: None, environment: None, signs: false };
     let mut put = reader.entries(Topic::Scope).await?;
-    reader.only = Some(id);
+    reader.only = Some(vec![id]);
     for application in reader.applications().await? {
         let apis = application.subscriptions.iter().map(|(api, _)| Key(Topic::Api, *api));
         for Key(topic, id) in apis.chain([Key(Topic::Owner, application.owner)]).collect::<Vec<_>>() {
-            reader.only = Some(id);
+            reader.only = Some(vec![id]);
             put.extend(reader.entries(topic).await?);
         }
         put.push(Entry::Application(application));
@@ -94,7 +97,7 @@ from_row!(Deployed { id, environment, design: json, digest, revision, is_default
 
 struct Reader<'t> {
     tx: &'t mut Tx,
-    only: Option<Id>,
+    only: Option<Vec<Id>>,
     environment: Option<Id>,
     /// Only a key manager gets the keys of tokens, passwords and client secrets, and only a gateway gets API keys.
     signs: bool,
@@ -102,8 +105,8 @@ struct Reader<'t> {
 
 impl Reader<'_> {
     async fn rows<T: FromRow>(&mut self, select: &str, id_column: &str) -> Result<Vec<T>> {
-        match self.only {
-            Some(id) => self.tx.all(&format!("{select} WHERE {id_column} = ?"), &[&id]).await,
+        match &self.only {
+            Some(ids) => Query::new(select).among(&format!("WHERE {id_column}"), ids.clone()).all(self.tx).await,
             None => self.tx.all(select, &[]).await,
         }
     }
@@ -167,9 +170,11 @@ impl Reader<'_> {
 
     /// The secrets, certificates and issuers that the APIs in the gateway's environment need.
     async fn needed(&mut self) -> Result<BTreeSet<Id>> {
-        let query = Query::new("SELECT used_id FROM environment_uses")
-            .with("WHERE environment_id = ?", self.environment.unwrap_or_default())
-            .with_any("AND used_id = ?", self.only);
+        let mut query = Query::new("SELECT used_id FROM environment_uses")
+            .with("WHERE environment_id = ?", self.environment.unwrap_or_default());
+        if let Some(ids) = &self.only {
+            query = query.among("AND used_id", ids.clone());
+        }
         Ok(query.all(self.tx).await?.into_iter().collect())
     }
 

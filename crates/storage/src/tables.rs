@@ -8,6 +8,12 @@ pub(crate) struct Table {
     pub columns: Vec<(String, bool)>,
 }
 
+impl Table {
+    pub(crate) fn column_names(&self) -> Vec<&str> {
+        self.columns.iter().map(|(name, _)| name.as_str()).collect()
+    }
+}
+
 fn column(definition: &str) -> Option<(String, bool)> {
     let mut words = definition.split_whitespace().map(|word| word.trim_end_matches(','));
     let (name, of_type) = (words.next()?, words.next()?);

@@ -5,6 +5,7 @@ use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, Encode, MySql, Postgres, Sqlite, Transaction, Type};
 
 use crate::column::{Argument, Cell, FromRow, Row};
+use crate::scratch::Scratch;
 use crate::{Error, Result};
 
 /// Rolled back when dropped.
@@ -12,7 +13,13 @@ pub enum Tx {
     Sqlite(Transaction<'static, Sqlite>),
     Postgres(Transaction<'static, Postgres>),
     MySql(Transaction<'static, MySql>),
+    /// A private copy, on which a change is worked out without the lock.
+    Scratch(Box<Scratch>),
 }
+
+/// One statement writes at most this many rows, and no more rows once it has this many bytes.
+const BATCH_ROWS: usize = 500;
+const BATCH_BYTES: usize = 1 << 19;
 
 pub(crate) type Arguments<'a> = &'a [&'a (dyn Argument + Sync)];
 
@@ -22,6 +29,7 @@ impl Tx {
             Self::Sqlite(tx) => tx.commit().await,
             Self::Postgres(tx) => tx.commit().await,
             Self::MySql(tx) => tx.commit().await,
+            Self::Scratch(_) => return Err(Error::Unusable("a scratch copy is saved only through its change".into())),
         }?)
     }
 
@@ -31,27 +39,76 @@ impl Tx {
         loop {
             match tokio::time::timeout(std::time::Duration::from_secs(1), &mut work).await {
                 Ok(outcome) => return Ok(outcome),
-                Err(_) => self.execute("SELECT 1", &[]).await?,
+                Err(_) => self.rows("SELECT 1", &[]).await?,
             };
         }
     }
 
     /// Gives the number of rows that the statement matched.
     pub(crate) async fn execute(&mut self, sql: &str, arguments: Arguments<'_>) -> Result<u64> {
-        let cells = cells(arguments)?;
+        self.execute_with(sql, cells(arguments)?).await
+    }
+
+    /// For a statement that must meet the rows as they are at the commit. A scratch copy puts it off until then.
+    pub(crate) async fn execute_on_live_rows(&mut self, sql: &'static str, arguments: Arguments<'_>) -> Result<()> {
+        match self {
+            Self::Scratch(scratch) => scratch.put_off(sql, cells(arguments)?),
+            _ => drop(self.execute(sql, arguments).await?),
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn execute_with(&mut self, sql: &str, cells: Vec<Cell>) -> Result<u64> {
         self.check_size(&cells).await?;
         Ok(match self {
             Self::Sqlite(tx) => bind(sql.into(), cells).execute(&mut **tx).await?.rows_affected(),
             Self::Postgres(tx) => bind(numbered(sql), cells).execute(&mut **tx).await?.rows_affected(),
             Self::MySql(tx) => bind(sql.into(), cells).execute(&mut **tx).await?.rows_affected(),
+            Self::Scratch(scratch) => scratch.execute(sql, &cells).await?,
         })
+    }
+
+    /// Runs as few statements as the rows fit in. `sql` makes the statement for a number of rows.
+    pub(crate) async fn execute_in_batches(
+        &mut self,
+        rows: impl IntoIterator<Item = Vec<Cell>>,
+        sql: impl Fn(usize) -> String,
+    ) -> Result<()> {
+        let mut batch = Vec::new();
+        let (mut count, mut bytes) = (0, 0);
+        for row in rows {
+            let size: usize = row.iter().map(Cell::size).sum();
+            if count == BATCH_ROWS || (count > 0 && bytes + size > BATCH_BYTES) {
+                self.execute_with(&sql(count), std::mem::take(&mut batch)).await?;
+                (count, bytes) = (0, 0);
+            }
+            batch.extend(row);
+            (count, bytes) = (count + 1, bytes + size);
+        }
+        if count > 0 {
+            self.execute_with(&sql(count), batch).await?;
+        }
+        Ok(())
+    }
+
+    /// Inserts rows in batches. `ending` follows the values, as the clause of an upsert does.
+    pub(crate) async fn insert_rows(
+        &mut self,
+        table: &str,
+        columns: &[&str],
+        rows: impl IntoIterator<Item = Vec<Cell>>,
+        ending: &str,
+    ) -> Result<()> {
+        let names = columns.join(", ");
+        let values = |rows| placeholders(columns.len(), rows * columns.len());
+        self.execute_in_batches(rows, |rows| format!("INSERT INTO {table} ({names}) VALUES {} {ending}", values(rows)))
+            .await
     }
 
     /// MySQL hangs up on a statement that is larger than it allows, which would look like an outage.
     async fn check_size(&mut self, cells: &[Cell]) -> Result<()> {
         const FRAMING: usize = 4096;
-        let length = |cell: &Cell| if let Cell::Text(Some(text)) = cell { text.len() } else { 8 };
-        let size = cells.iter().map(length).sum::<usize>() + FRAMING;
+        let size = cells.iter().map(Cell::size).sum::<usize>() + FRAMING;
         if matches!(self, Self::MySql(_)) && size > 1 << 20 {
             let limit = self.count("SELECT CAST(@@max_allowed_packet AS SIGNED)", &[]).await?;
             if size as i64 > limit {
@@ -69,6 +126,7 @@ impl Tx {
             Self::Sqlite(tx) => bind(sql.into(), cells).map(Row::Sqlite).fetch_all(&mut **tx).await,
             Self::Postgres(tx) => bind(numbered(sql), cells).map(Row::Postgres).fetch_all(&mut **tx).await,
             Self::MySql(tx) => bind(sql.into(), cells).map(Row::MySql).fetch_all(&mut **tx).await,
+            Self::Scratch(scratch) => return scratch.rows(sql, &cells).await,
         }?)
     }
 
@@ -78,6 +136,7 @@ impl Tx {
             Self::Sqlite(tx) => bind(sql.into(), Vec::new()).map(Row::Sqlite).fetch(&mut **tx),
             Self::Postgres(tx) => bind(sql.into(), Vec::new()).map(Row::Postgres).fetch(&mut **tx),
             Self::MySql(tx) => bind(sql.into(), Vec::new()).map(Row::MySql).fetch(&mut **tx),
+            Self::Scratch(scratch) => return scratch.rows(sql, &[]).await?.into_iter().try_for_each(take),
         };
         while let Some(row) = rows.next().await {
             take(row?)?;
@@ -101,7 +160,7 @@ impl Tx {
     pub(crate) async fn insert_if_absent(&mut self, into: &str, arguments: Arguments<'_>) -> Result<bool> {
         let sql = match self {
             Self::MySql(_) => format!("INSERT IGNORE INTO {into}"),
-            Self::Sqlite(_) | Self::Postgres(_) => format!("INSERT INTO {into} ON CONFLICT DO NOTHING"),
+            _ => format!("INSERT INTO {into} ON CONFLICT DO NOTHING"),
         };
         Ok(self.execute(&sql, arguments).await? > 0)
     }
@@ -115,17 +174,20 @@ impl Tx {
         arguments: Arguments<'_>,
     ) -> Result<()> {
         let columns = [key, others].concat();
-        let rows = placeholders(columns.len(), arguments.len());
+        let cells = cells(arguments)?;
+        let ending = self.on_conflict(key, others);
+        self.insert_rows(table, &columns, cells.chunks(columns.len()).map(<[Cell]>::to_vec), &ending).await
+    }
+
+    /// The clause that makes an insert replace the columns `others` of the row that has its key.
+    pub(crate) fn on_conflict(&self, key: &[&str], others: &[&str]) -> String {
         let set = |to: fn(&str) -> String| {
             others.iter().map(|it| format!("{it} = {}", to(it))).collect::<Vec<_>>().join(", ")
         };
-        let on_conflict = match self {
+        match self {
             Self::MySql(_) => format!("ON DUPLICATE KEY UPDATE {}", set(|it| format!("VALUES({it})"))),
             _ => format!("ON CONFLICT ({}) DO UPDATE SET {}", key.join(", "), set(|it| format!("excluded.{it}"))),
-        };
-        self.execute(&format!("INSERT INTO {table} ({}) VALUES {rows} {on_conflict}", columns.join(", ")), arguments)
-            .await
-            .map(drop)
+        }
     }
 
     /// Runs `update`, and `insert` if it matched nothing. Both take the same arguments. Safe because writers of
@@ -143,8 +205,13 @@ impl Tx {
     }
 }
 
-fn cells(arguments: Arguments<'_>) -> Result<Vec<Cell>> {
-    arguments.iter().map(|argument| argument.cell()).collect()
+/// No stored text holds NUL, and PostgreSQL fails on one where the others would just match nothing.
+pub(crate) fn cells(arguments: Arguments<'_>) -> Result<Vec<Cell>> {
+    let without_nul = |cell| match cell {
+        Cell::Text(Some(text)) if text.contains('\0') => Cell::Text(Some(text.replace('\0', "\u{1}"))),
+        cell => cell,
+    };
+    arguments.iter().map(|argument| argument.cell().map(without_nul)).collect()
 }
 
 fn bind<D: sqlx::Database>(sql: String, cells: Vec<Cell>) -> Query<'static, D, D::Arguments>
@@ -153,14 +220,9 @@ where
     Option<i64>: for<'q> Encode<'q, D> + Type<D>,
 {
     // Statements are made of this crate's own literals; every value is an argument.
-    cells.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, cell| {
-        match cell {
-            // No stored text holds NUL, and PostgreSQL fails on one where the others would just match nothing.
-            Cell::Text(text) => {
-                query.bind(text.map(|text| if text.contains('\0') { text.replace('\0', "\u{1}") } else { text }))
-            }
-            Cell::Integer(integer) => query.bind(integer),
-        }
+    cells.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, cell| match cell {
+        Cell::Text(text) => query.bind(text),
+        Cell::Integer(integer) => query.bind(integer),
     })
 }
 
@@ -173,5 +235,5 @@ pub(crate) fn placeholders(columns: usize, arguments: usize) -> String {
 fn numbered(sql: &str) -> String {
     let mut pieces = sql.split('?');
     let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.enumerate().fold(start, |sql, (index, piece)| format!("{sql}${}{piece}", index + 1))
+    pieces.enumerate().fold(start, |sql, (index, piece)| sql + "$" + &(index + 1).to_string() + piece)
 }

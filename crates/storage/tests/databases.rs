@@ -84,7 +84,7 @@ async fn add_plan(change: &mut Change, name: &str) -> Id {
         catalog::put(change, id, name, &plan).await.unwrap();
     }
     change.touch(Topic::Plan, id);
-    change.audit(audit::Event { action: "create", kind: "Plan", id, name, changes: json!([]) }).await.unwrap();
+    change.audit(audit::Event { action: "create", kind: "Plan", id, name, changes: json!([]) }).unwrap();
     id
 }
 
@@ -203,15 +203,15 @@ async fn ledgers_are_locked_while_they_are_counted(nodes: &[Database]) {
     let counter = Counter { name: Id::generate().to_string(), per: Period::Months(1) };
     let counts = nodes.iter().cycle().take(30).map(|node| (node.clone(), counter.clone()));
     let counts = counts.map(|(node, counter)| async move {
-        let mut tx = node.write().await.unwrap();
+        let mut tx = node.write_ledgers().await.unwrap();
         let count = ledgers::lock::<u64>(&mut tx, &counter).await.unwrap().unwrap_or(0) + 1;
         ledgers::store(&mut tx, &counter, &count, Timestamp(5)).await.unwrap();
         tx.commit().await.unwrap();
         count
     });
     assert_eq!(JoinSet::from_iter(counts).join_all().await.into_iter().max(), Some(30));
-    let mut tx = nodes[0].write().await.unwrap();
-    ledgers::purge(&mut tx, Timestamp(6)).await.unwrap();
+    ledgers::purge(&nodes[0], Timestamp(6)).await.unwrap();
+    let mut tx = nodes[0].write_ledgers().await.unwrap();
     assert_eq!(ledgers::lock::<u64>(&mut tx, &counter).await.unwrap(), None);
 }
 

@@ -39,6 +39,7 @@ impl Engine {
 
 pub struct DatabaseServer {
     pub url: String,
+    pub port: u16,
     engine: Engine,
     serve: Command,
     // Dropped in this order: the server first, then its files.
@@ -98,13 +99,20 @@ impl DatabaseServer {
             }
         };
         let is_set_up = set_up.status()?.success();
-        let mut server = Self { url, engine, serve, process: None, folder, log };
+        let mut server = Self { url, port, engine, serve, process: None, folder, log };
         if is_set_up { server.restart().map(|()| Some(server)) } else { Err(server.failure()) }
     }
 
     fn failure(&self) -> io::Error {
         let (log, home) = (fs::read_to_string(self.log.path()).unwrap_or_default(), self.folder.path().display());
         io::Error::other(format!("{:?} did not start in {home}:\n{log}", self.engine))
+    }
+
+    /// The ids of its processes, with the main one first. PostgreSQL has one for each connection.
+    pub fn process_ids(&self) -> io::Result<Vec<u32>> {
+        let Some(main) = self.process.as_ref().map(|process| process.child.id()) else { return Ok(Vec::new()) };
+        let children = fs::read_to_string(format!("/proc/{main}/task/{main}/children"))?;
+        Ok([main].into_iter().chain(children.split_whitespace().filter_map(|id| id.parse().ok())).collect())
     }
 
     /// Ends it at once, so that the next start has to recover.

@@ -87,6 +87,6 @@ impl Expected<'_> {
                 )
             }
         };
-        self.validator.check(self.schema, value, "body")
+        self.validator.rules.check(self.schema, &value, "body")
     }
 }

@@ -13,9 +13,6 @@ use crate::schema::{Schemas, resolved};
 use crate::shape::Shape;
 use crate::{Operation, Validator};
 
-/// Bounds the time that one pattern may take over one value.
-const BACKTRACKING: usize = 100_000;
-
 impl Validator {
     /// `description` is JSON in one piece. Routes are numbered as `operations` are.
     pub fn compile(description: &str, operations: &[manifest::Operation]) -> Result<Self, String> {
@@ -25,17 +22,7 @@ impl Validator {
             compiler.operation(served).map_err(|why| format!("{}: {why}", excerpt(&served.label())))
         };
         let operations = operations.iter().map(compile).collect::<Result<_, _>>()?;
-        let patterns = jsonschema::PatternOptions::fancy_regex().backtrack_limit(BACKTRACKING);
-        let options =
-            jsonschema::draft202012::options().offline().should_validate_formats(true).with_pattern_options(patterns);
-        let schemas = options.build(&compiler.schemas.finish()?).map_err(|error| {
-            format!(
-                "a schema's `{}` is not valid: {}",
-                error.instance_path().as_str().rsplit('/').next().unwrap_or_default(),
-                excerpt(&error.to_string())
-            )
-        })?;
-        Ok(Self { schemas, operations })
+        Ok(Self { rules: compiler.schemas.finish()?, operations })
     }
 }
 
@@ -151,7 +138,7 @@ impl<'d> Compiler<'d> {
             fields.iter().filter(|(_, field)| field["required"] == true).map(|(name, _)| name).collect();
         let properties: Map<_, _> =
             fields.iter().map(|(name, field)| ((*name).into(), self.schemas.convert(field))).collect();
-        let schema = Some(self.schemas.add_converted(json!({"required": required, "properties": properties})));
+        let schema = Some(self.schemas.add_converted(&json!({"required": required, "properties": properties})));
         let shape = || {
             Shape::with_members(
                 fields.iter().map(|(name, field)| ((*name).into(), Shape::of(self.root, field))).collect(),

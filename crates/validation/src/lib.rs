@@ -1,27 +1,23 @@
 //! Checks a request's parameters and body against its operation in an OpenAPI description.
-//!
-//! All schemas of an API are compiled as the properties of one schema, so those that operations share are compiled
-//! once. A value is checked as the only member of an object, under its schema's number.
 
 mod body;
 mod compile;
+mod evaluate;
 mod json;
 mod parameter;
+mod rules;
 mod schema;
 mod shape;
 
 use std::borrow::Cow;
 
-use drawgate_document::excerpt;
 use drawgate_router::Template;
 use http::HeaderMap;
-use jsonschema::error::ValidationErrorKind;
-use serde_json::{Map, Value};
 
 pub use body::Expected;
 
 pub struct Validator {
-    schemas: jsonschema::Validator,
+    rules: rules::Rules,
     /// By route. Nothing for an operation that the description does not have.
     operations: Vec<Option<Operation>>,
 }
@@ -61,24 +57,9 @@ impl Validator {
         let given = parameter::Given::new(&operation.template, head);
         for parameter in &operation.parameters {
             if let Some(value) = parameter.read(&given)? {
-                self.check(parameter.schema, value, &parameter.location())?;
+                self.rules.check(parameter.schema, &value, &parameter.location())?;
             }
         }
         operation.body.expect(self, head)
-    }
-
-    fn check(&self, schema: usize, value: Value, location: &str) -> Result<(), Violation> {
-        let instance = Value::Object(Map::from_iter([(schema.to_string(), value)]));
-        if self.schemas.is_valid(&instance) {
-            return Ok(());
-        }
-        self.schemas.validate(&instance).map_err(|error| {
-            let pointer = error.instance_path().as_str();
-            let mut pointer = pointer[1..].find('/').map_or("", |start| &pointer[start + 1..]).to_owned();
-            if let ValidationErrorKind::Required { property: Value::String(name) } = error.kind() {
-                pointer = format!("{pointer}/{name}");
-            }
-            Violation::new(format!("{location}{}", excerpt(&pointer)), excerpt(&error.masked().to_string()))
-        })
     }
 }

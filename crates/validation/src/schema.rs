@@ -6,6 +6,8 @@ use drawgate_document::excerpt;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
+use crate::rules::{Builder, Rules, SchemaId};
+
 const COPIED: [&str; 17] = [
     "enum",
     "const",
@@ -60,7 +62,9 @@ pub(crate) fn resolved<'d>(root: &'d Value, mut value: &'d Value) -> Result<&'d 
 
 pub(crate) struct Schemas<'d> {
     root: &'d Value,
-    entries: Vec<Value>,
+    builder: Builder,
+    /// The first schema that was not valid. It is reported at the end, so that adding one cannot fail.
+    flaw: Option<String>,
     /// The number, among the definitions, of each reference met.
     numbers: HashMap<&'d str, usize>,
     referred: Vec<&'d str>,
@@ -68,31 +72,32 @@ pub(crate) struct Schemas<'d> {
 
 impl<'d> Schemas<'d> {
     pub(crate) fn new(root: &'d Value) -> Self {
-        Self { root, entries: Vec::new(), numbers: HashMap::new(), referred: Vec::new() }
+        Self { root, builder: Builder::default(), flaw: None, numbers: HashMap::new(), referred: Vec::new() }
     }
 
     /// Gives the number under which a value is checked against this schema.
-    pub(crate) fn add(&mut self, schema: &'d Value) -> usize {
+    pub(crate) fn add(&mut self, schema: &'d Value) -> SchemaId {
         let converted = self.convert(schema);
-        self.add_converted(converted)
+        self.add_converted(&converted)
     }
 
-    pub(crate) fn add_converted(&mut self, schema: Value) -> usize {
-        self.entries.push(schema);
-        self.entries.len() - 1
+    pub(crate) fn add_converted(&mut self, schema: &Value) -> SchemaId {
+        self.builder.add(schema).unwrap_or_else(|why| {
+            self.flaw.get_or_insert(why);
+            0
+        })
     }
 
-    pub(crate) fn finish(mut self) -> Result<Value, String> {
-        let (mut definitions, mut heights) = (Map::new(), HashMap::new());
-        while let Some(reference) = self.referred.get(definitions.len()).copied() {
+    pub(crate) fn finish(mut self) -> Result<Rules, String> {
+        let mut heights = HashMap::new();
+        while let Some(reference) = self.referred.get(self.builder.rules.definitions.len()).copied() {
             let schema = target(self.root, reference)?;
             chain_height(self.root, schema, 0, &mut heights)
                 .map_err(|why| format!("`{}`: {why}", excerpt(reference)))?;
-            definitions.insert(definitions.len().to_string(), self.convert(schema));
+            let id = self.add(schema);
+            self.builder.rules.definitions.push(id);
         }
-        let properties: Map<_, _> =
-            self.entries.into_iter().enumerate().map(|(number, schema)| (number.to_string(), schema)).collect();
-        Ok(json!({"properties": properties, "$defs": definitions}))
+        self.flaw.map_or(Ok(self.builder.rules), Err)
     }
 
     pub(crate) fn convert(&mut self, schema: &'d Value) -> Value {

@@ -67,7 +67,7 @@ async fn lease(database: &Database, requests: &[&LeaseRequest]) -> drawgate_stor
     // Locked in one order, so that two nodes cannot deadlock.
     let mut ordered: Vec<_> = requests.iter().enumerate().collect();
     ordered.sort_by_key(|(_, request)| &request.counter.name);
-    let (mut tx, mut leases) = (database.write().await?, Vec::with_capacity(requests.len()));
+    let (mut tx, mut leases) = (database.write_ledgers().await?, Vec::with_capacity(requests.len()));
     let (read_at, now) = (Instant::now(), cluster::now(database, &mut tx).await?);
     for (index, request) in ordered {
         let before: Ledger = ledgers::lock(&mut tx, &request.counter).await?.unwrap_or_default();
@@ -82,9 +82,14 @@ async fn lease(database: &Database, requests: &[&LeaseRequest]) -> drawgate_stor
     Ok(leases.into_iter().map(|(_, lease)| lease).collect())
 }
 
-/// For requests that neither take nor hand back, and so need no lock and no turn.
+/// Whether a request neither takes, hands back nor undoes anything.
+pub(super) fn changes_nothing(request: &LeaseRequest) -> bool {
+    (request.wanted, request.spent, request.handed_back.1) == (0, 0, 0) && request.unanswered.is_empty()
+}
+
+/// Answers requests that change nothing, and so need no lock and no turn.
 pub(super) async fn enquire(database: &Database, requests: &[LeaseRequest]) -> drawgate_storage::Result<Vec<Lease>> {
-    let (mut tx, mut leases) = (database.read().await?, Vec::new());
+    let (mut tx, mut leases) = (database.read_ledgers().await?, Vec::new());
     let now = cluster::now(database, &mut tx).await?;
     for request in requests {
         let mut ledger: Ledger = ledgers::read(&mut tx, &request.counter).await?.unwrap_or_default();

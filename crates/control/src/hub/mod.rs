@@ -193,9 +193,7 @@ impl Hub {
     /// `bound_to` is the one environment that the asker may speak for, if its secret is of one.
     async fn answer(&self, question: Question, bound_to: Option<&str>) -> Result<Answer, String> {
         match question {
-            Question::Leases(requests)
-                if requests.iter().all(|it| (it.wanted, it.spent, it.handed_back.1) == (0, 0, 0)) =>
-            {
+            Question::Leases(requests) if requests.iter().all(leases::changes_nothing) => {
                 leases::enquire(&self.database, &requests).await.map(Answer::Leases).map_err(|error| error.to_string())
             }
             Question::Leases(requests) => self.lessor.lease(requests).await.map(Answer::Leases),

@@ -82,8 +82,15 @@ pub(super) async fn write(
     id: Id,
     before: Option<&Resource>,
     mut application: Application,
+    max_applications: Option<usize>,
 ) -> Result<()> {
     let owner = owner_for(&mut edit.change, edit.caller, &application, before).await?;
+    if let Some(most) = max_applications.filter(|_| before.is_none_or(|before| before.holder != owner))
+        && applications::of_owner(&mut edit.change, owner).await?.len() >= most
+    {
+        let why = format!("an owner has at most {most} applications (`control.max_applications`); delete one first");
+        return Err(Code::Conflict.because(why));
+    }
     let (wanted, external_clients) = (application.subscriptions.take(), application.external_clients.take());
     if application.resource_server
         && !before.is_some_and(|it| matches!(&it.manifest, Manifest::Application(it) if it.resource_server))

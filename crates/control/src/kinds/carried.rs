@@ -23,7 +23,7 @@ pub(super) async fn write(edit: &mut Edit<'_>, id: Id, carried: Vec<CarriedCrede
     if !changes.is_empty() {
         let application = super::load(&mut edit.change, id).await?;
         let application = application.ok_or_else(|| Error::internal("an application vanished"))?;
-        edit.announce(&application, "create-credential", &changes).await?;
+        edit.announce(&application, "create-credential", &changes)?;
         edit.unseen_writes = true;
     }
     Ok(())

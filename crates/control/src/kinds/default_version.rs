@@ -104,7 +104,7 @@ async fn set_path(edit: &mut Edit<'_>, version: &Placed, environment: Id, has_pa
     let field = format!("default_in.{}", environment_name(&mut edit.change, environment).await?);
     if let Some(api) = super::load(&mut edit.change, version.draft.id).await? {
         let change = FieldChange { field, before: (!has_path).into(), after: has_path.into() };
-        edit.audit(&api, "change-default-version", &[change]).await?;
+        edit.audit(&api, "change-default-version", &[change])?;
     }
     edit.unseen_writes = true;
     Ok(())

@@ -95,7 +95,7 @@ pub(crate) async fn named(tx: &mut Tx, kind: Kind, name: &str) -> Result<Vec<Id>
 }
 
 pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>, prepared: Prepared) -> Result<()> {
-    let Prepared { manifest, definition, keeps_definition, hidden, master_key, .. } = prepared;
+    let Prepared { manifest, definition, keeps_definition, hidden, master_key, max_applications, .. } = prepared;
     let master_key = master_key.as_deref();
     if let Some(before) =
         before.filter(|before| is_built_in(&before.manifest) && before.manifest.name() != manifest.name())
@@ -119,7 +119,9 @@ pub(crate) async fn write(edit: &mut Edit<'_>, id: Id, before: Option<&Resource>
             apis::write(edit, id, api, definition, keeps_definition, master_key).await?;
             references::record(edit, id).await
         }
-        Manifest::Application(application) => applications::write(edit, id, before, application).await,
+        Manifest::Application(application) => {
+            applications::write(edit, id, before, application, max_applications).await
+        }
     }
 }
 

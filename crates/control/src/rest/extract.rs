@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use axum::body::{HttpBody, to_bytes};
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::Method;
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, IF_MATCH};
 use axum::http::request::Parts;
 use drawgate_document::{Entry, Node, Position, Value, excerpt, parse_one};
@@ -15,10 +16,13 @@ use serde::de::DeserializeOwned;
 use super::confirm::WAIT_PARAMETER;
 use super::cookies::{check_origin, session_token};
 use crate::error::Code;
+use crate::pace::Deed;
 use crate::services::Paging;
 use crate::{Caller, Control, Error, Result, off_thread};
 
 const SMALL_BODY: usize = 64 << 10;
+/// Consumers send only applications, which are small.
+const CONSUMERS_BODY: usize = 1 << 20;
 const PATIENCE: Duration = Duration::from_secs(120);
 const START: Position = Position { line: 1, column: 1 };
 
@@ -41,6 +45,9 @@ impl FromRequestParts<Arc<Control>> for Caller {
             (None, None) => Err(Code::Unauthenticated
                 .because("send a management token as `Authorization: Bearer`, or a user and password as `Basic`")),
         }?;
+        if !caller.works_on_apis() && !parts.method.is_safe() && parts.method != Method::DELETE {
+            control.pace(Deed::Change, caller.id)?;
+        }
         parts.extensions.insert(WorksOnApis(caller.works_on_apis()));
         Ok(caller)
     }
@@ -162,7 +169,8 @@ impl FromRequest<Arc<Control>> for Document {
         let is_staff = request.extensions().get() == Some(&WorksOnApis(true));
         let turns = if is_staff { &control.large_bodies } else { &control.consumers_large_bodies };
         let _turn = if is_large { Some(turns.acquire().await.map_err(Error::internal)?) } else { None };
-        read_body(request, control.config.max_body).await.map(Self)
+        let limit = if is_staff { control.config.max_body } else { control.config.max_body.min(CONSUMERS_BODY) };
+        read_body(request, limit).await.map(Self)
     }
 }
 

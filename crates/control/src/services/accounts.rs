@@ -185,8 +185,7 @@ impl Control {
             &resource,
             "create-token",
             &[FieldChange { field: format!("tokens[{}]", token.id), before: Value::Null, after }],
-        )
-        .await?;
+        )?;
         edit.commit().await.map(|()| show(&token, Some(secret)))
     }
 
@@ -205,7 +204,7 @@ impl Control {
         }
         let change =
             FieldChange { field: format!("tokens[{token}]"), before: serde_json::json!({}), after: Value::Null };
-        edit.announce(&resource, "revoke-token", &[change]).await?;
+        edit.announce(&resource, "revoke-token", &[change])?;
         edit.commit().await
     }
 }

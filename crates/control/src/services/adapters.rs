@@ -192,7 +192,7 @@ impl Control {
         let draft = kinds::apis::draft(&mut edit.change, id).await?;
         let (design, _) = kinds::products::composed(&mut edit.change, &draft).await?;
         let revision = deployments::freeze(&mut edit, id, design, draft.definition).await?;
-        edit.audit(&api, "create-revision", &[]).await?;
+        edit.audit(&api, "create-revision", &[])?;
         edit.commit().await?;
         self.edition(caller, id, Some(revision.number)).await
     }

@@ -11,9 +11,14 @@ use utoipa::ToSchema;
 use crate::diff::{self, Fields};
 use crate::edit::{Action, Edit, Manner, Outcome};
 use crate::error::Code;
+use crate::long_edit::{Finished, LongEdit};
+use crate::pace::Deed;
 use crate::prepare::Prepared;
 use crate::resource::Resource;
 use crate::{Caller, Control, Error, Result, kinds};
+
+/// More manifests than this would not be saved within the time that an edit may hold the lock.
+const MOST_UNDER_LOCK: usize = 100;
 
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -52,28 +57,41 @@ impl Control {
         if options.prune && options.source.is_none() {
             return Err(Error::invalid("prune", "needs a `source`, because it deletes only what that source created"));
         }
-        let mut batch = Vec::with_capacity(manifests.len());
-        for (index, manifest) in manifests.into_iter().enumerate() {
-            let prepared = self.prepare(caller, manifest).await.map_err(|error| error.in_document(Some(index)))?;
-            batch.push((index, prepared));
+        if !caller.works_on_apis() {
+            self.pace(Deed::Apply, caller.id)?;
+            let most = self.config.max_applications;
+            if manifests.len() > most {
+                let why = format!("a subscriber applies at most {most} manifests at once (`control.max_applications`)");
+                return Err(Code::TooLarge.because(why));
+            }
         }
+        let mut batch: Vec<_> = self.prepare_all(caller, manifests).await?.into_iter().enumerate().collect();
         batch.sort_by_key(|(_, prepared)| prepared.manifest.rank());
 
-        let (source, applied) =
-            (options.source.as_ref().map(Name::key), Applied { dry_run: options.dry_run, ..Applied::default() });
-        let mut run = Run { edit: Edit::begin(&self.database, caller, Manner::Apply).await?, options, source, applied };
-        let mut listed = HashMap::new();
-        for (index, prepared) in batch {
-            run.edit.document = Some(index);
-            run.save(prepared, &mut listed).await.map_err(|error| error.in_document(Some(index)))?;
-        }
-        run.edit.document = None;
-        run.prune(&listed).await?;
-        run.finish().await
+        let skips_lock = options.dry_run || batch.len() > MOST_UNDER_LOCK;
+        let edit = LongEdit { skips_lock, ..LongEdit::new(caller, Manner::Apply) };
+        edit.run(self, |edit| Run::new(edit, options.clone()).apply(&batch)).await
     }
 }
 
-impl Run<'_> {
+impl<'c> Run<'c> {
+    fn new(edit: Edit<'c>, options: Options) -> Self {
+        let applied = Applied { dry_run: options.dry_run, ..Applied::default() };
+        Self { edit, source: options.source.as_ref().map(Name::key), options, applied }
+    }
+
+    /// Each manifest comes with its number in the request.
+    async fn apply(mut self, batch: &[(usize, Prepared)]) -> Result<Finished<Applied>> {
+        let mut listed = HashMap::new();
+        for (index, prepared) in batch {
+            self.edit.document = Some(*index);
+            self.save(prepared.clone(), &mut listed).await.map_err(|error| error.in_document(Some(*index)))?;
+        }
+        self.edit.document = None;
+        self.prune(&listed).await?;
+        self.finish().await
+    }
+
     async fn save(&mut self, mut prepared: Prepared, listed: &mut HashMap<Id, String>) -> Result<()> {
         let before = self.edit.open_by_name(&prepared).await?;
         if let Some(title) = before.as_ref().and_then(|before| listed.get(&before.id())) {
@@ -129,6 +147,8 @@ impl Run<'_> {
         if record.source != self.source {
             (record.source, record.created_by_source) = (self.source.clone(), before.is_none());
             resources::put(&mut self.edit.change, &record).await?;
+            // An edit on a scratch copy learns of the new manager only from the change log.
+            self.edit.change.touch(kinds::topic(record.kind), record.id);
             self.edit.unseen_writes = true;
         }
         let seen = Some(serde_json::to_value(diff::fields(Some(after))?)?);
@@ -217,7 +237,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn finish(self) -> Result<Applied> {
+    async fn finish(self) -> Result<Finished<Applied>> {
         let Self { mut edit, options, mut applied, .. } = self;
         edit.check().await?;
         applied.notes.append(&mut edit.breaking);
@@ -228,9 +248,7 @@ impl Run<'_> {
                 applied.conflicts.join("; ")
             )));
         }
-        if !options.dry_run && (applied.changed || edit.unseen_writes) {
-            edit.commit().await?;
-        }
-        Ok(applied)
+        let is_to_be_saved = !options.dry_run && (applied.changed || edit.unseen_writes);
+        Ok((applied, is_to_be_saved.then_some(edit.change)))
     }
 }

@@ -131,7 +131,7 @@ impl Control {
         credentials::insert(&mut edit.change, &stored).await?;
         let change =
             FieldChange { field: field(&stored), before: Value::Null, after: serde_json::to_value(&stored.reach)? };
-        edit.announce(&application, "create-credential", &[change]).await?;
+        edit.announce(&application, "create-credential", &[change])?;
         let mut shown = show(stored, &application, &catalog::all(&mut edit.change).await?);
         *(if of_type == CredentialType::ApiKey { &mut shown.api_key } else { &mut shown.client_secret }) = secret;
         edit.commit().await.map(|()| shown)
@@ -181,10 +181,10 @@ impl Control {
         revoked::remember(&mut edit.change, &tombstone).await?;
         let after = end.map_or(Value::Null, |end| serde_json::json!({"expires_at": end}));
         let change = FieldChange { field: field(&stored), before: serde_json::to_value(&stored.reach)?, after };
-        edit.announce(&application, "revoke-credential", &[change]).await?;
+        edit.announce(&application, "revoke-credential", &[change])?;
         if revoke.revoke_tokens == Some(true) {
             revocations::revoke_application(&mut edit.change, id).await?;
-            edit.announce(&application, "revoke-tokens", &[]).await?;
+            edit.announce(&application, "revoke-tokens", &[])?;
         }
         edit.commit().await
     }

@@ -128,7 +128,7 @@ impl Control {
             let before = json!({"author": comment.author_name, "text": comment.text});
             let changes = json!([{"field": format!("comments[{id}]"), "before": before, "after": null}]);
             let name = &format!("{} {}", served.design.name, served.design.version);
-            change.audit(audit::Event { action: "delete-comment", kind: "Api", id: api, name, changes }).await?;
+            change.audit(audit::Event { action: "delete-comment", kind: "Api", id: api, name, changes })?;
         }
         Ok(change.commit().await.map(drop)?)
     }

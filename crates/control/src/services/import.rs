@@ -12,8 +12,10 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::export::described;
+use crate::edit::check_unchanged;
 use crate::edit::{Action, Edit, Manner};
 use crate::error::Code;
+use crate::long_edit::{Finished, LongEdit};
 use crate::prepare::{Prepared, operations_of};
 use crate::resource::{Resource, Shown};
 use crate::{Caller, Control, Error, Result, kinds, off_thread};
@@ -114,16 +116,11 @@ impl Control {
             self.config.urls.gateway.as_ref().map(|gateway| gateway.join(&api.context.with_version(&api.version)));
 
         let prepared = self.prepare(caller, Manifest::Api(api)).await?;
-        let mut edit = Edit::begin(&self.database, caller, Manner::Import).await?;
-        let before = match existing {
-            Some(existing) => Some(edit.open(Kind::Api, existing.id(), Some(&existing.etag())).await?),
-            None => None,
-        };
-        let (after, outcome) = edit.save(before.as_ref(), prepared).await?;
-        let mut after = edit.commit_and_read(after.id()).await?;
+        let saving = LongEdit::new(caller, Manner::Import);
+        let (mut after, action) = saving.run(self, |edit| save_over(edit, existing.as_ref(), prepared.clone())).await?;
         let mut notes = [description.notes, after.facts.breaking.take().unwrap_or_default()].concat();
         notes.extend(kept_out.iter().map(|label| format!("{label} was removed from the API by hand, and stays out")));
-        Ok(Imported { api: after.shown(), action: outcome.action, url, notes })
+        Ok(Imported { api: after.shown(), action, url, notes })
     }
 
     /// Only the draft changes. Unlike an import, it also keeps the operations that were added by hand.
@@ -147,11 +144,9 @@ impl Control {
             Prepared::new(Manifest::Api(api))
         });
         let prepared = prepared.await?;
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
-        edit.open(Kind::Api, id, if_match).await?;
-        let before = edit.open(Kind::Api, id, Some(&read.etag())).await?;
-        let (after, _) = edit.save(Some(&before), prepared).await?;
-        edit.commit().await.map(|()| after)
+        check_unchanged(if_match, &read.etag(), || read.title())?;
+        let saving = LongEdit::new(caller, Manner::Replace);
+        Ok(saving.run(self, |edit| save_over(edit, Some(&read), prepared.clone())).await?.0)
     }
 
     async fn existing(&self, caller: &Caller, name: &Name, version: &Version) -> Result<Option<(Resource, ByHand)>> {
@@ -163,6 +158,21 @@ impl Control {
         let by_hand = by_hand(&mut tx, &resource).await?;
         Ok(Some((resource, by_hand)))
     }
+}
+
+/// Saves an API over the one that was read, unless that has changed since.
+async fn save_over(
+    mut edit: Edit<'_>,
+    read: Option<&Resource>,
+    prepared: Prepared,
+) -> Result<Finished<(Resource, Action)>> {
+    let before = match read {
+        Some(read) => Some(edit.open(Kind::Api, read.id(), Some(&read.etag())).await?),
+        None => None,
+    };
+    let (after, outcome) = edit.save(before.as_ref(), prepared).await?;
+    let (after, change) = edit.finish_and_read(after.id()).await?;
+    Ok(((after, outcome.action), change))
 }
 
 /// How an API's operations differ from those of its description. The texts are shapes.

@@ -83,7 +83,7 @@ impl Control {
                     revocations::revoke_user(&mut edit.change, id).await?
                 }
             }
-            edit.announce(&resource, "revoke-tokens", &[]).await?;
+            edit.announce(&resource, "revoke-tokens", &[])?;
             return edit.commit().await;
         };
         let is_theirs = |it: &Issued| it.claims.app == resource.id() || it.claims.user() == Some(resource.id());
@@ -123,6 +123,6 @@ impl Control {
 /// The resource itself has not changed, so nodes need not read it again.
 async fn finish(mut edit: Edit<'_>, resource: &Resource, token: &str) -> Result<()> {
     let change = FieldChange { field: format!("tokens[{token}]"), before: json!({}), after: Value::Null };
-    edit.audit(resource, "revoke-token", &[change]).await?;
+    edit.audit(resource, "revoke-token", &[change])?;
     edit.commit().await
 }

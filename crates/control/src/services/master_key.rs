@@ -67,7 +67,7 @@ impl Control {
             sealed::replace(&mut change, secret, &new, [text, &new].map(|it| diff::fingerprint(it))).await?;
         }
         let (id, changes) = (Id::default(), serde_json::json!([]));
-        change.audit(audit::Event { action: "rotate", kind: "MasterKey", id, name: "master key", changes }).await?;
+        change.audit(audit::Event { action: "rotate", kind: "MasterKey", id, name: "master key", changes })?;
         change.commit().await?;
         Ok(Resealed { resealed: stale.len() })
     }

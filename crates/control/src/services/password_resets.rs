@@ -112,7 +112,7 @@ impl Control {
             self.mail_secret(&mut edit.change, address, "Set a new password", &text).await?;
         }
         let resource = kinds::visible(&mut edit.change, edit.caller, Kind::User, user.id).await?;
-        edit.audit(&resource, "create-reset-link", &[]).await?;
+        edit.audit(&resource, "create-reset-link", &[])?;
         Ok(ResetLink {
             url: Secret::new(url),
             expires_at: edit.change.now + Permit::LIFETIME,

@@ -12,10 +12,11 @@ use crate::edit::{Edit, Manner};
 use crate::error::Code;
 use crate::kinds::{self, deployments};
 
+use crate::long_edit::{Finished, LongEdit};
 use crate::resource::Resource;
 use crate::{Caller, Control, Error, Result};
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewState {
     pub state: State,
@@ -25,7 +26,7 @@ pub struct NewState {
 }
 
 /// Freezes the draft and deploys it.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Deploy {
     /// The default is every environment that the draft lists.
@@ -36,7 +37,7 @@ pub struct Deploy {
 }
 
 /// Deploys, in one environment, the revision that another has.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Promote {
     /// The default is `default`.
@@ -47,7 +48,7 @@ pub struct Promote {
     pub refuse_breaking: bool,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rollback {
     /// The default is `default`.
@@ -59,12 +60,13 @@ pub struct Rollback {
     pub refuse_breaking: bool,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Undeploy {
     pub environment: Name,
 }
 
+#[derive(Clone)]
 pub enum Release {
     State(NewState),
     Deploy(Deploy),
@@ -121,18 +123,17 @@ fn servings(history: &[history::Entry], environments: &[(Id, Environment)], revi
     found
 }
 
-impl Control {
-    pub async fn release(&self, caller: &Caller, id: Id, if_match: Option<&str>, release: Release) -> Result<Resource> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+impl Release {
+    async fn carry_out(self, mut edit: Edit<'_>, id: Id, if_match: Option<&str>) -> Result<Finished<Resource>> {
         let before = edit.open(Kind::Api, id, if_match).await?;
         let draft = kinds::apis::draft(&mut edit.change, id).await?;
-        let refuses_breaking = match &release {
+        let refuses_breaking = match &self {
             Release::Deploy(Deploy { refuse_breaking, .. })
             | Release::Promote(Promote { refuse_breaking, .. })
             | Release::Rollback(Rollback { refuse_breaking, .. }) => *refuse_breaking,
             Release::State(_) | Release::Undeploy(_) => false,
         };
-        let action = match release {
+        let action = match self {
             Release::State(new) => {
                 kinds::lifecycle::set_state(&mut edit, &draft, new.state, new.sunset).await?;
                 "change-state"
@@ -186,7 +187,14 @@ impl Control {
         if refuses_breaking {
             edit.refuse_breaking().await?;
         }
-        edit.commit_and_read(id).await
+        edit.finish_and_read(id).await
+    }
+}
+
+impl Control {
+    pub async fn release(&self, caller: &Caller, id: Id, if_match: Option<&str>, release: Release) -> Result<Resource> {
+        let edit = LongEdit { api: Some(id), ..LongEdit::new(caller, Manner::Replace) };
+        edit.run(self, |edit| release.clone().carry_out(edit, id, if_match)).await
     }
 
     /// Newest first.

@@ -7,6 +7,8 @@ use drawgate_storage::{Page, Tx, apis, applications, resources};
 use super::{List, Paging};
 use crate::edit::{Edit, Manner};
 use crate::error::Code;
+use crate::long_edit::LongEdit;
+use crate::prepare::Prepared;
 use crate::resource::Resource;
 use crate::{Caller, Control, Error, Result, kinds};
 
@@ -73,35 +75,48 @@ impl Control {
         kinds::visible(&mut self.database.read().await?, caller, kind, id).await
     }
 
-    pub async fn create(&self, caller: &Caller, manifest: Manifest) -> Result<Resource> {
+    pub async fn create<'c>(&self, caller: &'c Caller, manifest: Manifest) -> Result<Resource> {
         let prepared = self.prepare(caller, manifest).await?;
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
-        let (created, _) = edit.save(None, prepared).await?;
-        edit.commit().await.map(|()| created)
+        let create = |mut edit: Edit<'c>, prepared| async move {
+            let (created, _) = edit.save(None, prepared).await?;
+            edit.finish(created).await
+        };
+        LongEdit::new(caller, Manner::Replace).run(self, |edit| create(edit, prepared.clone())).await
     }
 
-    pub async fn replace(
+    pub async fn replace<'c>(
         &self,
-        caller: &Caller,
+        caller: &'c Caller,
         id: Id,
         if_match: Option<&str>,
         manifest: Manifest,
     ) -> Result<Resource> {
         let prepared = self.prepare(caller, manifest).await?;
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
-        let before = edit.open(prepared.manifest.kind(), id, if_match).await?;
-        edit.save(Some(&before), prepared).await?;
-        edit.commit_and_read(id).await
+        let replace = |mut edit: Edit<'c>, prepared: Prepared| async move {
+            let before = edit.open(prepared.manifest.kind(), id, if_match).await?;
+            edit.save(Some(&before), prepared).await?;
+            edit.finish_and_read(id).await
+        };
+        LongEdit::new(caller, Manner::Replace).run(self, |edit| replace(edit, prepared.clone())).await
     }
 
-    pub async fn delete(&self, caller: &Caller, kind: Kind, id: Id, if_match: Option<&str>, force: bool) -> Result<()> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
-        let resource = edit.open(kind, id, if_match).await?;
-        if let Some(reason) = kinds::at_stake(&mut edit.change, &resource).await?.filter(|_| !force) {
-            return Err(Code::Conflict.because(format!("{reason}; `force` deletes it anyway")));
-        }
-        edit.delete(&resource).await?;
-        edit.commit().await
+    pub async fn delete<'c>(
+        &self,
+        caller: &'c Caller,
+        kind: Kind,
+        id: Id,
+        if_match: Option<&str>,
+        force: bool,
+    ) -> Result<()> {
+        let delete = |mut edit: Edit<'c>| async move {
+            let resource = edit.open(kind, id, if_match).await?;
+            if let Some(reason) = kinds::at_stake(&mut edit.change, &resource).await?.filter(|_| !force) {
+                return Err(Code::Conflict.because(format!("{reason}; `force` deletes it anyway")));
+            }
+            edit.delete(&resource).await?;
+            edit.finish(()).await
+        };
+        LongEdit::new(caller, Manner::Replace).run(self, delete).await
     }
 }
 

@@ -87,9 +87,7 @@ fn successors<'k>(
 
 async fn record(change: &mut Change, action: &str, key: &SigningKey) -> Result<()> {
     let name = &format!("{:?} key for {:?}", key.algorithm, key.purpose);
-    Ok(change
-        .audit(audit::Event { action, kind: "SigningKey", id: key.id, name, changes: serde_json::json!([]) })
-        .await?)
+    Ok(change.audit(audit::Event { action, kind: "SigningKey", id: key.id, name, changes: serde_json::json!([]) })?)
 }
 
 impl Control {

@@ -178,5 +178,5 @@ pub(super) async fn admit(edit: &mut Edit<'_>, signup: Signup) -> Result<()> {
 
 pub(super) async fn note(change: &mut Change, signup: &Signup, action: &str) -> Result<()> {
     let changes = json!([{"field": "email", "before": null, "after": signup.email}]);
-    Ok(change.audit(audit::Event { action, kind: "Signup", id: signup.id, name: &signup.name, changes }).await?)
+    Ok(change.audit(audit::Event { action, kind: "Signup", id: signup.id, name: &signup.name, changes })?)
 }

@@ -115,7 +115,7 @@ impl Control {
                 after: json!({"call": call, "backends": backends}),
             };
             let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
-            edit.audit(&resource, "try", &[change]).await?;
+            edit.audit(&resource, "try", &[change])?;
             edit.commit().await?;
         }
         let trial = Trial { api: Tried::Draft(entry), base: self.base_of_trial(design)?, from: from.0, request, vault };
@@ -166,7 +166,7 @@ impl Control {
         }
 
         self.pace(Deed::Try, caller.id)?;
-        edit.audit(&resource, "create-test-token", &[]).await?;
+        edit.audit(&resource, "create-test-token", &[])?;
         edit.commit().await?;
         let client_id = if new.sandbox { resource.facts.sandbox_client_id } else { resource.facts.client_id };
         let errand = Errand::TestToken { client_id: client_id.unwrap_or_default(), scopes: new.scopes };

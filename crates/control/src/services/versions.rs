@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use crate::edit::{Edit, Manner};
 use crate::error::Code;
 
+use crate::long_edit::{Finished, LongEdit};
 use crate::prepare::Prepared;
 use crate::resource::Resource;
 use crate::{Caller, Control, Error, Result, kinds};
@@ -80,7 +81,17 @@ impl Control {
         how: MakeDefault,
     ) -> Result<Resource> {
         caller.require(Role::PUBLISHER, "choose the default version")?;
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let edit = LongEdit::new(caller, Manner::Replace);
+        edit.run(self, |edit| Self::choose_default(edit, id, if_match, &how)).await
+    }
+
+    async fn choose_default(
+        mut edit: Edit<'_>,
+        id: Id,
+        if_match: Option<&str>,
+        how: &MakeDefault,
+    ) -> Result<Finished<Resource>> {
+        let caller = edit.caller;
         let chosen = edit.open(Kind::Api, id, if_match).await?;
         if !matches!(&chosen.manifest, Manifest::Api(api) if api.state.is_some_and(State::is_served)) {
             return Err(
@@ -99,7 +110,7 @@ impl Control {
         if how.refuse_breaking {
             edit.refuse_breaking().await?;
         }
-        edit.commit_and_read(id).await
+        edit.finish_and_read(id).await
     }
 
     /// Those that are active, on a plan that this version offers. The old ones stay.

@@ -55,7 +55,7 @@ pub async fn upgrade(database: &Database) -> Result<()> {
 pub async fn finish_restore(database: &Database, made_at: Timestamp) -> Result<()> {
     let mut change = database.change(Actor::unnamed("restore")).await?;
     let (name, changes) = (&format!("the backup of {made_at}"), serde_json::json!([]));
-    change.audit(audit::Event { action: "restore", kind: "Backup", id: Id::generate(), name, changes }).await?;
+    change.audit(audit::Event { action: "restore", kind: "Backup", id: Id::generate(), name, changes })?;
     kinds::denials::follow_names(&mut change).await?;
     Ok(change.commit().await.map(drop)?)
 }

@@ -50,6 +50,7 @@ impl Core {
                 dialer: dialer.clone(),
                 lifetimes: settings.keys.lifetimes,
                 max_revocations: settings.keys.max_revocations,
+                max_applications: settings.max_applications,
                 purge_interval: settings.purge_interval,
                 sign_ins: sign_ins.clone(),
                 urls: Urls { control: urls.control.clone(), gateway: urls.gateway.clone(), token },

@@ -1,12 +1,13 @@
 //! The data directory: its lock, the master key and the embedded database.
 
 use std::fs::{File, TryLockError};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use drawgate_control::{ADMIN, check_master_key, found};
 use drawgate_model::manifest::check_password;
 use drawgate_model::{Clock, Secret};
-use drawgate_storage::{Database, Location, log, migrate};
+use drawgate_storage::{Database, Location, ledgers, log, migrate};
 use drawgate_tokens::{SealingKey, random_text};
 
 use crate::failure::{Failure, Place, Result};
@@ -14,6 +15,9 @@ use crate::settings::Settings;
 use crate::{files, output};
 
 const ADMIN_PASSWORD: &str = "DRAWGATE_ADMIN_PASSWORD";
+
+/// The file `reserve` has this size. It is ample for what SQLite writes when a server starts.
+const RESERVE_BYTES: usize = 1 << 20;
 
 pub struct DataDirectory(PathBuf);
 
@@ -75,7 +79,9 @@ impl DataDirectory {
         let database = match server {
             Some(database) => database,
             None => {
-                drawgate_node::open_private(&self.database_file()).place(self.database_file().display())?;
+                for file in [self.database_file(), Location::ledger_file(&self.database_file())] {
+                    drawgate_node::open_private(&file).place(file.display())?;
+                }
                 self.connect(settings).await?
             }
         };
@@ -100,6 +106,7 @@ impl DataDirectory {
         }
         let applied = migrate::run(database).await.place(&place)?;
         drawgate_control::upgrade(database).await.place(&place)?;
+        ledgers::move_apart(database).await.place(&place)?;
         Ok(applied)
     }
 
@@ -108,6 +115,7 @@ impl DataDirectory {
         if !self.0.exists() && settings.database_url.is_none() {
             chosen_admin_password()?;
         }
+        let held = self.free_reserve(held)?;
         let (lock, database) = self.open(held, settings).await?;
         let place = self.database_place(settings);
         let is_founded = log::is_founded(&database).await.place(&place)?;
@@ -128,7 +136,27 @@ impl DataDirectory {
                 ))?;
             }
         }
+
         Ok((lock, database, master))
+    }
+
+    /// Makes room to start on a full disk. It locks the directory first, since the reserve may be another server's.
+    fn free_reserve(&self, held: Option<File>) -> Result<Option<File>> {
+        let reserve = self.0.join("reserve");
+        if !reserve.exists() {
+            return Ok(held);
+        }
+        let lock = self.claim(held)?;
+        std::fs::remove_file(&reserve).place(reserve.display())?;
+        Ok(Some(lock))
+    }
+
+    /// Keeps room for the next start. This start has made its own writes by now.
+    pub fn take_reserve(&self) {
+        let file = drawgate_node::open_private(&self.0.join("reserve"));
+        if let Err(error) = file.and_then(|mut file| file.write_all(&vec![0; RESERVE_BYTES])) {
+            tracing::warn!(%error, "the data directory has no room to spare; changes will be refused once it is full");
+        }
     }
 
     pub fn key_file(&self) -> PathBuf {

@@ -127,6 +127,9 @@ pub async fn run(arguments: Serve) -> Result<()> {
             }
         }
     };
+    if core.as_ref().is_some_and(|core| !core.database.is_shared()) {
+        data.take_reserve();
+    }
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "ready");
     // The output may be a file on a full disk, which is no reason not to serve.
     if let Err(error) = output::print(&banner) {

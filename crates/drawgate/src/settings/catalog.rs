@@ -27,9 +27,9 @@ settings! {
     "gateway.body_timeout" = "60s": "How long a caller may stop sending, or stop reading, in the middle of a body.";
     "gateway.max_head" = "64KiB": "The largest request line and headers together. HTTP/1 also allows at most 100 headers.";
     "gateway.max_connections" = "50000": "Past this, or past two fifths of the descriptor limit, new connections get 503.";
-    "gateway.max_in_flight" = "50000": "Past this many calls under way, calls get 503. One API may hold as many as it leaves free, so at most half.";
+    "gateway.max_in_flight" = "50000": "Past this many calls under way, calls get 503. One API may use at most half of this.";
     "gateway.max_buffered_body" = "8MiB": "The largest body that is read whole, for validation or for a policy, also once it is decompressed.";
-    "gateway.max_buffered_total" = "256MiB": "All the bodies that are held whole at one time.";
+    "gateway.max_buffered_total" = "256MiB": "All the bodies over 16 KiB that are held whole at one time. One API may use at most half of this.";
     "gateway.max_limit_keys" = "1000000": "How many keys limits count apart, for each of four kinds. A million take at most 80 MiB.";
     "gateway.recent_failures" = "1000": "How many failed calls each worker remembers, for `drawgate failures`.";
     "gateway.cache_size" = "128MiB": "The response cache.";
@@ -42,6 +42,7 @@ settings! {
     "control.https" = "127.0.0.1:9443": "The same, with TLS.";
     "control.url" = "": "The public URL, and the issuer of tokens. The default is the listener; it must be set with a wildcard address or a `database.url`.";
     "control.max_body" = "32MiB": "The largest request to the REST API, and so the largest `apply`. At most 64MiB.";
+    "control.max_applications" = "100": "How many applications one user or team may have, and how many manifests a subscriber may apply at once. Administrators are not bound by it.";
     "control.session_lifetime" = "12h": "How long a sign-in lasts: `drawgate login`, and a browser's at the console and the OAuth 2 pages.";
     "control.local_sign_in" = "true": "Whether passwords are taken by the console, the REST API and `drawgate login`. With `false`, people use single sign-on and pipelines use tokens.";
     "control.trusted_proxies" = "": "The proxies in front of the control and keys listeners, whose `X-Forwarded-For` is believed. The default is `gateway.trusted_proxies`.";

@@ -44,6 +44,7 @@ pub struct Settings {
     pub control_url: Option<HttpUrl>,
     pub keys_url: Option<HttpUrl>,
     pub max_body: usize,
+    pub max_applications: usize,
     /// In front of the listeners other than the gateway's.
     pub trusted_proxies: Vec<IpNet>,
     /// The certificate's file and the key's.
@@ -110,6 +111,7 @@ impl Settings {
             gateway_url: sources.optional("gateway.url")?,
             control_url: sources.optional("control.url")?,
             keys_url: sources.optional("keys.url")?,
+            max_applications: sources.require("control.max_applications", values::count(1..=1_000_000))?,
             max_body: sources.require("control.max_body", size(1 << 10..=drawgate_document::MAX_BYTES))?,
 
             tls: match (sources.path("tls.certificate"), sources.path("tls.key")) {

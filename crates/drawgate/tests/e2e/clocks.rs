@@ -6,7 +6,7 @@ use crate::edges::{desk, publish};
 use crate::support::*;
 
 /// Has libfaketime shift the process's clock by what `set_clock` says.
-fn with_a_settable_clock(setup: Setup) -> Option<Setup> {
+pub fn with_a_settable_clock(setup: Setup) -> Option<Setup> {
     let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
     if !std::path::Path::new(&library).exists() {
         drawgate_testbed::skip("the tests of clocks", "sudo apt-get install libfaketime");
@@ -18,7 +18,7 @@ fn with_a_settable_clock(setup: Setup) -> Option<Setup> {
     Some(setup.variable("FAKETIME_NO_CACHE", "1").variable("FAKETIME_DONT_FAKE_MONOTONIC", "1"))
 }
 
-fn set_clock(setup: &Setup, shift: &str) {
+pub fn set_clock(setup: &Setup, shift: &str) {
     setup.write("clock.new", shift);
     std::fs::rename(setup.path("clock.new"), setup.path("clock")).unwrap();
 }
@@ -68,4 +68,30 @@ fn a_clock_that_runs_ahead_for_a_while_purges_no_revocation() {
     std::thread::sleep(Duration::from_secs(3));
     set_clock(&server.setup, "+0");
     assert_eq!(server.verdict(&token), REFUSED);
+}
+
+#[test]
+fn a_clock_that_is_ahead_from_the_start_purges_no_revocation() {
+    let Some(setup) = with_a_settable_clock(Setup::embedded().set("database.purge_interval=1s")) else { return };
+    let (server, secret) = shop_with_users(setup.on_lasting_ports(), &Backend::echo());
+    let token = server.token_for(&secret, "");
+    assert_eq!(server.oauth("revoke", &secret, &format!("token={token}")).verdict(), "200");
+    let setup = server.stop();
+    set_clock(&setup, "+3h");
+    let server = setup.start_without_signing_in();
+    std::thread::sleep(Duration::from_secs(3));
+    set_clock(&server.setup, "+0");
+    assert_eq!(server.verdict(&token), REFUSED);
+}
+
+#[test]
+fn a_token_that_is_revoked_while_the_clock_is_ahead_stays_revoked() {
+    let Some(setup) = with_a_settable_clock(Setup::embedded()) else { return };
+    let backend = Backend::echo();
+    let (server, secret) = shop_with_users(setup, &backend);
+    let [kept, revoked] = [(); 2].map(|()| server.token_for(&secret, ""));
+    set_clock(&server.setup, "+3h");
+    assert_eq!(server.oauth("revoke", &secret, &format!("token={revoked}")).verdict(), "200");
+    set_clock(&server.setup, "+0");
+    assert_eq!([server.verdict(&kept), server.verdict(&revoked)], ["200", REFUSED]);
 }

@@ -198,18 +198,31 @@ fn the_ledger_in_redis_grants_what_the_one_in_the_database_does() {
     // Its own clock is decades behind, and the server's names the window.
     let (redis, holders) =
         (Redis::new(&address, access, Clock::manual(Timestamp(0))).unwrap(), [(); 3].map(|()| Id::generate()));
-    let steps = prop::collection::vec((0..3_usize, 0..40_u64, 0..5_u64, 0..30_u64, any::<bool>()), 1..40);
+    let steps = prop::collection::vec(
+        (0..3_usize, 0..40_u64, 0..5_u64, 0..30_u64, any::<bool>(), 0..20_u64, prop::collection::vec(1..20_u64, 0..3)),
+        1..40,
+    );
     let config = Config { cases: 60, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() };
     let case = (prop_oneof![1..300_u64, Just(1 << 50)], steps);
     let outcome = TestRunner::new(config).run(&case, |(limit, steps)| {
         let counter = Counter { name: Id::generate().to_string(), per: Period::Months(12) };
         let (mut ledger, mut held, mut start) = (Ledger::default(), [(0, 0); 3], Timestamp(0));
-        for (node, wanted, spent, back, is_repeated) in steps {
+        for (node, wanted, spent, back, is_repeated, serial, unanswered) in steps {
             let (left, handed_back) = &mut held[node];
             let back = back.min(*left);
             (*left, *handed_back) = (*left - back, *handed_back + back);
             let (counter, holder, handed_back) = (counter.clone(), holders[node], (start, *handed_back));
-            let request = LeaseRequest { counter, limit, wanted, spent, holder, handed_back, is_anonymous: false };
+            let request = LeaseRequest {
+                counter,
+                limit,
+                wanted,
+                spent,
+                holder,
+                handed_back,
+                is_anonymous: false,
+                serial,
+                unanswered,
+            };
             for _ in 0..=usize::from(is_repeated) {
                 let leases = [
                     runtime.block_on(redis.lease(vec![request.clone()])).unwrap()[0],
@@ -223,4 +236,40 @@ fn the_ledger_in_redis_grants_what_the_one_in_the_database_does() {
         Ok(())
     });
     outcome.unwrap();
+}
+
+/// The requests that the counter does not answer in time reach it later, and must not cost their blocks.
+fn a_pause_of_the_counter_forfeits_nothing(site: &Site<1>, counter: &drawgate_testbed::Process) {
+    let signal = |signal| kill_process(Pid::from_child(&counter.child), signal).unwrap();
+    let (edge, token) = (&site.edges[0], &site.tokens[0]);
+    // No call follows this one soon, so the gateway must have its block taken back unprompted.
+    signal(Signal::STOP);
+    assert_eq!(edge.verdict(token), "503 dependency-unavailable");
+    signal(Signal::CONT);
+    std::thread::sleep(Duration::from_secs(4));
+    assert_eq!(passed(edge, token, 300), 300);
+    signal(Signal::STOP);
+    let began = std::time::Instant::now();
+    while began.elapsed() < Duration::from_secs(6) {
+        edge.verdict(token);
+    }
+    signal(Signal::CONT);
+    eventually("the whole quota passes", || {
+        while edge.verdict(token) == "200" {}
+        site.backend.calls() >= 1000
+    });
+    assert_eq!(site.backend.calls(), 1000);
+}
+
+#[test]
+fn a_pause_of_redis_forfeits_no_quota() {
+    let Some(redis) = RedisServer::start("").unwrap() else { return };
+    let site = Site::start(1000, &[&url("redis://", [redis.port], ""), "counters.unreachable=refuse"]);
+    a_pause_of_the_counter_forfeits_nothing(&site, &redis.process);
+}
+
+#[test]
+fn a_pause_of_control_forfeits_no_quota() {
+    let site = Site::start(1000, &["counters.unreachable=refuse"]);
+    a_pause_of_the_counter_forfeits_nothing(&site, &site.desk.process);
 }

@@ -49,6 +49,42 @@ fn mariadb() {
     on(Engine::MariaDb);
 }
 
+/// Everything but the pool mode is as PgBouncer comes.
+fn behind_pgbouncer(mode: &str) {
+    let program = repository().join("target/pgbouncer/pgbouncer");
+    if !program.exists() {
+        return drawgate_testbed::skip("the tests with PgBouncer", "scripts/install-pgbouncer");
+    }
+    let Some(database) = DatabaseServer::start(Engine::Postgres).unwrap() else { return };
+    let (files, port) = (Setup::embedded(), drawgate_testbed::free_port().unwrap());
+    let config = format!(
+        "[databases]\npostgres = host=127.0.0.1 port={} user=drawgate\n\
+        [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = {mode}\n",
+        database.port
+    );
+    files.write("pgbouncer.ini", config);
+    let mut command = files.program(program);
+    if rustix::process::geteuid().is_root() {
+        command.args(["--user", "nobody"]);
+    }
+    let mut pooler = drawgate_testbed::Process::spawn(command.args(["--quiet", "pgbouncer.ini"])).unwrap();
+    eventually("PgBouncer listens", || Connection::try_open(port).is_ok());
+    let url = database.url.replace(&database.port.to_string(), &port.to_string());
+    let setup = Setup::embedded().variable("DRAWGATE_DATABASE__URL", &url).set("control.url=http://127.0.0.1:9763");
+    journey(setup, Some(&database.url));
+    pooler.kill();
+}
+
+#[test]
+fn postgresql_behind_pgbouncer() {
+    behind_pgbouncer("session");
+}
+
+#[test]
+fn postgresql_behind_pgbouncer_in_transaction_mode() {
+    behind_pgbouncer("transaction");
+}
+
 fn on(engine: Engine) {
     let Some(database) = DatabaseServer::start(engine).unwrap() else { return };
     let setup =

@@ -43,7 +43,7 @@ fn every_phase_is_shown_and_nothing_is_spent_or_contacted() {
         ["x-app: app", "path /v2/7", "does not hold", "would log: noted", "to the backend people", "depends on"];
     assert!(effects.len() == 6 && effects.iter().zip(expected).all(|(it, part)| it.contains(part)), "{effects:?}");
     assert_has(&first["backend"]["headers"].to_string(), &[r#"{"name":"x-pass","value":"[hidden]"}"#]);
-    assert_eq!(server.setup.sql("SELECT COUNT(*) FROM quota_ledgers"), Some(0));
+    assert_eq!(server.setup.ledgers(), 0);
     assert_eq!((backend.connections(), &server.json("stats")["totals"]["calls"]), (0, &json!(0)));
     assert!(server.json("app api-key list app")[0]["last_used_at"].is_null() && !server.log().contains("noted"));
 

@@ -1,15 +1,12 @@
 //! One part's trouble stays in that part.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::mpsc;
+
 use std::time::Duration;
 
-use drawgate_testbed::{DatabaseServer, Engine, Process, RedisServer};
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use drawgate_testbed::{DatabaseServer, Engine, Process, RedisServer, SmallDisk};
+use rustix::process::Signal;
 use serde_json::json;
-use sqlx::Connection as _;
 
 use crate::edges::{desk, publish};
 use crate::support::*;
@@ -65,20 +62,6 @@ fn a_copy_that_is_one_byte_short_is_not_served() {
     );
 }
 
-/// Holds the lock on changes while `meanwhile` runs.
-fn holding_the_lock(url: &str, meanwhile: impl FnOnce()) {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    macro_rules! on {
-        ($connection:ty) => {{
-            let mut holder = runtime.block_on(<$connection>::connect(url)).unwrap();
-            runtime.block_on(sqlx::raw_sql("BEGIN; UPDATE log_head SET id = id").execute(&mut holder)).unwrap();
-            meanwhile();
-            runtime.block_on(holder.close()).unwrap();
-        }};
-    }
-    if url.starts_with("postgres") { on!(sqlx::PgConnection) } else { on!(sqlx::MySqlConnection) }
-}
-
 fn a_control_node_that_is_paused_in_a_change_holds_up_no_other(engine: Engine) {
     let Some(database) = DatabaseServer::start(engine).unwrap() else { return };
     let installation = Installation::on(&database);
@@ -108,67 +91,6 @@ fn a_paused_writer_loses_its_lock_on_postgresql() {
 #[test]
 fn a_paused_writer_loses_its_lock_on_mariadb() {
     a_control_node_that_is_paused_in_a_change_holds_up_no_other(Engine::MariaDb);
-}
-
-#[test]
-fn idle_connections_silence_neither_the_probes_nor_the_token_endpoint() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
-    let server = Server::with(&application("shop", &[]));
-    let (secret, port) = (server.secret("shop"), server.port("control.http"));
-    let mut idle: Vec<_> = (0..4200).map(|_| Connection::open(port)).collect();
-    assert_eq!(server.control("GET /readyz").send().status(), 200);
-    assert_eq!(server.oauth("token", &secret, "grant_type=client_credentials").status(), 200);
-    assert!(idle[0].is_closed());
-    assert_eq!(idle[1000].send(&server.control("GET /healthz")).status(), 200);
-}
-
-fn http2_frame(kind: u8, flags: u8, stream: &[u8], payload: &[u8]) -> Vec<u8> {
-    [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], stream, payload].concat()
-}
-
-/// Waits for 31 requests on one connection. It then fills the windows of the last 30 with small events, and answers the first.
-fn flood_all_but_the_first(mut socket: TcpStream, first_arrived: mpsc::Sender<()>) -> io::Result<()> {
-    const DATA: u8 = 0;
-    const HEADERS: u8 = 1;
-    const SETTINGS: u8 = 4;
-    socket.read_exact(&mut [0; 24])?;
-    socket.write_all(&[0, 1].map(|acknowledges| http2_frame(SETTINGS, acknowledges, &[0; 4], &[])).concat())?;
-    let mut streams = Vec::new();
-    while streams.len() < 31 {
-        let mut head = [0; 9];
-        socket.read_exact(&mut head)?;
-        socket.read_exact(&mut vec![0; u32::from_be_bytes([0, head[0], head[1], head[2]]) as usize])?;
-        if head[3] == HEADERS {
-            // In HPACK, 0x88 is the status 200.
-            socket.write_all(&http2_frame(HEADERS, 4, &head[5..], &[0x88]))?;
-            streams.push(head[5..].to_vec());
-            first_arrived.send(()).ok();
-        }
-    }
-    for stream in &streams[1..] {
-        socket.write_all(&http2_frame(DATA, 0, stream, &[b'e'; 50]).repeat(5000))?;
-    }
-    socket.write_all(&http2_frame(DATA, 1, &streams[0], b"whole"))?;
-    io::copy(&mut socket, &mut io::sink()).map(drop)
-}
-
-#[test]
-fn stalled_readers_of_small_events_end_no_other_stream_to_their_backend() {
-    if !has("nghttp", "nghttp2-client") {
-        return;
-    }
-    let (listener, (arrived, arrival)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
-    let backend = format!("{{url: 'http://{}', protocol: http2}}", listener.local_addr().unwrap());
-    std::thread::spawn(move || flood_all_but_the_first(listener.accept()?.0, arrived));
-    let apis = ["healthy", "events"].map(|name| api_at(name, &backend, "auth: none")).concat();
-    let server = Setup::new().set("gateway.workers=1").serving(&apis);
-    let mut healthy = server.call("GET /healthy/1").start();
-    arrival.recv_timeout(Duration::from_secs(20)).unwrap();
-    // With a window of zero bytes, a reader takes nothing.
-    let url = format!("http://127.0.0.1:{}/events/1", server.port("gateway.http"));
-    let _readers = Process::spawn(server.setup.program("nghttp").args(["-n", "-w", "0", "-m", "30", &url])).unwrap();
-    assert_eq!(healthy.read().unwrap().text(), "whole");
 }
 
 #[test]
@@ -233,4 +155,28 @@ fn a_description_past_mariadbs_packet_limit_is_refused_by_that_name() {
     };
     import(3_000_000).fails_with(&["`max_allowed_packet` is 2097152"]);
     import(2_000_000).ok();
+}
+
+#[test]
+fn a_lone_server_that_starts_on_a_full_disk_serves_and_refuses_changes() {
+    for end in [Server::stop, Server::kill] {
+        let Some(disk) = SmallDisk::mount(32).unwrap() else { return };
+        let backend = Backend::echo();
+        let setup = Setup::embedded().on_lasting_ports().argument("--data").argument(disk.path().to_str().unwrap());
+        let server = setup.serving(&crate::quotas::metered(&backend, 1000));
+        let (secret, admin) = (server.secret("shop"), server.admin.clone());
+        let setup = end(server);
+        disk.fill().unwrap();
+
+        let server = Server { admin, ..setup.start_without_signing_in() };
+        assert_eq!(server.verdict(&server.token_for(&secret, "")), "200");
+        assert_eq!(server.json("api list")[0]["name"], "echo");
+        disk.fill().unwrap();
+        // The files that it has may still hold a few changes.
+        let is_refused = |turn| server.apply(&open_api(&format!("a{turn}"), &backend, "")).status == 1;
+        assert!((0..50).any(is_refused));
+        disk.free().unwrap();
+        server.apply(&open_api("later", &backend, "")).ok();
+        assert_eq!(server.call("GET /later/1").verdict(), "200");
+    }
 }

@@ -106,7 +106,7 @@ fn a_body_is_checked_and_then_passed_on_as_it_came() {
             "body/children/0/children/0/size",
         ),
         (json("{}"), "body/name"),
-        (json(r#"{"name": "a", "admin": true}"#), "body"),
+        (json(r#"{"name": "a", "admin": true}"#), "body/admin"),
         (json(r#"{"name": 1, "name": "a"}"#), "body"),
         (json("{"), "body"),
         (json(&"[".repeat(1000)), "body"),
@@ -201,9 +201,9 @@ fn real_descriptions_compile() {
         (ran.status != 0).then(|| format!("{file}: {}", ran.err))
     };
     let refused: Vec<_> = files.enumerate().filter_map(import).collect();
-    // That one has a pattern that repeats up to 2^31 times, which is too large to compile.
+    // That one has patterns that repeat up to 2^31 times, which are too large to compile.
     assert!(
-        refused.iter().all(|why| why.starts_with("ethereum-beacon/") && why.contains("2147483648")),
+        refused.iter().all(|why| why.starts_with("ethereum-beacon/") && why.contains("`pattern` is not valid")),
         "{refused:#?}"
     );
     let charge = |form: &str| outcome(&server.call("POST /n0/1/v1/charges").form(form));

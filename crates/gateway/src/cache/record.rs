@@ -77,14 +77,15 @@ impl Miss {
             shared.cache.stripes[self.stripe].fetch_add(1, Ordering::AcqRel);
         }
         let fill = self.fill?;
-        let recording = Recording::start(shared, fill, status, headers);
+        let recording = Recording::start(call, fill, status, headers);
         headers.append(&STATUS, HeaderValue::from_static("drawgate; fwd=miss"));
         recording
     }
 }
 
 impl Recording {
-    fn start(shared: &Arc<Shared>, fill: Fill, status: StatusCode, reply: &HeaderMap) -> Option<Box<Self>> {
+    fn start(call: &Call<'_>, fill: Fill, status: StatusCode, reply: &HeaderMap) -> Option<Box<Self>> {
+        let shared = &call.worker().shared;
         let (fresh_for, varies_by) = (rules::freshness(status, reply, fill.ttl)?, rules::varies_by(reply)?);
         // Copied, because a value as it was parsed keeps the connection's whole read buffer alive.
         let own = reply.iter().filter(|(name, _)| **name != request_id::HEADER);
@@ -105,7 +106,7 @@ impl Recording {
             fill,
             varies_by,
             stored,
-            body: Buffer::new(shared, shared.config.max_cached_reply),
+            body: Buffer::new(call.flight, shared.config.max_cached_reply),
         }))
     }
 

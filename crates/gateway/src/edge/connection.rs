@@ -26,6 +26,10 @@ const MAX_STREAMS: u32 = 128;
 /// What is held for a body that the other side has not taken yet.
 pub(crate) const WINDOW: u32 = 256 << 10;
 
+/// `h2` ends a connection once its unread small frames pass a budget of half this window. Ten times what the streams can
+/// hold leaves room for every stream to stall with frames of 50 bytes. The streams' own windows bound the data.
+const CONNECTION_WINDOW: u32 = 10 * WINDOW * MAX_STREAMS;
+
 type Ended = Result<(), Box<dyn Error>>;
 
 pub(crate) async fn serve(peer: Rc<Peer>, accepted: Accepted) {
@@ -128,7 +132,7 @@ async fn speak_http2(peer: &Rc<Peer>, io: Box<dyn LocalIo>) -> Ended {
     // With room for every stream's window, one that stalls cannot hold up the others.
     http.max_concurrent_streams(MAX_STREAMS)
         .initial_stream_window_size(WINDOW)
-        .initial_connection_window_size(WINDOW * MAX_STREAMS);
+        .initial_connection_window_size(CONNECTION_WINDOW);
     http.max_header_list_size((peer.worker.shared.config.max_head + 32 * MAX_HEADERS) as u32)
         .max_send_buf_size(WINDOW as usize);
     let caller = peer.clone();

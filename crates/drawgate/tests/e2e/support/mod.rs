@@ -18,7 +18,7 @@ pub use mail::Mailbox;
 pub use oauth::{Issuer, Key, REFUSED, USER_GRANTS, now, part, shop_with_users, text};
 pub use relay::Relay;
 pub use server::{PASSWORD, Ran, Server, Setup};
-pub use sql::run_sql;
+pub use sql::{holding_the_lock, run_sql};
 pub use wire::{Connection, Message, Request};
 
 pub fn repository() -> PathBuf {

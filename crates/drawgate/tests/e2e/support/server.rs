@@ -164,6 +164,13 @@ impl Setup {
         super::run_sql(self.database.as_ref().map_or(file.to_str().unwrap(), |(url, _)| url), statements)
     }
 
+    /// The number of quotas that its database counts.
+    pub fn ledgers(&self) -> i64 {
+        let file = self.path("drawgate-data/drawgate.quotas.db");
+        let url = self.database.as_ref().map_or(file.to_str().unwrap(), |(url, _)| url);
+        super::run_sql(url, "SELECT COUNT(*) FROM quota_ledgers").unwrap()
+    }
+
     pub fn start_without_signing_in(self) -> Server {
         let process = self.spawn();
         self.await_start(process)

@@ -39,3 +39,22 @@ pub fn run_sql(url: &str, statements: &str) -> Option<i64> {
         }
     })
 }
+
+/// Holds the lock on changes while `meanwhile` runs.
+pub fn holding_the_lock<T>(url: &str, meanwhile: impl FnOnce() -> T) -> T {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    macro_rules! on {
+        ($connection:ty) => {{
+            let mut holder = runtime.block_on(<$connection>::connect(url)).unwrap();
+            runtime.block_on(sqlx::raw_sql("BEGIN; UPDATE log_head SET id = id").execute(&mut holder)).unwrap();
+            let outcome = meanwhile();
+            runtime.block_on(holder.close()).unwrap();
+            outcome
+        }};
+    }
+    match url.split(':').next().unwrap() {
+        "postgres" => on!(sqlx::PgConnection),
+        "mysql" => on!(sqlx::MySqlConnection),
+        _ => on!(sqlx::SqliteConnection),
+    }
+}

@@ -1,0 +1,230 @@
+//! The rows that a change has altered on its scratch copy: how to write them, and whether that is still right.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use drawgate_model::Id;
+use drawgate_model::protocol::Cursor;
+use drawgate_model::snapshot::{Key, Topic};
+use rusqlite::Connection;
+
+use super::{Copied, Scratch, id_in, is_blanked, off_thread, query};
+use crate::column::Cell;
+use crate::tables::Table;
+use crate::{Database, Error, Result, Tx, applications, log, resources};
+
+/// If others have changed more resources than this meanwhile, starting again is quicker than looking at each.
+const MOST_CHECKED: usize = 1000;
+
+pub(crate) struct Difference {
+    /// The tables that have changed. Each comes after those that it refers to.
+    tables: Vec<Altered>,
+    put_off: Vec<(&'static str, Vec<Cell>)>,
+    mentioned: HashSet<Id>,
+    /// The edit count and the source that each resource had when it was copied.
+    versions: HashMap<Id, (Cell, Cell)>,
+    topics: BTreeSet<Topic>,
+}
+
+struct Altered {
+    table: Table,
+    /// The indexes of the columns of its primary key, or of all its columns if it has none.
+    key: Vec<usize>,
+    /// Whether other tables refer to its rows.
+    is_parent: bool,
+    inserted: Vec<Vec<Cell>>,
+    /// The rows by the columns that differ. Only those are written, so a revocation beside them is not undone.
+    updated: BTreeMap<Vec<usize>, Vec<Vec<Cell>>>,
+    /// The keys of the rows that have gone.
+    deleted: Vec<Vec<Cell>>,
+}
+
+fn pick(row: &[Cell], columns: &[usize]) -> Vec<Cell> {
+    columns.iter().map(|index| row[*index].clone()).collect()
+}
+
+fn changed_columns(table: &Table, old: &[Cell], new: &[Cell]) -> Vec<usize> {
+    let names = table.column_names();
+    let differs = |index: usize| old[index] != new[index];
+    // A text that has been emptied looks like the blank in the copy, and only its digest shows the change.
+    let has_new_digest = names.iter().position(|name| *name == "digest").is_some_and(differs);
+    (0..names.len()).filter(|index| differs(*index) || (has_new_digest && is_blanked(table, names[*index]))).collect()
+}
+
+impl Altered {
+    fn find(connection: &Connection, Copied { table, rows }: Copied) -> Result<Self> {
+        let name = [Cell::Text(Some(table.name.clone()))];
+        let mut key = Vec::new();
+        for row in query(connection, "SELECT cid FROM pragma_table_info(?) WHERE pk > 0", &name)? {
+            key.push(row.get::<i64>(0)? as usize);
+        }
+        if key.is_empty() {
+            key.extend(0..table.columns.len());
+        }
+        let mut before: HashMap<_, _> = rows.into_iter().map(|row| (pick(&row, &key), row)).collect();
+        let mut inserted = Vec::new();
+        let mut updated = BTreeMap::<_, Vec<_>>::new();
+        for row in query(connection, &format!("SELECT * FROM {}", table.name), &[])? {
+            let row = row.cells(&table)?;
+            match before.remove(&pick(&row, &key)) {
+                None => inserted.push(row),
+                Some(old) if old == row => {}
+                Some(old) => {
+                    updated.entry(changed_columns(&table, &old, &row)).or_default().push(row);
+                }
+            }
+        }
+        let mut altered =
+            Self { table, key, is_parent: false, inserted, updated, deleted: before.into_keys().collect() };
+        if !altered.deleted.is_empty() {
+            let children = "SELECT 1 FROM sqlite_master m, pragma_foreign_key_list(m.name) k WHERE k.\"table\" = ?";
+            altered.is_parent = !query(connection, children, &name)?.is_empty();
+        }
+        Ok(altered)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.inserted.is_empty() && self.updated.is_empty() && self.deleted.is_empty()
+    }
+
+    fn names(&self, columns: &[usize]) -> Vec<&str> {
+        columns.iter().map(|index| &*self.table.columns[*index].0).collect()
+    }
+
+    async fn insert(&self, tx: &mut Tx) -> Result<()> {
+        tx.insert_rows(&self.table.name, &self.table.column_names(), self.inserted.iter().cloned(), "").await
+    }
+
+    async fn update(&self, tx: &mut Tx) -> Result<()> {
+        let (name, columns) = (&self.table.name, self.table.column_names());
+        for (changed, rows) in &self.updated {
+            let ending = tx.on_conflict(&self.names(&self.key), &self.names(changed));
+            tx.insert_rows(name, &columns, rows.iter().cloned(), &ending).await?;
+        }
+        Ok(())
+    }
+
+    async fn delete(&self, tx: &mut Tx) -> Result<()> {
+        let one_row = format!("({} = ?)", self.names(&self.key).join(" = ? AND "));
+        let sql = |rows| format!("DELETE FROM {} WHERE {}", self.table.name, vec![&*one_row; rows].join(" OR "));
+        tx.execute_in_batches(self.deleted.iter().cloned(), sql).await
+    }
+}
+
+impl Scratch {
+    /// `touched` is what the change tells nodes of.
+    pub(crate) async fn difference(self: Box<Self>, touched: &BTreeSet<Key>) -> Result<Difference> {
+        let topics = touched.iter().map(|Key(topic, _)| *topic).collect();
+        let Self { connection, copied, mentioned, put_off, .. } = *self;
+        off_thread(move || {
+            let connection = connection.into_inner();
+            let versions = copied.iter().filter(|it| it.table.name == "resources").flat_map(versions).collect();
+            let mut tables = Vec::new();
+            for table in copied {
+                tables.extend(Some(Altered::find(&connection, table)?).filter(|altered| !altered.is_empty()));
+            }
+            Ok(Difference { tables, put_off, mentioned, versions, topics })
+        })
+        .await
+    }
+}
+
+fn versions(resources: &Copied) -> Vec<(Id, (Cell, Cell))> {
+    let names = resources.table.column_names();
+    let [id, edits, source] =
+        ["id", "edit_count", "source_name"].map(|wanted| names.iter().position(|name| *name == wanted).unwrap_or(0));
+    resources
+        .rows
+        .iter()
+        .filter_map(|row| Some((id_in(&row[id])?, (row[edits].clone(), row[source].clone()))))
+        .collect()
+}
+
+impl Difference {
+    /// Inserts the new rows. This needs no lock, because no other writer can want a row that it cannot see yet.
+    pub(crate) async fn insert(&self, tx: &mut Tx) -> Result<()> {
+        for table in &self.tables {
+            table.insert(tx).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes the difference, or with `has_inserted` the rest of it. The caller must have the lock.
+    pub(crate) async fn write(&self, tx: &mut Tx, has_inserted: bool) -> Result<()> {
+        use sqlx::error::ErrorKind::{ForeignKeyViolation, UniqueViolation};
+        self.write_rows(tx, has_inserted).await.map_err(|error| match &error {
+            // The copy had the same constraints, so another writer has taken a name or deleted a row since.
+            Error::Sql(sqlx::Error::Database(cause))
+                if matches!(cause.kind(), UniqueViolation | ForeignKeyViolation) =>
+            {
+                Error::Overtaken
+            }
+            _ => error,
+        })
+    }
+
+    async fn write_rows(&self, tx: &mut Tx, has_inserted: bool) -> Result<()> {
+        // A new row may take the unique value of one that goes, while a parent can go only after its children have moved.
+        for table in self.tables.iter().filter(|table| !table.is_parent) {
+            table.delete(tx).await?;
+        }
+        for table in &self.tables {
+            table.update(tx).await?;
+            if !has_inserted {
+                table.insert(tx).await?;
+            }
+        }
+        for table in self.tables.iter().rev().filter(|table| table.is_parent) {
+            table.delete(tx).await?;
+        }
+        for (sql, arguments) in &self.put_off {
+            tx.execute_with(sql, arguments.clone()).await?;
+        }
+        Ok(())
+    }
+
+    /// Fails with [`Error::Overtaken`] if a change since `copied_at` could have made this one come out differently.
+    pub(crate) async fn check_current(&self, database: &Database, copied_at: Cursor) -> Result<()> {
+        let mut tx = database.read().await?;
+        let head = log::head(&mut tx).await?;
+        let mut others = log::touched_since(&mut tx, &head, copied_at).await?.ok_or(Error::Overtaken)?;
+        // Each environment has signing keys of its own.
+        let relies_on_keys = self.tables.iter().any(|it| it.table.name == "environments");
+        others.retain(|Key(topic, _)| *topic != Topic::Revocation && (*topic != Topic::SigningKey || relies_on_keys));
+        if others.len() > MOST_CHECKED {
+            return Err(Error::Overtaken);
+        }
+        for key in others {
+            if self.depends_on(&mut tx, key).await? {
+                return Err(Error::Overtaken);
+            }
+        }
+        Ok(())
+    }
+
+    /// Revocations and consumers' own changes never stop on a busy site, so they must not count where they do not matter.
+    async fn depends_on(&self, tx: &mut Tx, Key(topic, id): Key) -> Result<bool> {
+        let is_consumers = matches!(topic, Topic::Application | Topic::Owner);
+        let adds_credentials = self.tables.iter().any(|it| it.table.name == "credentials" && !it.inserted.is_empty());
+        if is_consumers && let Some(record) = resources::get(tx, id).await? {
+            let version = (Cell::Integer(Some(record.edits)), Cell::Text(record.source));
+            // With the same version, only its credentials or its tokens have changed.
+            if self.versions.get(&id) == Some(&version) {
+                return Ok(adds_credentials);
+            }
+        }
+        let deletes_resources = self.tables.iter().any(|it| it.table.name == "resources" && !it.deleted.is_empty());
+        if self.mentioned.contains(&id) || adds_credentials || deletes_resources {
+            return Ok(true);
+        }
+        // The limit on applications, and a block on a consumer, hold across all the applications of an owner.
+        if topic == Topic::Application
+            && self.topics.contains(&Topic::Application)
+            && applications::get(tx, id).await?.is_some_and(|other| self.mentioned.contains(&other.owner))
+        {
+            return Ok(true);
+        }
+        // Otherwise an application relies only on what it names. An API also relies on other APIs, whose paths it must not take.
+        let is_independent = |own: &Topic| *own == Topic::Application || (*own == Topic::Api && is_consumers);
+        Ok(!self.topics.iter().all(is_independent))
+    }
+}

@@ -1,0 +1,360 @@
+//! Holds a value to a schema, by the rules of JSON Schema 2020-12 for the keywords that hold other schemas.
+
+use std::collections::{HashMap, HashSet};
+
+use drawgate_document::excerpt;
+use serde_json::Value;
+
+use crate::Violation;
+use crate::rules::{Members, Rule, Rules, SchemaId};
+
+/// Schemas may stand within one another this deeply over one value, which bounds the stack.
+const MAX_DEPTH: usize = 800;
+/// An outcome is remembered only if it took this many steps, since a cheaper one is as quickly worked out again.
+const WORTH_REMEMBERING: usize = 32;
+/// This bounds the memory for one value, and with it the time.
+const MAX_REMEMBERED: usize = 250_000;
+
+/// A rule that a value breaks.
+struct Fault<'a> {
+    rule: &'a Rule,
+    value: &'a Value,
+    /// The way to the value, from the inside out.
+    path: Vec<Step<'a>>,
+}
+
+#[derive(Clone, Copy)]
+enum Step<'a> {
+    Member(&'a str),
+    Item(usize),
+}
+
+type Outcome<'a> = Result<(), Fault<'a>>;
+
+struct Evaluation<'a> {
+    rules: &'a Rules,
+    /// Whether a schema holds for the value at an address. Without this, nested alternatives take exponential time.
+    known: HashMap<(SchemaId, *const Value), bool>,
+    depth: usize,
+    /// The number of schemas that have been checked, apart from those within a remembered outcome.
+    steps: usize,
+    /// Set when a bound has been passed. It is not a fault, because `not` would turn a fault into a pass.
+    has_given_up: bool,
+}
+
+impl Rules {
+    /// `location` is where the value is in the request.
+    pub(crate) fn check(&self, schema: SchemaId, value: &Value, location: &str) -> Result<(), Violation> {
+        let mut evaluation = Evaluation::new(self);
+        let outcome = evaluation.check(schema, value);
+        if evaluation.has_given_up {
+            return Err(Violation::new(
+                location,
+                "it is too large or too deeply nested to be checked against its schema",
+            ));
+        }
+        let Err(fault) = outcome else { return Ok(()) };
+        let mut pointer = String::new();
+        for step in fault.path.iter().rev() {
+            match step {
+                Step::Member(name) => pointer += &format!("/{}", name.replace('~', "~0").replace('/', "~1")),
+                Step::Item(index) => pointer += &format!("/{index}"),
+            }
+        }
+        Err(Violation::new(format!("{location}{}", excerpt(&pointer)), excerpt(&self.message(&fault))))
+    }
+
+    /// The message never quotes the value.
+    fn message(&self, Fault { rule, value, path }: &Fault<'_>) -> String {
+        match (rule, path.first()) {
+            (Rule::Assert(number), _) => {
+                let error = self.assertions[*number].validator().and_then(|validator| validator.validate(value).err());
+                error.map_or("it cannot be checked".into(), |error| error.masked().to_string())
+            }
+            (Rule::Required(_), Some(Step::Member(name))) => format!("\"{name}\" is a required property"),
+            (Rule::MemberNames(_), _) => "the name of a property is not allowed".into(),
+            (Rule::Contains { .. }, _) => "too few or too many of its items fit the schema in `contains`".into(),
+            (Rule::AnyOf(_), _) => "it fits none of the schemas in `anyOf`".into(),
+            (Rule::OneOf(_), _) => "it does not fit exactly one of the schemas in `oneOf`".into(),
+            (Rule::Not(_), _) => "it fits the schema in `not`".into(),
+            (_, Some(Step::Member(_))) => "this property is not allowed".into(),
+            _ => "no value is allowed here".into(),
+        }
+    }
+
+    fn asserts(&self, number: usize, value: &Value) -> bool {
+        self.assertions[number].validator().is_some_and(|validator| validator.is_valid(value))
+    }
+
+    /// The schemas that an object's member with this name must satisfy.
+    fn schemas_for(&self, members: &Members, name: &str) -> impl Iterator<Item = SchemaId> + use<> {
+        let named = members.named.binary_search_by(|(known, _)| (**known).cmp(name)).ok().map(|it| members.named[it].1);
+        let fitting = members.patterns.iter().filter(|(pattern, _)| self.asserts(*pattern, &name.into()));
+        let by_pattern: Vec<_> = fitting.map(|(_, schema)| *schema).collect();
+        let other = members.others.filter(|_| named.is_none() && by_pattern.is_empty());
+        named.into_iter().chain(by_pattern).chain(other)
+    }
+}
+
+/// The members of an object or the items of an array.
+fn parts(value: &Value) -> impl Iterator<Item = (Step<'_>, &Value)> {
+    let members = value.as_object().into_iter().flatten().map(|(name, member)| (Step::Member(name), member));
+    members.chain(value.as_array().into_iter().flatten().enumerate().map(|(index, item)| (Step::Item(index), item)))
+}
+
+impl<'a> Evaluation<'a> {
+    fn new(rules: &'a Rules) -> Self {
+        Self { rules, known: HashMap::new(), depth: 0, steps: 0, has_given_up: false }
+    }
+
+    fn check(&mut self, schema: SchemaId, value: &'a Value) -> Outcome<'a> {
+        self.has_given_up |= self.depth >= MAX_DEPTH || self.known.len() >= MAX_REMEMBERED;
+        if self.has_given_up {
+            return Ok(());
+        }
+        self.steps += 1;
+        self.depth += 1;
+        let mut outcome = Ok(());
+        for rule in &self.rules.schemas[schema] {
+            outcome = self.apply(schema, rule, value);
+            if outcome.is_err() {
+                break;
+            }
+        }
+        self.depth -= 1;
+        outcome
+    }
+
+    fn remember(&mut self, schema: SchemaId, value: &'a Value, holds: bool, steps_before: usize) {
+        if self.steps - steps_before >= WORTH_REMEMBERING {
+            self.known.insert((schema, value), holds);
+            self.steps = steps_before + 1;
+        }
+    }
+
+    fn holds(&mut self, schema: SchemaId, value: &'a Value) -> bool {
+        if let Some(known) = self.known.get(&(schema, value)) {
+            return *known;
+        }
+        let steps_before = self.steps;
+        let holds = self.check(schema, value).is_ok();
+        self.remember(schema, value, holds, steps_before);
+        holds
+    }
+
+    /// Only success is remembered here, because a failure must be found again for its place and its message.
+    fn check_once(&mut self, schema: SchemaId, value: &'a Value) -> Outcome<'a> {
+        if self.known.get(&(schema, value)) != Some(&true) {
+            let steps_before = self.steps;
+            self.check(schema, value)?;
+            self.remember(schema, value, true, steps_before);
+        }
+        Ok(())
+    }
+
+    fn check_part(&mut self, schema: SchemaId, step: Step<'a>, part: &'a Value) -> Outcome<'a> {
+        self.check(schema, part).map_err(|mut fault| {
+            fault.path.push(step);
+            fault
+        })
+    }
+
+    fn apply(&mut self, schema: SchemaId, rule: &'a Rule, value: &'a Value) -> Outcome<'a> {
+        let rules = self.rules;
+        let holds = match (rule, value) {
+            (Rule::Never, _) => false,
+            (Rule::Assert(number), _) => rules.asserts(*number, value),
+            (Rule::Reference(number), _) => return self.check_once(rules.definitions[*number], value),
+            (Rule::Required(names), Value::Object(members)) => {
+                let missing = names.iter().find(|name| !members.contains_key(&***name));
+                return missing.map_or(Ok(()), |name| Err(Fault { rule, value, path: vec![Step::Member(name)] }));
+            }
+            (Rule::Members(_), Value::Object(_)) | (Rule::Items { .. }, Value::Array(_)) => {
+                return self.check_parts(rule, value);
+            }
+            (Rule::MemberNames(names), Value::Object(members)) => {
+                members.keys().all(|name| Evaluation::new(rules).check(*names, &name.as_str().into()).is_ok())
+            }
+            (Rule::DependentSchema(name, dependent), Value::Object(members)) if members.contains_key(&**name) => {
+                return self.check(*dependent, value);
+            }
+            (Rule::Contains { schema, least, most }, Value::Array(items)) => {
+                (*least..=*most).contains(&(items.iter().filter(|item| self.holds(*schema, item)).count() as u64))
+            }
+            (Rule::AllOf(all), _) => return all.iter().try_for_each(|schema| self.check(*schema, value)),
+            (Rule::AnyOf(any), _) => any.iter().any(|schema| self.holds(*schema, value)),
+            (Rule::OneOf(one), _) => one.iter().filter(|schema| self.holds(**schema, value)).take(2).count() == 1,
+            (Rule::Not(schema), _) => !self.holds(*schema, value),
+            (Rule::If { condition, then, otherwise }, _) => {
+                let branch = if self.holds(*condition, value) { then } else { otherwise };
+                return self.check(*branch, value);
+            }
+            (Rule::UnevaluatedMembers(rest), Value::Object(_)) | (Rule::UnevaluatedItems(rest), Value::Array(_)) => {
+                return self.check_unevaluated(schema, *rest, value);
+            }
+            _ => true,
+        };
+        if holds { Ok(()) } else { Err(Fault { rule, value, path: Vec::new() }) }
+    }
+
+    fn check_parts(&mut self, rule: &'a Rule, value: &'a Value) -> Outcome<'a> {
+        for (step, part) in parts(value) {
+            match (rule, step) {
+                (Rule::Members(members), Step::Member(name)) => {
+                    for schema in self.rules.schemas_for(members, name) {
+                        self.check_part(schema, step, part)?;
+                    }
+                }
+                (Rule::Items { prefix, rest }, Step::Item(index)) => {
+                    let Some(schema) = prefix.get(index).or(rest.as_ref()) else { break };
+                    self.check_part(*schema, step, part)?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Holds to `rest` each part of the value that no other rule of `schema` has looked at (JSON Schema Core, 11).
+    fn check_unevaluated(&mut self, schema: SchemaId, rest: SchemaId, value: &'a Value) -> Outcome<'a> {
+        let evaluating = self.rules_in_force(schema, value);
+        for (step, part) in parts(value) {
+            let is_evaluated = evaluating.iter().any(|(of, rule)| match (rule, step) {
+                (Rule::Members(members), Step::Member(name)) => self.rules.schemas_for(members, name).next().is_some(),
+                (Rule::Items { prefix, rest }, Step::Item(index)) => index < prefix.len() || rest.is_some(),
+                (Rule::Contains { schema, .. }, Step::Item(_)) => self.holds(*schema, part),
+                (Rule::UnevaluatedMembers(_), Step::Member(_)) | (Rule::UnevaluatedItems(_), Step::Item(_)) => {
+                    *of != schema
+                }
+                _ => false,
+            });
+            if !is_evaluated {
+                self.check_part(rest, step, part)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The rules of a schema, and of each schema that stands in for it and holds for this value, each with its schema.
+    fn rules_in_force(&mut self, schema: SchemaId, value: &'a Value) -> Vec<(SchemaId, &'a Rule)> {
+        let mut found = Vec::new();
+        let mut seen = HashSet::new();
+        let mut pending = vec![schema];
+        while let Some(schema) = pending.pop() {
+            if !seen.insert(schema) {
+                continue;
+            }
+            for rule in &self.rules.schemas[schema] {
+                match rule {
+                    Rule::Reference(number) => pending.push(self.rules.definitions[*number]),
+                    Rule::AllOf(all) => pending.extend(all),
+                    Rule::AnyOf(some) | Rule::OneOf(some) => {
+                        pending.extend(some.iter().filter(|it| self.holds(**it, value)))
+                    }
+                    Rule::If { condition, then, .. } if self.holds(*condition, value) => {
+                        pending.extend([condition, then])
+                    }
+                    Rule::If { otherwise, .. } => pending.push(*otherwise),
+                    Rule::DependentSchema(name, dependent) if value.get(&**name).is_some() => pending.push(*dependent),
+                    _ => found.push((schema, rule)),
+                }
+            }
+        }
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::{Value, json};
+
+    use crate::rules::Builder;
+
+    fn name() -> impl Strategy<Value = String> {
+        prop::sample::select(vec!["a", "b", "ab"]).prop_map(String::from)
+    }
+
+    fn value() -> impl Strategy<Value = Value> {
+        prop::sample::select(vec![json!(null), json!(1), json!(5), json!("a"), json!("long")]).prop_recursive(
+            3,
+            12,
+            3,
+            |inner| {
+                prop_oneof![
+                    prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+                    prop::collection::vec((name(), inner), 0..4).prop_map(Value::from_iter),
+                ]
+            },
+        )
+    }
+
+    /// A reference stands only where it leads deeper into the value, so that checking ends.
+    fn schema() -> impl Strategy<Value = Value> {
+        let leaves = json!([
+            true, false, {"type": "object"}, {"type": ["array", "string"]}, {"minimum": 3}, {"maxLength": 1}, {"required": ["a"]},
+            {"items": {"$ref": "#/$defs/0"}}, {"properties": {"b": {"$ref": "#/$defs/0"}}}, {"unevaluatedProperties": false},
+        ]);
+        prop::sample::select(leaves.as_array().unwrap().clone()).prop_recursive(3, 24, 4, |inner| {
+            let pick = |words: &'static str| prop::sample::select(words.split(' ').map(String::from).collect::<Vec<_>>());
+            let single = "items not if then else contains propertyNames additionalProperties unevaluatedItems unevaluatedProperties";
+            let keyword = prop_oneof![
+                4 => (pick(single), inner.clone()),
+                2 => (pick("allOf anyOf oneOf prefixItems"), prop::collection::vec(inner.clone(), 1..3).prop_map(Value::from)),
+                2 => (pick("properties patternProperties dependentSchemas"), prop::collection::vec((name(), inner), 1..3).prop_map(Value::from_iter)),
+                1 => (pick("minContains maxContains"), (0..3).prop_map(Value::from)),
+            ];
+            prop::collection::vec(keyword, 1..5).prop_map(Value::from_iter)
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(18), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_compact_rules_judge_as_the_library_does(schema in schema(), values in prop::collection::vec(value(), 10)) {
+            let mut builder = Builder::default();
+            let id = builder.add(&schema).unwrap();
+            builder.rules.definitions.push(id);
+            let library = jsonschema::draft202012::new(&json!({"$ref": "#/$defs/0", "$defs": {"0": schema}})).unwrap();
+            for value in values {
+                prop_assert_eq!(builder.rules.check(id, &value, "").is_ok(), library.is_valid(&value), "{} {}", schema, value);
+            }
+        }
+    }
+
+    fn verdict(schema: &Value, value: &Value) -> Result<(), String> {
+        let mut builder = Builder::default();
+        let id = builder.add(schema).unwrap();
+        builder.rules.definitions.push(id);
+        builder.rules.check(id, value, "body").map_err(|violation| violation.message.into())
+    }
+
+    #[test]
+    fn a_deep_value_under_a_deep_schema_is_refused_before_the_stack_ends() {
+        let nested = |levels| (0..levels).fold(json!(1), |inner, _| json!({"x": inner}));
+        for keyword in ["not", "anyOf", "allOf"] {
+            let wrap = |inner| json!({keyword: if keyword == "not" { inner } else { json!([inner]) }});
+            let schema =
+                |wraps| json!({"properties": {"x": (0..wraps).fold(json!({"$ref": "#/$defs/0"}), |it, _| wrap(it))}});
+            assert_eq!(verdict(&schema(4), &nested(127)), Ok(()));
+            assert!(verdict(&schema(90), &nested(127)).unwrap_err().contains("too deeply nested"));
+        }
+    }
+
+    #[test]
+    fn many_values_against_many_alternatives_are_not_all_remembered() {
+        let alternatives: Vec<_> = (0..100).map(|kind| json!({"properties": {"kind": {"const": kind}}})).collect();
+        let items = (0..3000).map(|number| json!({"kind": number % 100})).collect();
+        assert_eq!(verdict(&json!({"items": {"oneOf": alternatives}}), &items), Ok(()));
+    }
+
+    #[test]
+    fn nested_alternatives_are_each_tried_once() {
+        let branch = |name: &str| json!({"properties": {"next": {"$ref": "#/$defs/0"}}, "minProperties": 1, "not": {"required": [name]}});
+        let schema = json!({"type": "object", "anyOf": [branch("x"), branch("y")]});
+        let value = (0..100).fold(json!(1), |inner, _| json!({"next": inner}));
+        assert!(verdict(&schema, &value).unwrap_err().contains("anyOf"));
+    }
+}

@@ -1,0 +1,217 @@
+//! JSON Schema in a compact form, in which equal schemas are stored once.
+//!
+//! A description can have a hundred thousand schemas, and the `jsonschema` crate takes a kilobyte for each. So the keywords
+//! that hold other schemas are kept here, and the crate checks the rest, each distinct keyword by itself.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use drawgate_document::excerpt;
+use serde_json::{Map, Value, json};
+
+/// Bounds the time that one pattern may take over one value.
+const BACKTRACKING: usize = 100_000;
+
+/// An index into [`Rules::schemas`].
+pub(crate) type SchemaId = usize;
+
+/// One or a few keywords of a schema. A value must satisfy each of its schema's rules.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Rule {
+    Never,
+    /// An index into [`Rules::assertions`].
+    Assert(usize),
+    /// An index into [`Rules::definitions`].
+    Reference(usize),
+    Required(Box<[Box<str>]>),
+    Members(Box<Members>),
+    MemberNames(SchemaId),
+    DependentSchema(Box<str>, SchemaId),
+    Items {
+        prefix: Box<[SchemaId]>,
+        rest: Option<SchemaId>,
+    },
+    Contains {
+        schema: SchemaId,
+        least: u64,
+        most: u64,
+    },
+    AllOf(Box<[SchemaId]>),
+    AnyOf(Box<[SchemaId]>),
+    OneOf(Box<[SchemaId]>),
+    Not(SchemaId),
+    If {
+        condition: SchemaId,
+        then: SchemaId,
+        otherwise: SchemaId,
+    },
+    UnevaluatedMembers(SchemaId),
+    UnevaluatedItems(SchemaId),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Members {
+    /// `properties`, sorted by name.
+    pub named: Box<[(Box<str>, SchemaId)]>,
+    /// `patternProperties`, each with the assertion that a name must satisfy.
+    pub patterns: Box<[(usize, SchemaId)]>,
+    pub others: Option<SchemaId>,
+}
+
+/// A keyword that holds no schema, such as `type` or `pattern`.
+pub(crate) struct Assertion {
+    /// A schema with this keyword alone, as JSON.
+    text: Box<str>,
+    /// It is compiled when it is first needed, because patterns are large and most are never used.
+    compiled: OnceLock<Option<Box<jsonschema::Validator>>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Rules {
+    pub schemas: Vec<Box<[Rule]>>,
+    pub assertions: Vec<Assertion>,
+    /// The schema that each `#/$defs/NUMBER` stands for.
+    pub definitions: Vec<SchemaId>,
+}
+
+#[derive(Default)]
+pub(crate) struct Builder {
+    pub rules: Rules,
+    known_schemas: HashMap<Box<[Rule]>, SchemaId>,
+    known_assertions: HashMap<String, usize>,
+}
+
+fn compile(schema: &Value) -> Result<jsonschema::Validator, String> {
+    let patterns = jsonschema::PatternOptions::fancy_regex().backtrack_limit(BACKTRACKING);
+    let options = jsonschema::draft202012::options().offline().should_validate_formats(true);
+    options.with_pattern_options(patterns).build(schema).map_err(|error| excerpt(&error.to_string()).to_string())
+}
+
+impl Assertion {
+    /// It compiled when its API was saved, so only a fault of the machine could leave it without a validator.
+    pub(crate) fn validator(&self) -> Option<&jsonschema::Validator> {
+        let compiled = || compile(&serde_json::from_str(&self.text).ok()?).ok().map(Box::new);
+        self.compiled.get_or_init(compiled).as_deref()
+    }
+}
+
+impl Builder {
+    /// `schema` is JSON Schema 2020-12, with no reference but `#/$defs/NUMBER`.
+    pub(crate) fn add(&mut self, schema: &Value) -> Result<SchemaId, String> {
+        let rules: Box<[Rule]> = match schema {
+            Value::Object(keywords) => self.rules_of(keywords)?.into(),
+            Value::Bool(false) => [Rule::Never].into(),
+            _ => [].into(),
+        };
+        let schemas = &mut self.rules.schemas;
+        Ok(*self.known_schemas.entry(rules).or_insert_with_key(|rules| {
+            schemas.push(rules.clone());
+            schemas.len() - 1
+        }))
+    }
+
+    fn optional(&mut self, keywords: &Map<String, Value>, keyword: &str) -> Result<Option<SchemaId>, String> {
+        keywords.get(keyword).map(|schema| self.add(schema)).transpose()
+    }
+
+    fn list(&mut self, keyword: &str, schemas: &Value) -> Result<Box<[SchemaId]>, String> {
+        match schemas.as_array().filter(|schemas| !schemas.is_empty()) {
+            Some(schemas) => schemas.iter().map(|schema| self.add(schema)).collect(),
+            None => Err(format!("a schema's `{keyword}` is not valid: it needs at least one schema")),
+        }
+    }
+
+    fn assertion(&mut self, keyword: &str, value: &Value) -> Result<usize, String> {
+        let schema = json!({ keyword: value });
+        let text = schema.to_string();
+        if let Some(known) = self.known_assertions.get(&text) {
+            return Ok(*known);
+        }
+        compile(&schema).map_err(|why| format!("a schema's `{keyword}` is not valid: {why}"))?;
+        let number = self.rules.assertions.len();
+        self.rules.assertions.push(Assertion { text: text.as_str().into(), compiled: OnceLock::new() });
+        self.known_assertions.insert(text, number);
+        Ok(number)
+    }
+
+    fn members(&mut self, keywords: &Map<String, Value>) -> Result<Option<Rule>, String> {
+        let entries = |keyword| keywords.get(keyword).and_then(Value::as_object).into_iter().flatten();
+        let mut named = Vec::new();
+        for (name, schema) in entries("properties") {
+            named.push((name.as_str().into(), self.add(schema)?));
+        }
+        named.sort();
+        let mut patterns = Vec::new();
+        for (pattern, schema) in entries("patternProperties") {
+            patterns.push((self.assertion("pattern", &pattern.as_str().into())?, self.add(schema)?));
+        }
+        let others = self.optional(keywords, "additionalProperties")?;
+        let is_needed = !named.is_empty() || !patterns.is_empty() || others.is_some();
+        Ok(is_needed
+            .then(|| Rule::Members(Box::new(Members { named: named.into(), patterns: patterns.into(), others }))))
+    }
+
+    fn items(&mut self, keywords: &Map<String, Value>) -> Result<Option<Rule>, String> {
+        let prefix = keywords.get("prefixItems").map(|schemas| self.list("prefixItems", schemas)).transpose()?;
+        let rest = self.optional(keywords, "items")?;
+        Ok((prefix.is_some() || rest.is_some()).then(|| Rule::Items { prefix: prefix.unwrap_or_default(), rest }))
+    }
+
+    fn rules_of(&mut self, keywords: &Map<String, Value>) -> Result<Vec<Rule>, String> {
+        let count = |keyword| keywords.get(keyword).and_then(Value::as_f64).map(|count| count as u64);
+        let mut rules = Vec::new();
+        // A wrong type explains more than what follows from it, so it is reported first.
+        if let Some(types) = keywords.get("type") {
+            rules.push(Rule::Assert(self.assertion("type", types)?));
+        }
+        for (keyword, value) in keywords {
+            match keyword.as_str() {
+                "$ref" => {
+                    let number = value.as_str().and_then(|text| text.strip_prefix("#/$defs/")?.parse().ok());
+                    rules.push(Rule::Reference(number.ok_or("a schema's `$ref` is not valid")?));
+                }
+                "required" => {
+                    let names = value.as_array().into_iter().flatten().map(|name| name.as_str().map(Box::from));
+                    let names = names.collect::<Option<_>>();
+                    rules.push(Rule::Required(names.ok_or("a schema's `required` is not valid: it takes names")?));
+                }
+                "propertyNames" => rules.push(Rule::MemberNames(self.add(value)?)),
+                "dependentSchemas" => {
+                    for (name, schema) in value.as_object().into_iter().flatten() {
+                        rules.push(Rule::DependentSchema(name.as_str().into(), self.add(schema)?));
+                    }
+                }
+                "contains" => rules.push(Rule::Contains {
+                    schema: self.add(value)?,
+                    least: count("minContains").unwrap_or(1),
+                    most: count("maxContains").unwrap_or(u64::MAX),
+                }),
+                "allOf" => rules.push(Rule::AllOf(self.list(keyword, value)?)),
+                "anyOf" => rules.push(Rule::AnyOf(self.list(keyword, value)?)),
+                "oneOf" => rules.push(Rule::OneOf(self.list(keyword, value)?)),
+                "not" => rules.push(Rule::Not(self.add(value)?)),
+                "if" => rules.push(Rule::If {
+                    condition: self.add(value)?,
+                    then: self.add(keywords.get("then").unwrap_or(&Value::Bool(true)))?,
+                    otherwise: self.add(keywords.get("else").unwrap_or(&Value::Bool(true)))?,
+                }),
+                "type"
+                | "properties"
+                | "patternProperties"
+                | "additionalProperties"
+                | "prefixItems"
+                | "items"
+                | "then"
+                | "else"
+                | "unevaluatedProperties"
+                | "unevaluatedItems" => {}
+                _ => rules.push(Rule::Assert(self.assertion(keyword, value)?)),
+            }
+        }
+        rules.extend(self.members(keywords)?);
+        rules.extend(self.items(keywords)?);
+        rules.extend(self.optional(keywords, "unevaluatedProperties")?.map(Rule::UnevaluatedMembers));
+        rules.extend(self.optional(keywords, "unevaluatedItems")?.map(Rule::UnevaluatedItems));
+        Ok(rules)
+    }
+}
