@@ -228,7 +228,7 @@ impl Gateway {
 pub fn call(port: u16, line: &str, headers: &str, body: &str) -> Result<(u16, String)> {
     go_on()?;
     let mut stream = TcpStream::connect(("127.0.0.1", port))?;
-    stream.set_read_timeout(Some(Duration::from_secs(30)))?;
+    stream.set_read_timeout(Some(Duration::from_secs(300)))?;
     let request = format!(
         "{line} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{headers}Content-Length: {}\r\n\r\n{body}",
         body.len()

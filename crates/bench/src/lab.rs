@@ -64,7 +64,10 @@ impl Lab {
                 options.target.is_some() && !options.delays.is_empty(),
                 "--delays is for our own backend, and --target has another",
             ),
-            (options.database.is_some() && !matches!(study, Study::Tokens), "--database is for `tokens`"),
+            (
+                options.database.is_some() && !matches!(study, Study::Tokens | Study::Apply { .. }),
+                "--database is for `tokens` and `apply`",
+            ),
         ];
         if let Some((_, why)) = misplaced.into_iter().find(|(holds, _)| *holds) {
             return Err(why.into());

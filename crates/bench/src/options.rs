@@ -72,6 +72,16 @@ pub enum Study {
     Scale,
     /// `wso2 import` of 1,000 projects
     Import,
+    /// `apply` of 10,000 applications, and how long revocations and calls wait meanwhile
+    Apply {
+        /// Another Drawgate, which is measured in turn
+        baseline: Option<PathBuf>,
+    },
+    /// Memory under stalled downloads and uploads, and for a validated description of 10 MB
+    Stalls {
+        /// Another Drawgate, which is measured in turn
+        baseline: Option<PathBuf>,
+    },
     /// The load generator's throughput, against wrk's
     Wrk,
 }
@@ -117,7 +127,7 @@ pub struct Options {
     /// Leave TLS out
     #[arg(long, global = true)]
     pub http: bool,
-    /// For `tokens`: sqlite, postgres or mariadb to start one, or the URL of a server on which to make a database
+    /// For `tokens` and `apply`: sqlite, postgres or mariadb to start one, or the URL of a server on which to make a database
     #[arg(long, global = true, value_name = "URL")]
     pub database: Option<String>,
     /// For `proxy` and `latency`: POST the message to this URL, and start nothing

@@ -1,5 +1,6 @@
 //! The studies.
 
+mod apply;
 mod catalog;
 pub mod compare;
 mod costs;
@@ -11,6 +12,7 @@ mod propagation;
 mod proxy;
 mod redeploys;
 mod scale;
+mod stalls;
 mod statistics;
 mod streams;
 mod target;
@@ -56,6 +58,8 @@ pub fn run(lab: &Lab, study: &Study) -> Result<()> {
         Study::Propagation => propagation::run(lab),
         Study::Scale => scale::run(lab),
         Study::Import => import::run(lab),
+        Study::Apply { baseline } => apply::run(lab, baseline.as_deref()),
+        Study::Stalls { baseline } => stalls::run(lab, baseline.as_deref()),
         Study::Wrk => wrk::run(lab),
     }
 }

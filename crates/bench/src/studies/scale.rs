@@ -19,6 +19,8 @@ use crate::statistics::median;
 
 const APPLICATIONS_PER_API: usize = 10;
 const CHANGES: usize = 200;
+/// One apply has this many manifests.
+const AT_ONCE: usize = 10_000;
 
 struct Filled {
     site: Site,
@@ -48,10 +50,10 @@ impl Filled {
         site.apply(&[
             json!({"kind": "Plan", "name": "Metered", "limits": [{"requests": 1_000_000_000, "per": "1h"}]}),
         ])?;
-        for numbers in (0..apis).collect::<Vec<_>>().chunks(200) {
+        for numbers in (0..apis).collect::<Vec<_>>().chunks(AT_ONCE) {
             site.apply(&numbers.iter().map(|number| api(&format!("a{number}"), backend.number)).collect::<Vec<_>>())?;
         }
-        for numbers in (0..applications).collect::<Vec<_>>().chunks(200) {
+        for numbers in (0..applications).collect::<Vec<_>>().chunks(AT_ONCE) {
             ids.extend(
                 site.apply(&numbers.iter().map(|it| application(&format!("c{it}"), it % apis)).collect::<Vec<_>>())?,
             );
