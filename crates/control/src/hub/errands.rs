@@ -123,7 +123,7 @@ impl Hub {
     pub(crate) async fn ask_one(&self, role: &NodeRole, errand: Errand) -> Result<Finding> {
         let best =
             |all: Roster| all.connected().filter(|node| node.role.is(role)).max_by_key(|node| node.confirmed).cloned();
-        let node = match best(Roster::of(self.nodes_here(), self.database.clock.now())) {
+        let node = match best(Roster::of(self.nodes_here())) {
             None => best(self.roster().await),
             own => own,
         };

@@ -86,7 +86,7 @@ impl Hub {
         let sample = |node: &Node| node.role.word() != "gateway";
         let key_sample = self.master_key.seal(SAMPLE, &[]).ok();
         let shown = |node: &Node| Node { key_sample: key_sample.clone().filter(|_| sample(node)), ..node.clone() };
-        self.nodes.borrow().values().map(shown).collect()
+        self.nodes.borrow().values().filter(|node| !node.is_forgotten()).map(shown).collect()
     }
 
     pub fn write_metrics(&self, out: &mut Exposition) {
@@ -116,10 +116,9 @@ impl Hub {
         let key = remote.as_ref().map_or(&self.gateway_key, |secret| &secret.vault);
         let bound_to = remote.as_ref().and_then(|secret| secret.environment.clone());
         let line = Line::new(send.clone(), key.clone());
-        let now = self.database.clock.now();
         let node = Node::new(&hello, remote.is_some(), Way::Linked(line.clone()));
         self.nodes.send_modify(|nodes| {
-            nodes.retain(|_, known| !known.is_forgotten(now));
+            nodes.retain(|_, known| !known.is_forgotten());
             if nodes.get(&node.id).is_none_or(|known| known.attempt <= node.attempt) {
                 nodes.insert(node.id, node);
             }
@@ -143,6 +142,7 @@ impl Hub {
         let pass =
             |from, to| self.note(&hello, |node| node.presence = if node.presence == from { to } else { node.presence });
         pass(Presence::Connected, Presence::Moving);
+        self.note(&hello, |node| node.unlinked_at = Some(std::time::Instant::now()));
         let ended = self.database.clock.now();
         tokio::time::sleep(MOVE).await;
         pass(Presence::Moving, Presence::Lost(ended));

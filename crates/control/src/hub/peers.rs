@@ -99,7 +99,7 @@ impl Hub {
             }
         }
         self.peers.lock().clone_from(&peers);
-        Ok(Roster::of(self.nodes_here().into_iter().chain(peers), now))
+        Ok(Roster::of(self.nodes_here().into_iter().chain(peers)))
     }
 
     /// If the database does not answer, the nodes of other processes are as they were last seen.
@@ -112,7 +112,7 @@ impl Hub {
     }
 
     pub(super) fn roster_last_seen(&self) -> Roster {
-        Roster::of([self.nodes_here(), self.peers.lock().clone()].concat(), self.database.clock.now())
+        Roster::of([self.nodes_here(), self.peers.lock().clone()].concat())
     }
 
     /// Runs until dropped.

@@ -1,7 +1,7 @@
 //! The nodes of a cluster, as each process tells of its own.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use drawgate_model::health::{NodeHealth, Unserved};
 use drawgate_model::protocol::{Hello, NodeRole, Standing, TargetDown};
@@ -35,6 +35,9 @@ pub struct Node {
     pub key_sample: Option<String>,
     #[serde(skip)]
     pub(super) way: Way,
+    /// When its link to this process ended. A clock that is stepped cannot move this, and so cannot hide a lost node.
+    #[serde(skip)]
+    pub(super) unlinked_at: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -64,6 +67,7 @@ impl Node {
             presence: Presence::Connected,
             key_sample: None,
             way,
+            unlinked_at: None,
         }
     }
 
@@ -82,8 +86,8 @@ impl Node {
         self.confirmed.filter(|_| is_there && self.role != NodeRole::Control)
     }
 
-    pub(super) fn is_forgotten(&self, now: Timestamp) -> bool {
-        matches!(self.presence, Presence::Lost(at) | Presence::Left(at) if now.since(at) > REMEMBERED)
+    pub(super) fn is_forgotten(&self) -> bool {
+        self.unlinked_at.is_some_and(|at| at.elapsed() > REMEMBERED)
     }
 }
 
@@ -91,14 +95,14 @@ impl Node {
 pub struct Roster(Vec<Node>);
 
 impl Roster {
-    pub(super) fn of(said: impl IntoIterator<Item = Node>, now: Timestamp) -> Self {
+    pub(super) fn of(said: impl IntoIterator<Item = Node>) -> Self {
         let mut latest = BTreeMap::<Id, Node>::new();
         for node in said {
             if latest.get(&node.id).is_none_or(|known| known.attempt < node.attempt) {
                 latest.insert(node.id, node);
             }
         }
-        Self(latest.into_values().filter(|node| !node.is_forgotten(now)).collect())
+        Self(latest.into_values().collect())
     }
 
     pub fn connected(&self) -> impl Iterator<Item = &Node> {

@@ -95,3 +95,17 @@ fn a_token_that_is_revoked_while_the_clock_is_ahead_stays_revoked() {
     set_clock(&server.setup, "+0");
     assert_eq!([server.verdict(&kept), server.verdict(&revoked)], ["200", REFUSED]);
 }
+
+#[test]
+fn a_clock_that_jumps_ahead_does_not_hide_a_lost_gateway() {
+    let Some(desk) = with_a_settable_clock(desk()) else { return };
+    let desk = desk.start();
+    gateway("edge", &[desk.url()]).start_without_signing_in().kill();
+    let names_it = |scope: &str| {
+        let reply = desk.rest("POST /apply").json(serde_json::json!({"manifests": [{"kind": "Scope", "name": scope}]}));
+        reply.send().all("drawgate-lost-nodes") == ["edge/gateway"]
+    };
+    assert!(names_it("before"));
+    set_clock(&desk.setup, "+3h");
+    assert!(names_it("after"));
+}
