@@ -38,6 +38,11 @@ impl Location {
     }
 }
 
+// When a caller is cancelled within `begin`, sqlx returns the MySQL connection to its pool with the transaction open.
+// Every later `SET TRANSACTION` on it would fail, so each transaction first ends whatever is there.
+const MYSQL_BEGIN_READ: &str = "ROLLBACK; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION READ ONLY";
+const MYSQL_BEGIN_WRITE: &str = "ROLLBACK; SET TRANSACTION ISOLATION LEVEL READ COMMITTED; START TRANSACTION";
+
 #[derive(Clone)]
 pub struct Database {
     pools: Pools,
@@ -111,10 +116,7 @@ impl Database {
             Pools::Postgres { readers, .. } => {
                 Tx::Postgres(readers.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
             }
-            Pools::MySql { readers, .. } => {
-                let begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION READ ONLY";
-                Tx::MySql(readers.begin_with(begin).await?)
-            }
+            Pools::MySql { readers, .. } => Tx::MySql(readers.begin_with(MYSQL_BEGIN_READ).await?),
         })
     }
 
@@ -128,9 +130,7 @@ impl Database {
                 );
                 Tx::Postgres(writers.begin_with(AssertSqlSafe(begin)).await?)
             }
-            Pools::MySql { writers, .. } => Tx::MySql(
-                writers.begin_with("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; START TRANSACTION").await?,
-            ),
+            Pools::MySql { writers, .. } => Tx::MySql(writers.begin_with(MYSQL_BEGIN_WRITE).await?),
         })
     }
 

@@ -1,6 +1,11 @@
 //! The same checks on SQLite, PostgreSQL and MariaDB.
 #![allow(clippy::unwrap_used)]
 
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::Poll;
+use std::time::Duration;
+
 use drawgate_model::manifest::{Kind, Plan, Scope};
 use drawgate_model::protocol::{Counter, Cursor, Held, NodeRole};
 use drawgate_model::snapshot::{Key, Topic};
@@ -55,6 +60,7 @@ async fn check(location: Location) {
     nodes_that_start_together_migrate_and_found_once(&nodes).await;
     text_is_kept_and_compared_exactly(&nodes[0]).await;
     a_dropped_change_leaves_nothing(&nodes[0]).await;
+    a_cancelled_begin_spoils_no_connection(&nodes[0]).await;
     concurrent_changes_are_numbered_without_gaps(&nodes).await;
     a_reader_sees_one_moment(&nodes[0]).await;
     nodes_get_changes_or_else_a_snapshot(&nodes[0]).await;
@@ -62,6 +68,25 @@ async fn check(location: Location) {
     revocations_leave_the_snapshot_when_purged(&nodes[0]).await;
     for node in nodes {
         node.close().await;
+    }
+}
+
+async fn a_cancelled_begin_spoils_no_connection(database: &Database) {
+    // The begin is dropped at each of its waits in turn.
+    for polls in (1..8).cycle().take(70) {
+        let [mut reading, mut writing]: [Pin<Box<dyn Future<Output = _> + Send>>; 2] =
+            [Box::pin(database.read()), Box::pin(database.write())];
+        for begin in [&mut reading, &mut writing] {
+            for _ in 0..polls {
+                if poll_fn(|cx| Poll::Ready(begin.as_mut().poll(cx).is_ready())).await {
+                    break;
+                }
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        }
+        drop((reading, writing));
+        log::head(&mut database.read().await.unwrap()).await.unwrap();
+        log::head(&mut database.write().await.unwrap()).await.unwrap();
     }
 }
 

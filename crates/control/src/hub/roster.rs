@@ -111,14 +111,15 @@ impl Roster {
 
     /// Those that went without a word, and have not been started again under the same name.
     pub fn lost(&self) -> impl Iterator<Item = &Node> {
-        let is_heir =
-            |heir: &Node, node: &Node, at| heir.name == node.name && heir.role.is(&node.role) && heir.id.made_at() > at;
+        // The times come from several clocks, so they alone must not hide a node. Of two lost ones, one is always named.
+        let is_heir = |heir: &Node, node: &Node, lost_at| {
+            let is_later = heir.id > node.id && heir.id.made_at() > lost_at;
+            let has_got_as_far = heir.presence == Presence::Connected || heir.confirmed >= node.confirmed;
+            heir.name == node.name && heir.role.is(&node.role) && is_later && has_got_as_far
+        };
         self.0.iter().filter(move |node| match node.presence {
             Presence::Moving => true,
-            Presence::Lost(at) => {
-                node.role != NodeRole::Control
-                    && !self.0.iter().any(|heir| heir.id != node.id && is_heir(heir, node, at))
-            }
+            Presence::Lost(at) => node.role != NodeRole::Control && !self.0.iter().any(|heir| is_heir(heir, node, at)),
             _ => false,
         })
     }

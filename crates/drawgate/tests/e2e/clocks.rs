@@ -97,10 +97,13 @@ fn a_token_that_is_revoked_while_the_clock_is_ahead_stays_revoked() {
 }
 
 #[test]
-fn a_clock_that_jumps_ahead_does_not_hide_a_lost_gateway() {
+fn a_clock_that_is_stepped_does_not_hide_a_lost_gateway() {
     let Some(desk) = with_a_settable_clock(desk()) else { return };
     let desk = desk.start();
-    gateway("edge", &[desk.url()]).start_without_signing_in().kill();
+    // Its earlier run, which stopped cleanly, must not be taken for its successor.
+    let edge = gateway("edge", &[desk.url()]).start_without_signing_in().stop().start_without_signing_in();
+    set_clock(&desk.setup, "-1h");
+    edge.kill();
     let names_it = |scope: &str| {
         let reply = desk.rest("POST /apply").json(serde_json::json!({"manifests": [{"kind": "Scope", "name": scope}]}));
         reply.send().all("drawgate-lost-nodes") == ["edge/gateway"]
