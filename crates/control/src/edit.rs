@@ -40,7 +40,7 @@ pub struct Outcome {
 
 /// What a manifest stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Manner {
+pub(crate) enum WriteMode {
     /// The whole truth; an API stays a draft.
     Replace,
     /// The whole truth, and an API is deployed.
@@ -52,7 +52,7 @@ pub(crate) enum Manner {
 pub(crate) struct Edit<'c> {
     pub change: Change,
     pub caller: &'c Caller,
-    pub manner: Manner,
+    pub mode: WriteMode,
     /// The manifest being saved, for errors that show only at the end.
     pub document: Option<usize>,
     /// The APIs written so far, each with its manifest's number.
@@ -76,17 +76,17 @@ pub(crate) struct Edit<'c> {
 }
 
 impl<'c> Edit<'c> {
-    pub(crate) async fn begin(database: &Database, caller: &'c Caller, manner: Manner) -> Result<Self> {
+    pub(crate) async fn begin(database: &Database, caller: &'c Caller, mode: WriteMode) -> Result<Self> {
         let mut change = database.change(caller.actor()).await?;
         caller.check_still_entitled(&mut change).await?;
-        Ok(Self::within(change, caller, manner))
+        Ok(Self::within(change, caller, mode))
     }
 
-    pub(crate) fn within(change: Change, caller: &'c Caller, manner: Manner) -> Self {
+    pub(crate) fn within(change: Change, caller: &'c Caller, mode: WriteMode) -> Self {
         Self {
             change,
             caller,
-            manner,
+            mode,
             document: None,
             apis: BTreeMap::new(),
             sequences: BTreeMap::new(),
@@ -181,7 +181,7 @@ impl<'c> Edit<'c> {
         resources::delete(&mut self.change, resource.id()).await?;
         let changes = diff::changes(&diff::fields(Some(resource))?, &diff::Fields::new());
         self.announce(resource, "delete", &changes)?;
-        for secret in kinds::typed_values::orphans(&mut self.change, resource, self.manner != Manner::Apply).await? {
+        for secret in kinds::typed_values::orphans(&mut self.change, resource, self.mode != WriteMode::Apply).await? {
             Box::pin(self.delete(&secret)).await?;
         }
         Ok(outcome(resource, Action::Deleted, Vec::new()))

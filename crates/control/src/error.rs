@@ -3,7 +3,7 @@
 use std::fmt;
 
 use drawgate_document::{Fault, excerpt};
-use drawgate_model::protocol::Undone;
+use drawgate_model::protocol::CommandError;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -124,11 +124,11 @@ impl From<drawgate_stats::Damaged> for Error {
     }
 }
 
-impl From<Undone> for Error {
-    fn from(undone: Undone) -> Self {
+impl From<CommandError> for Error {
+    fn from(undone: CommandError) -> Self {
         match undone {
-            Undone::Invalid(field, why) => Self::invalid(field, why),
-            Undone::Failed(why) => Code::TrialFailed.because(why),
+            CommandError::Invalid(field, why) => Self::invalid(field, why),
+            CommandError::Failed(why) => Code::TrialFailed.because(why),
         }
     }
 }

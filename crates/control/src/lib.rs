@@ -3,12 +3,12 @@
 //! Every change takes one path: a service opens an [`edit::Edit`], which writes the resource, its audit entry and
 //! the change log in one transaction.
 
+mod bootstrap;
 mod breaking;
 mod caller;
 mod diff;
 mod edit;
 mod error;
-mod founding;
 mod hub;
 mod kinds;
 mod long_edit;
@@ -32,11 +32,11 @@ use drawgate_storage::Database;
 use drawgate_tokens::{SealingKey, SignIns};
 use tokio::sync::Semaphore;
 
+pub use bootstrap::{ADMIN, check_key, check_master_key, first_plans, found};
 pub use caller::Caller;
 pub use diff::FieldChange;
 pub use edit::{Action, Outcome};
 pub use error::{Error, Result};
-pub use founding::{ADMIN, check_key, check_master_key, first_plans, found};
 pub use hub::Hub;
 pub use notify::Mailer;
 pub use resource::{Deployed, Resource};
@@ -52,8 +52,8 @@ pub struct Config {
     pub urls: Urls,
     pub site: Site,
     pub retention: Retention,
-    pub networks: drawgate_outbound::NetworkRules,
-    pub dialer: Arc<drawgate_outbound::Dialer>,
+    pub networks: drawgate_http::NetworkRules,
+    pub dialer: Arc<drawgate_http::Dialer>,
     pub lifetimes: drawgate_model::TokenLifetimes,
     pub max_revocations: i64,
     /// How many applications one owner may have, unless an administrator makes them.
@@ -77,7 +77,7 @@ pub struct Control {
     consumers_scratch_copies: Semaphore,
     /// Few of the descriptions that strangers may ask for are read at once.
     public_definitions: Arc<Semaphore>,
-    trials: pace::Seats,
+    trials: pace::Permits,
     pace: pace::Pace,
     deriving_key: tokio::sync::OnceCell<drawgate_model::snapshot::Digest>,
 }

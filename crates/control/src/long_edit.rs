@@ -8,7 +8,7 @@ use std::time::Duration;
 use drawgate_model::Id;
 use drawgate_storage::{self as storage, Change};
 
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::{Caller, Control, Error, Result};
 
 /// An edit that has held the lock for this long is rolled back, and starts again on a scratch copy.
@@ -18,7 +18,7 @@ const TRIES_WITHOUT_LOCK: usize = 3;
 
 pub(crate) struct LongEdit<'c> {
     pub caller: &'c Caller,
-    pub manner: Manner,
+    pub mode: WriteMode,
     /// The API whose earlier revisions the edit reads, if it reads any.
     pub api: Option<Id>,
     /// Whether to go to the scratch copy at once.
@@ -29,8 +29,8 @@ pub(crate) struct LongEdit<'c> {
 pub(crate) type Finished<T> = (T, Option<Change>);
 
 impl<'c> LongEdit<'c> {
-    pub(crate) fn new(caller: &'c Caller, manner: Manner) -> Self {
-        Self { caller, manner, api: None, skips_lock: false }
+    pub(crate) fn new(caller: &'c Caller, mode: WriteMode) -> Self {
+        Self { caller, mode, api: None, skips_lock: false }
     }
 
     /// `work` may be run several times, so it must have no effect outside its edit.
@@ -38,10 +38,10 @@ impl<'c> LongEdit<'c> {
     where
         F: Future<Output = Result<Finished<T>>>,
     {
-        let Self { caller, manner, api, skips_lock } = self;
+        let Self { caller, mode, api, skips_lock } = self;
         let database = &control.database;
         if !skips_lock {
-            let edit = Edit::begin(database, caller, manner).await?;
+            let edit = Edit::begin(database, caller, mode).await?;
             if let Ok(finished) = tokio::time::timeout(LONGEST_HOLD, Box::pin(work(edit))).await {
                 let (answer, change) = finished?;
                 if let Some(change) = change {
@@ -55,7 +55,7 @@ impl<'c> LongEdit<'c> {
         let on_copy = || async {
             let mut change = database.scratch_change(caller.actor(), api).await?;
             caller.check_still_entitled(&mut change).await?;
-            Box::pin(work(Edit::within(change, caller, manner))).await
+            Box::pin(work(Edit::within(change, caller, mode))).await
         };
         for _ in 0..TRIES_WITHOUT_LOCK {
             let (answer, change) = on_copy().await?;

@@ -17,7 +17,7 @@ const TRIALS_OF_ONE: usize = 4;
 const MOST_COUNTED: usize = 100_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Deed {
+pub(crate) enum PacedAction {
     /// By address: signing up, and asking for a reset.
     Enrol,
     /// By recipient.
@@ -40,8 +40,23 @@ pub(crate) enum Deed {
     Apply,
 }
 
-impl Deed {
-    /// How many pass at once, and how often there is room for another.
+impl PacedAction {
+    fn plural(self) -> &'static str {
+        match self {
+            Self::Enrol => "sign-ups and requests for a reset",
+            Self::Mail => "emails to this address",
+            Self::Comment => "comments",
+            Self::OwnToken => "new tokens",
+            Self::Try => "tried calls, test tokens and ratings",
+            Self::SingleSignOn => "single sign-ons",
+            Self::Download => "downloads",
+            Self::Usage => "requests for statistics and quotas",
+            Self::Change => "changes",
+            Self::Apply => "runs of `apply`",
+        }
+    }
+
+    /// Returns how many pass at once, and how often there is room for another.
     fn allowance(self) -> (u32, Duration) {
         match self {
             Self::Enrol => (30, Duration::from_secs(60)),
@@ -56,13 +71,13 @@ impl Deed {
 
 /// When each count is back at zero.
 #[derive(Default)]
-pub(crate) struct Pace(Mutex<HashMap<Deed, HashMap<Digest, Timestamp>>>);
+pub(crate) struct Pace(Mutex<HashMap<PacedAction, HashMap<Digest, Timestamp>>>);
 
 impl Pace {
     /// An error is how long to wait.
-    fn take(&self, deed: Deed, who: &str, now: Timestamp) -> std::result::Result<(), Duration> {
-        let (mut all, (burst, each)) = (self.0.lock(), deed.allowance());
-        let (debts, key) = (all.entry(deed).or_default(), drawgate_tokens::digest(who.as_bytes()));
+    fn take(&self, action: PacedAction, who: &str, now: Timestamp) -> std::result::Result<(), Duration> {
+        let (mut all, (burst, each)) = (self.0.lock(), action.allowance());
+        let (debts, key) = (all.entry(action).or_default(), drawgate_tokens::digest(who.as_bytes()));
         if debts.len() >= MOST_COUNTED && !debts.contains_key(&key) {
             return Err(each);
         }
@@ -81,9 +96,9 @@ impl Pace {
 
 /// Who is trying a call now. A seat is held for as long as its name is.
 #[derive(Default)]
-pub(crate) struct Seats(Mutex<Vec<Weak<str>>>);
+pub(crate) struct Permits(Mutex<Vec<Weak<str>>>);
 
-impl Seats {
+impl Permits {
     pub(crate) fn take(&self, who: &str) -> Result<Arc<str>> {
         let mut seats = self.0.lock();
         seats.retain(|seat| seat.strong_count() > 0);
@@ -103,10 +118,11 @@ pub(crate) fn who(visitor: Option<&Caller>, from: ClientAddress) -> String {
 }
 
 impl Control {
-    pub(crate) fn pace(&self, deed: Deed, who: impl ToString) -> Result<()> {
-        self.pace.take(deed, &who.to_string(), self.database.clock.now()).map_err(|wait| {
+    pub(crate) fn pace(&self, action: PacedAction, who: impl ToString) -> Result<()> {
+        self.pace.take(action, &who.to_string(), self.database.clock.now()).map_err(|wait| {
             let seconds = wait.as_secs() + 1;
-            Code::TooManyAttempts(seconds).because(format!("too many of these; try again in {seconds} seconds"))
+            Code::TooManyAttempts(seconds)
+                .because(format!("too many {}; try again in {seconds} seconds", action.plural()))
         })
     }
 }
@@ -118,13 +134,13 @@ mod tests {
     #[test]
     fn a_burst_passes_and_then_one_in_each_period() {
         let pace = Pace::default();
-        let passed = |who, at| (0..50).filter(|_| pace.take(Deed::Comment, who, Timestamp(at)).is_ok()).count();
+        let passed = |who, at| (0..50).filter(|_| pace.take(PacedAction::Comment, who, Timestamp(at)).is_ok()).count();
         assert_eq!([passed("a", 0), passed("b", 0), passed("a", 29_999), passed("a", 60_000)], [20, 20, 0, 2]);
     }
 
     #[test]
     fn one_caller_cannot_take_every_seat() {
-        let seats = Seats::default();
+        let seats = Permits::default();
         let mut held: Vec<_> = (0..10).filter_map(|_| seats.take("a").ok()).collect();
         assert_eq!((held.len(), seats.take("b").is_ok()), (4, true));
         held.pop();

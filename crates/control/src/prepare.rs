@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use drawgate_document::Fault;
+use drawgate_http::{CertificateFacts, certified_key};
 use drawgate_limits::{Level, Rules};
 use drawgate_model::manifest::{Api, Auth, Certificate, Issuer, Kind, Limit, Logo, Manifest, Operation, User, Webhook};
 use drawgate_model::snapshot::{IssuerSecrets, vault_place};
 use drawgate_model::{Method, Secret};
 use drawgate_openapi::Description;
-use drawgate_outbound::{CertificateFacts, certified_key};
 use drawgate_storage::definitions::Definition;
 use drawgate_storage::{catalog, issuers, owners, vault, webhooks};
 use drawgate_tokens::{KeySet, SealingKey};
@@ -95,7 +95,7 @@ impl Control {
         check_keys(&mut issuer.jwks)?;
         issuer.ca = issuer.ca.take().map(|pem| pem.trim().replace("\r\n", "\n"));
         if let Some(pem) = &issuer.ca {
-            drawgate_outbound::client_config(Some(pem.as_bytes()), None)
+            drawgate_http::client_config(Some(pem.as_bytes()), None)
                 .map_err(|bad| Error::invalid("ca", bad.to_string()))?;
         }
         for (field, url) in issuer.urls() {

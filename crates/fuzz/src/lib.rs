@@ -2,6 +2,9 @@
 //!
 //! An input's first line names a parser. Those that take two texts have the other on the second line.
 
+mod http1;
+mod runtime;
+
 use std::cell::Cell;
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
@@ -31,6 +34,8 @@ pub fn feed(input: &[u8]) -> Option<()> {
         b"xml" => xml_body(pair()?),
         b"cel" => expression(pair()?),
         b"route" => route(pair()?),
+        b"request" => http1::requests(bytes),
+        b"response" => http1::response(bytes),
         b"scalar" => std::str::from_utf8(bytes).ok()?.lines().try_for_each(scalar),
         _ => None,
     }

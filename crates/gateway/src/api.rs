@@ -1,266 +1,336 @@
-//! An API compiled for serving.
+//! An API, compiled for serving. All that can be worked out before a call is worked out here.
 
 use std::borrow::Cow;
-use std::error::Error;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use drawgate_issuers::Dependencies;
 use drawgate_limits::{Level, Rules};
 use drawgate_mediation::Program;
+use drawgate_model::dialect::{Dialect, Dialects, ErrorStyle};
 use drawgate_model::manifest::{self, Auth, KeyKind, State};
 use drawgate_model::snapshot::ApiEntry;
 use drawgate_model::{Id, Name, ScopeName, Version};
 use drawgate_router::{Mounted, Operations, Template};
-
 use drawgate_validation::Validator;
 use http::{HeaderName, HeaderValue};
 
-use crate::backend::{self, Backend};
+use crate::backend::{Backend, BackendRegistry};
 use crate::cache;
 use crate::cors::Cors;
-use crate::lasting::Lasting;
 use crate::prototype::Prototype;
 use crate::refusal::Refusal;
-use crate::vault::Vault;
+use crate::registry::Registry;
+use crate::vault::{CompileError, Vault};
 
-pub(crate) type CompileError = Box<dyn Error>;
+/// What compiling needs besides the snapshot, above all the state that an API keeps across redeploys.
+pub(crate) struct BuildContext {
+    pub dependencies: Dependencies,
+    default_errors: ErrorStyle,
+    dialects: Dialects,
+    backends: BackendRegistry,
+    in_flight: Registry<AtomicUsize>,
+    buffered: Registry<AtomicUsize>,
+    /// The next number under which an operation's statistics are kept. Zero is for the calls that match no API.
+    next_series: AtomicU64,
+}
 
-/// What compiling needs besides the snapshot.
-pub(crate) struct Workshop {
-    pub means: drawgate_issuers::Means,
-    pub backends: backend::Parts,
-    pub in_flight: Lasting<AtomicUsize>,
-    pub buffered: Lasting<AtomicUsize>,
-    /// The next number for an operation's statistics. Zero is for the calls that match no API.
-    pub meters: AtomicU64,
+impl BuildContext {
+    pub(crate) fn new(dependencies: Dependencies, default_errors: ErrorStyle, dialects: Dialects) -> Self {
+        Self {
+            backends: BackendRegistry::new(dependencies.dialer.clone()),
+            dependencies,
+            default_errors,
+            dialects,
+            in_flight: Registry::default(),
+            buffered: Registry::default(),
+            next_series: AtomicU64::new(1),
+        }
+    }
 }
 
 pub(crate) struct Api {
     pub id: Id,
-    /// For logs.
+    /// Its name and its version, for logs.
     pub label: String,
     pub name: Name,
     pub version: Version,
     pub revision: i64,
-    /// It is being tried from the console, and its calls are nobody's.
+    /// A draft is only being tried from the console, and its calls are not counted.
     pub is_draft: bool,
-    /// For the calls that match no operation. Those of its routes follow.
-    pub first_meter: u64,
-    /// Of what its backends are told about callers.
-    pub audience: String,
-    pub takes_own_tokens: bool,
-    /// The keys of the names of the outside issuers that it accepts.
-    pub issuers: Vec<String>,
-    /// Hosts and base paths.
+    pub is_blocked: bool,
+    /// Each host and base path at which it is served.
     pub mounts: Vec<(String, String)>,
-    /// With the version.
-    pub base: String,
-    pub blocked: bool,
-    /// `Deprecation` (RFC 9745) and `Sunset` (RFC 8594).
-    pub notices: Vec<(HeaderName, HeaderValue)>,
-    pub prototype: Option<Prototype>,
+    /// Its context with its version.
+    pub base_path: String,
+    /// The operations, in the order of the manifest. The router gives an index into this.
+    pub operations: Vec<Operation>,
+    routes: Operations,
+
+    pub takes_own_tokens: bool,
+    /// The outside issuers whose tokens it takes, by the keys of their names.
+    pub issuers: Vec<String>,
     pub token_header: HeaderName,
     pub key_header: HeaderName,
-    /// As they were written, for errors that name them.
-    pub header_names: manifest::CredentialHeaders,
-    pub errors: Option<drawgate_model::dialect::ErrorStyle>,
-    pub forward_credentials: bool,
-    /// By route.
-    pub guards: Vec<Guard>,
+    /// The names of those two headers as the manifest spells them, for errors that name them.
+    pub credential_headers: manifest::CredentialHeaders,
+    pub forwards_credentials: bool,
+    /// Whether its policies or its assertions read the claims of a caller's token.
+    pub reads_claims: bool,
+    /// The `aud` of its assertions.
+    pub audience: String,
+    /// The other product's formats that its errors and assertions take, if any.
+    pub dialect: Option<&'static Dialect>,
+
+    pub limits: Option<Box<Limits>>,
     pub cors: Option<Box<Cors>>,
-    pub cache: Option<Box<cache::Settings>>,
     pub validator: Option<Box<Validator>>,
+    pub policies: Option<Box<Program>>,
+    pub cache: Option<Box<cache::Settings>>,
+    pub prototype: Option<Prototype>,
+    /// `Deprecation` (RFC 9745) and `Sunset` (RFC 8594), if it is deprecated.
+    pub deprecation_headers: Vec<(HeaderName, HeaderValue)>,
+    backends: ByKeyKind<Backends>,
+
+    /// The number of its calls that are under way.
     pub in_flight: Arc<AtomicUsize>,
     /// The bytes of its bodies that are held whole.
     pub buffered: Arc<AtomicUsize>,
-    routes: Operations,
-    pub limits: Option<Box<Limits>>,
-    pub policies: Option<Box<Program>>,
-    /// By route, for expressions: its label and its template.
-    pub templates: Vec<(String, Template)>,
-    /// For production and for the sandbox: first the usual one, and then those that policies name.
-    backends: [Vec<Option<Backend>>; 2],
+    /// The number of the statistics for its calls that match no operation. Those of its operations follow it.
+    first_series: u64,
+}
+
+pub(crate) struct Operation {
+    pub security: Security,
+    /// A closed operation is answered as if it did not exist.
+    pub is_closed: bool,
+    /// Its method and its path template, as in `GET /pets/{id}`.
+    pub label: String,
+    pub template: Template,
+}
+
+/// What an operation asks of a caller.
+pub(crate) struct Security {
+    pub is_open: bool,
+    pub takes_tokens: bool,
+    pub takes_keys: bool,
+    pub takes_certificates: bool,
+    pub scopes: Vec<ScopeName>,
+    /// Whether one of the scopes is enough.
+    pub any_scope: bool,
+}
+
+/// One value for calls with production credentials, and one for those with sandbox credentials.
+pub(crate) struct ByKeyKind<T> {
+    production: T,
+    sandbox: T,
+}
+
+impl<T> ByKeyKind<T> {
+    pub(crate) fn of(&self, kind: KeyKind) -> &T {
+        match kind {
+            KeyKind::Production => &self.production,
+            KeyKind::Sandbox => &self.sandbox,
+        }
+    }
+}
+
+struct Backends {
+    default: Option<Backend>,
+    /// Those that policies name, in the order of [`Program::backends`].
+    named: Vec<Option<Backend>>,
+}
+
+impl Backends {
+    fn iter(&self) -> impl Iterator<Item = &Backend> {
+        self.default.iter().chain(self.named.iter().flatten())
+    }
 }
 
 pub(crate) struct Limits {
     pub api: Rules,
     pub anonymous: Rules,
-    /// By route.
+    /// The limits of each operation, by its index.
     pub operations: Vec<Rules>,
-    /// For production and for the sandbox.
-    pub backends: [Rules; 2],
+    pub backends: ByKeyKind<Rules>,
 }
 
 impl Limits {
-    /// Nothing if there are none. Each environment has counts of its own.
-    fn compile(design: &manifest::Api, place: &str) -> Result<Option<Box<Self>>, CompileError> {
-        let backend = |backend: &Option<manifest::Backend>, kind| {
-            Rules::compile(
-                backend.as_ref().map_or(&[][..], |it| &it.limits),
-                Level::Backend,
-                &format!("{place} {kind}"),
-            )
+    /// Returns `None` if the API has no limits. `scope` names the counters, so that each environment has its own.
+    fn compile(api: &manifest::Api, scope: &str) -> Result<Option<Box<Self>>, CompileError> {
+        let of_backend = |backend: &Option<manifest::Backend>, kind: &str| {
+            let limits = backend.as_ref().map_or(&[][..], |backend| &backend.limits);
+            Rules::compile(limits, Level::Backend, &format!("{scope} {kind}"))
         };
-        let operations = design
-            .operations()
-            .iter()
-            .map(|it| Rules::compile(&it.limits, Level::Operation, &format!("{place} {}", it.label())));
+        let of_operation = |operation: &manifest::Operation| {
+            Rules::compile(&operation.limits, Level::Operation, &format!("{scope} {}", operation.label()))
+        };
         let limits = Self {
-            api: Rules::compile(&design.limits, Level::Api, place)?,
-            anonymous: Rules::compile(&design.anonymous_limits, Level::Anonymous, place)?,
-            operations: operations.collect::<Result<_, _>>()?,
-            backends: [backend(&design.backend, "production")?, backend(&design.sandbox_backend, "sandbox")?],
+            api: Rules::compile(&api.limits, Level::Api, scope)?,
+            anonymous: Rules::compile(&api.anonymous_limits, Level::Anonymous, scope)?,
+            operations: api.operations().iter().map(of_operation).collect::<Result<_, _>>()?,
+            backends: ByKeyKind {
+                production: of_backend(&api.backend, "production")?,
+                sandbox: of_backend(&api.sandbox_backend, "sandbox")?,
+            },
         };
-        let has_none = [&limits.api, &limits.anonymous]
-            .into_iter()
-            .chain(&limits.operations)
-            .chain(&limits.backends)
-            .all(Rules::is_empty);
+        let lists = [&limits.api, &limits.anonymous, &limits.backends.production, &limits.backends.sandbox];
+        let has_none = lists.into_iter().chain(&limits.operations).all(Rules::is_empty);
         Ok((!has_none).then(|| Box::new(limits)))
     }
 }
 
-/// What an operation asks of a caller.
-pub(crate) struct Guard {
-    pub open: bool,
-    pub tokens: bool,
-    pub keys: bool,
-    pub certificates: bool,
-    pub scopes: Vec<ScopeName>,
-    pub any_scope: bool,
-    pub closed: bool,
+impl Operation {
+    fn compile(api: &manifest::Api, operation: &manifest::Operation) -> Result<Self, CompileError> {
+        let takes = |auth| api.auth_of(operation).contains(&auth);
+        let security = Security {
+            is_open: takes(Auth::None),
+            takes_tokens: takes(Auth::Oauth2),
+            takes_keys: takes(Auth::ApiKey),
+            takes_certificates: takes(Auth::MutualTls),
+            scopes: operation.scopes.iter().cloned().collect(),
+            any_scope: operation.any_scope,
+        };
+        let template = Template::parse(&operation.path)?;
+        Ok(Self { security, is_closed: operation.closed, label: operation.label(), template })
+    }
 }
 
 impl Api {
     pub(crate) fn compile(
         entry: &ApiEntry,
-        design: &manifest::Api,
+        manifest: &manifest::Api,
         environment: Id,
-        workshop: &Workshop,
+        build: &BuildContext,
         vault: &Vault,
     ) -> Result<Self, CompileError> {
         let is_prototype = entry.state == State::Prototyped;
-        let design =
-            &*if is_prototype { Cow::Owned(as_prototype(design, entry.is_restricted)) } else { Cow::Borrowed(design) };
-        let prototype = is_prototype.then(|| Prototype::compile(entry.definition.as_deref(), design.operations()));
-        let guard = |operation| {
-            let [open, tokens, keys, certificates] = [Auth::None, Auth::Oauth2, Auth::ApiKey, Auth::MutualTls]
-                .map(|way| design.auth_of(operation).contains(&way));
-            let manifest::Operation { any_scope, closed, .. } = *operation;
-            Guard {
-                open,
-                tokens,
-                keys,
-                certificates,
-                any_scope,
-                closed,
-                scopes: operation.scopes.iter().cloned().collect(),
-            }
+        let api = if is_prototype {
+            Cow::Owned(as_prototype(manifest, entry.is_restricted))
+        } else {
+            Cow::Borrowed(manifest)
         };
-        let open_secret = |name: &Name| vault.named_secret(name).cloned().map_err(|error| error.to_string());
-        let policies = Program::compile_with_secrets(design, &entry.sequences, &open_secret)?.map(Box::new);
-        let backends = |usual: &Option<manifest::Backend>,
-                        named: &std::collections::BTreeMap<Name, manifest::Backend>,
-                        kind: KeyKind| {
-            let picked = policies.iter().flat_map(|program| &program.backends);
-            let picked =
-                picked.map(|key| (key.as_str(), named.iter().find(|(name, _)| name.key() == *key).map(|(_, it)| it)));
-            let compile = |(key, written): (&str, Option<&manifest::Backend>)| {
-                written
-                    .map(|it| Backend::compile(it, &format!("{}/{kind:?}/{key}", entry.id), &workshop.backends, vault))
-                    .transpose()
-            };
-            std::iter::once(("", usual.as_ref())).chain(picked).map(compile).collect::<Result<Vec<_>, _>>()
-        };
-        let templates =
-            design.operations().iter().map(|it| Template::parse(&it.path).map(|template| (it.label(), template)));
+        let definition = entry.definition.as_deref();
+        let operations = api.operations();
 
-        let validator = design
-            .validate
-            .then(|| Validator::compile(entry.definition.as_deref().unwrap_or_default(), design.operations()));
+        let open_secret = |name: &Name| vault.named_secret(name).cloned().map_err(|error| error.to_string());
+        let policies = Program::compile_with_secrets(&api, &entry.sequences, &open_secret)?.map(Box::new);
+        let named_by_policies = policies.as_ref().map_or(&[][..], |program| &program.backends);
+        let compile_backends =
+            |default: &Option<manifest::Backend>, named: &BTreeMap<Name, manifest::Backend>, kind: KeyKind| {
+                let compile = |key: &str, backend: Option<&manifest::Backend>| {
+                    let name = format!("{}/{kind:?}/{key}", entry.id);
+                    backend.map(|backend| Backend::compile(backend, &name, &build.backends, vault)).transpose()
+                };
+                let find = |key: &str| named.iter().find(|(name, _)| name.key() == key).map(|(_, backend)| backend);
+                let named = named_by_policies.iter().map(|key| compile(key, find(key))).collect::<Result<_, _>>()?;
+                Ok::<_, CompileError>(Backends { default: compile("", default.as_ref())?, named })
+            };
+        let backends = ByKeyKind {
+            production: compile_backends(&api.backend, &api.backends, KeyKind::Production)?,
+            sandbox: compile_backends(&api.sandbox_backend, &api.sandbox_backends, KeyKind::Sandbox)?,
+        };
+        let dialect = (build.dialects.of_errors)(api.errors.unwrap_or(build.default_errors));
+        let has_assertions = backends.production.iter().chain(backends.sandbox.iter()).any(|it| it.wants_assertion);
+        let validator = api.validate.then(|| Validator::compile(definition.unwrap_or_default(), operations));
+        let cors = api.cors.as_ref().map(|cors| Cors::compile(cors, &api.credentials));
+
         Ok(Self {
             id: entry.id,
-            label: format!("{} {}", design.name, design.version),
-            name: design.name.clone(),
-            version: design.version.clone(),
+            label: format!("{} {}", api.name, api.version),
+            name: api.name.clone(),
+            version: api.version.clone(),
             revision: entry.revision,
             is_draft: false,
-            first_meter: workshop.meters.fetch_add(design.operations().len() as u64 + 1, Relaxed),
-            audience: format!("{}/{}", design.name, design.version),
-            takes_own_tokens: design.takes_own_tokens(),
-            issuers: design.outside_issuers().map(Name::key).collect(),
-            mounts: design.mounts(),
-            base: design.context.with_version(&design.version),
-            blocked: entry.state == State::Blocked,
-            notices: notices(entry)?,
-            prototype: prototype.transpose()?,
-            token_header: design.credentials.token().parse()?,
-            key_header: design.credentials.api_key().parse()?,
-            forward_credentials: design.credentials.forward,
-            header_names: design.credentials.clone(),
-            errors: design.errors,
-            guards: design.operations().iter().map(guard).collect(),
-            cors: design
-                .cors
-                .as_ref()
-                .map(|cors| Cors::compile(cors, &design.credentials).map(Box::new))
-                .transpose()?,
-            cache: design.cache.as_ref().map(|written| cache::Settings::compile(written).map(Box::new)).transpose()?,
+            is_blocked: entry.state == State::Blocked,
+            mounts: api.mounts(),
+            base_path: api.context.with_version(&api.version),
+            operations: operations.iter().map(|it| Operation::compile(&api, it)).collect::<Result<_, _>>()?,
+            routes: api.routes()?,
+            takes_own_tokens: api.takes_own_tokens(),
+            issuers: api.outside_issuers().map(Name::key).collect(),
+            token_header: api.credentials.token().parse()?,
+            key_header: api.credentials.api_key().parse()?,
+            credential_headers: api.credentials.clone(),
+            forwards_credentials: api.credentials.forward,
+            reads_claims: policies.as_ref().is_some_and(|it| it.reads_claims) || (dialect.is_some() && has_assertions),
+            audience: format!("{}/{}", api.name, api.version),
+            dialect,
+            limits: Limits::compile(&api, &format!("{} {environment}", entry.id))?,
+            cors: cors.transpose()?.map(Box::new),
             validator: validator.transpose()?.map(Box::new),
-            in_flight: workshop.in_flight.get(entry.id.to_string()),
-            buffered: workshop.buffered.get(entry.id.to_string()),
-            routes: design.routes()?,
-            limits: Limits::compile(design, &format!("{} {environment}", entry.id))?,
-            templates: templates.collect::<Result<_, _>>()?,
-            backends: [
-                backends(&design.backend, &design.backends, KeyKind::Production)?,
-                backends(&design.sandbox_backend, &design.sandbox_backends, KeyKind::Sandbox)?,
-            ],
             policies,
+            cache: api.cache.as_ref().map(cache::Settings::compile).transpose()?.map(Box::new),
+            prototype: is_prototype.then(|| Prototype::compile(definition, operations)).transpose()?,
+            deprecation_headers: deprecation_headers(entry)?,
+            backends,
+            in_flight: build.in_flight.get(entry.id.to_string()),
+            buffered: build.buffered.get(entry.id.to_string()),
+            first_series: build.next_series.fetch_add(operations.len() as u64 + 1, Relaxed),
         })
     }
 
-    /// A sandbox call never falls back on the production backend, nor the reverse.
-    pub(crate) fn backend(&self, kind: KeyKind, picked: Option<usize>) -> Result<&Backend, Refusal> {
-        self.backends[kind as usize][picked.map_or(0, |number| number + 1)].as_ref().ok_or(Refusal::NoBackend(kind))
+    /// Returns the default backend, or the one that a policy has chosen. A sandbox call never falls back on a production
+    /// backend, nor the reverse.
+    pub(crate) fn backend(&self, kind: KeyKind, chosen: Option<usize>) -> Result<&Backend, Refusal> {
+        let backends = self.backends.of(kind);
+        chosen.map_or(&backends.default, |index| &backends.named[index]).as_ref().ok_or(Refusal::NoBackend(kind))
     }
 
     pub(crate) fn backends(&self) -> impl Iterator<Item = &Backend> {
-        self.backends.iter().flatten().flatten()
+        self.backends.production.iter().chain(self.backends.sandbox.iter())
     }
 
     pub(crate) fn has_sandbox(&self) -> bool {
-        self.backends[KeyKind::Sandbox as usize].iter().any(Option::is_some)
+        self.backends.sandbox.iter().next().is_some()
     }
 
     pub(crate) fn takes_certificates(&self) -> bool {
-        self.guards.iter().any(|guard| guard.certificates)
+        self.operations.iter().any(|operation| operation.security.takes_certificates)
+    }
+
+    /// Returns whether a request header of this name carries a credential, or is one that a policy decides.
+    pub(crate) fn controls_header(&self, operation: Option<usize>, name: &HeaderName) -> bool {
+        [&self.token_header, &self.key_header].contains(&name)
+            || self.backends().any(|backend| backend.sends_credential_in(name))
+            || self.policies.as_ref().is_some_and(|program| program.controls_header(operation, name))
+    }
+
+    /// Returns the number under which the calls of an operation are counted.
+    pub(crate) fn series(&self, operation: Option<usize>) -> u64 {
+        self.first_series + operation.map_or(0, |index| index as u64 + 1)
     }
 }
 
-/// It reaches no backend, so it has neither backends nor the policies that could call them.
-fn as_prototype(design: &manifest::Api, is_restricted: bool) -> manifest::Api {
-    let mut design = design.clone();
-    (design.backend, design.sandbox_backend, design.policies) = Default::default();
-    design.operations.iter_mut().flatten().for_each(|operation| operation.policies = Default::default());
+/// A prototype reaches no backend, so it has neither backends nor the policies that could call them.
+fn as_prototype(manifest: &manifest::Api, is_restricted: bool) -> manifest::Api {
+    let mut api = manifest.clone();
+    api.backend = None;
+    api.sandbox_backend = None;
+    api.policies = Default::default();
+    for operation in api.operations.iter_mut().flatten() {
+        operation.policies = Default::default();
+    }
     if !is_restricted {
-        design.open_up();
+        api.open_up();
     }
-    design
+    api
 }
 
-fn notices(entry: &ApiEntry) -> Result<Vec<(HeaderName, HeaderValue)>, CompileError> {
+fn deprecation_headers(entry: &ApiEntry) -> Result<Vec<(HeaderName, HeaderValue)>, CompileError> {
     if entry.state != State::Deprecated {
         return Ok(Vec::new());
     }
     // RFC 9745, 4: the sunset is not before the deprecation.
     let since = entry.sunset.map_or(entry.state_since, |sunset| sunset.min(entry.state_since));
-    let sunset = entry
-        .sunset
-        .map(|at| ("sunset", httpdate::fmt_http_date(std::time::UNIX_EPOCH + at.since(Default::default()))));
-    let all = [("deprecation", format!("@{}", since.seconds()))].into_iter().chain(sunset);
-    all.map(|(name, value)| Ok((HeaderName::from_static(name), value.parse()?))).collect()
+    let mut headers = vec![(HeaderName::from_static("deprecation"), format!("@{}", since.seconds()).parse()?)];
+    if let Some(sunset) = entry.sunset {
+        let date = httpdate::fmt_http_date(std::time::UNIX_EPOCH + sunset.since(Default::default()));
+        headers.push((HeaderName::from_static("sunset"), date.parse()?));
+    }
+    Ok(headers)
 }
 
 impl Mounted for Api {

@@ -1,5 +1,7 @@
 //! Cross-origin resource sharing. For an API that sets `cors`, the gateway alone speaks for it.
 
+use drawgate_http::Body;
+use drawgate_http::headers::members;
 use drawgate_model::manifest;
 use http::header::{
     ACCESS_CONTROL_ALLOW_CREDENTIALS, ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS,
@@ -8,10 +10,8 @@ use http::header::{
 };
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 
-use crate::api::CompileError;
-use crate::body::Reply;
-use crate::headers::members;
 use crate::refusal::Refusal;
+use crate::vault::CompileError;
 
 /// A page needs these to make sense of the gateway's own replies.
 const OWN_HEADERS: [&str; 8] = [
@@ -26,9 +26,9 @@ const OWN_HEADERS: [&str; 8] = [
 ];
 
 pub(crate) struct Cors {
-    written: manifest::Cors,
+    manifest: manifest::Cors,
     any_origin: bool,
-    /// Nothing if any header is allowed.
+    /// The request headers that are allowed, or `None` if all are.
     headers: Option<HeaderValue>,
     expose: HeaderValue,
 }
@@ -46,7 +46,7 @@ impl Cors {
             any_origin: cors.origins.iter().any(|origin| &**origin == "*"),
             headers: (!any_header).then(|| list(allowed.collect())).transpose()?,
             expose: list(cors.expose.iter().map(|name| &**name).chain(OWN_HEADERS).collect())?,
-            written: cors.clone(),
+            manifest: cors.clone(),
         })
     }
 
@@ -61,7 +61,7 @@ impl Cors {
             }
             None => allowed == origin,
         };
-        self.any_origin || self.written.origins.iter().any(|allowed| fits(allowed))
+        self.any_origin || self.manifest.origins.iter().any(|allowed| fits(allowed))
     }
 
     /// Answers a browser that asks whether it may use `method`. It sends no credentials, so none are needed.
@@ -70,34 +70,34 @@ impl Cors {
         origin: &HeaderValue,
         method: &HeaderValue,
         request: &HeaderMap,
-    ) -> Result<Response<Reply>, Refusal> {
-        let methods = &self.written.methods;
+    ) -> Result<Response<Body>, Refusal> {
+        let methods = &self.manifest.methods;
         if !self.allows(origin) {
             return Err(Refusal::Denied("this origin may not call the API"));
         }
         if !methods.is_empty() && !methods.iter().any(|allowed| &**allowed == "*" || method == &**allowed) {
             return Err(Refusal::Denied("other origins may not use this method"));
         }
-        let mut reply = Response::new(Reply::Whole(bytes::Bytes::new()));
-        *reply.status_mut() = StatusCode::NO_CONTENT;
-        let headers = reply.headers_mut();
+        let mut response = Response::new(Body::default());
+        *response.status_mut() = StatusCode::NO_CONTENT;
+        let headers = response.headers_mut();
         headers.insert(ACCESS_CONTROL_ALLOW_METHODS, method.clone());
         let allowed = self.headers.as_ref().or(request.get(ACCESS_CONTROL_REQUEST_HEADERS));
         headers.extend(allowed.map(|names| (ACCESS_CONTROL_ALLOW_HEADERS, names.clone())));
-        headers.insert(ACCESS_CONTROL_MAX_AGE, self.written.max_age.map_or(600, |age| age.0.as_secs()).into());
+        headers.insert(ACCESS_CONTROL_MAX_AGE, self.manifest.max_age.map_or(600, |age| age.0.as_secs()).into());
         headers.insert(
             VARY,
             HeaderValue::from_static("Origin, Access-Control-Request-Method, Access-Control-Request-Headers"),
         );
-        Ok(reply)
+        Ok(response)
     }
 
-    /// Puts the API's policy on any reply, in the place of what the backend said.
+    /// Puts the API's policy on any response, in the place of what the backend said.
     pub(crate) fn apply(&self, origin: Option<&HeaderValue>, headers: &mut HeaderMap) {
         for name in [ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_ALLOW_CREDENTIALS, ACCESS_CONTROL_EXPOSE_HEADERS] {
             headers.remove(name);
         }
-        // Also without an `Origin`, or a shared cache could hand that reply to a page.
+        // This is needed without an `Origin` too, or a shared cache could hand that response to a page.
         if !members(headers, &VARY).any(|name| name.eq_ignore_ascii_case(b"origin")) {
             headers.append(VARY, HeaderValue::from_static("Origin"));
         }
@@ -107,7 +107,7 @@ impl Cors {
             if self.any_origin { HeaderValue::from_static("*") } else { origin.clone() },
         );
         headers.insert(ACCESS_CONTROL_EXPOSE_HEADERS, self.expose.clone());
-        if self.written.credentials {
+        if self.manifest.credentials {
             headers.insert(ACCESS_CONTROL_ALLOW_CREDENTIALS, HeaderValue::from_static("true"));
         }
     }

@@ -1,15 +1,13 @@
 //! The headers that a proxy must check, drop or add. Every other header passes as it came.
 
+use drawgate_http::headers::{has_member, members};
+use drawgate_model::trial::TrialHeader;
 use http::header::{
     AUTHORIZATION, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HOST, ORIGIN, SET_COOKIE, TE, TRANSFER_ENCODING,
     UPGRADE,
 };
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Version};
 
-use crate::api::Api;
-use crate::edge::Peer;
-use crate::flight::Flight;
-use crate::pipeline::Call;
 use crate::refusal::Refusal;
 use crate::request_id;
 
@@ -18,23 +16,37 @@ pub(crate) static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwa
 static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 static FORWARDED_PREFIX: HeaderName = HeaderName::from_static("x-forwarded-prefix");
 
-fn is_own_cookie(crumb: &[u8]) -> bool {
-    let crumb = crumb.strip_prefix(b"__Http-").unwrap_or(crumb);
-    crumb.starts_with(b"drawgate_oauth_") || crumb.starts_with(b"drawgate_console_")
+/// What a request speaks on top of HTTP. `protocols/` has what is particular to each.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Protocol {
+    #[default]
+    Rest,
+    Grpc,
+    WebSocket,
 }
 
-/// What the gateway needs to know from a request's head, gathered in one pass.
+/// What the gateway needs to know from a request's headers, gathered in one pass.
 #[derive(Default)]
-pub(crate) struct Traits {
+pub(crate) struct RequestFlags {
     /// The host that the caller asked for.
     pub authority: Option<HeaderValue>,
     pub origin: Option<HeaderValue>,
-    pub is_grpc: bool,
-    pub is_websocket: bool,
+    pub protocol: Protocol,
     pub is_soap: bool,
-    takes_trailers: bool,
-    /// Why it must be refused whatever it is for.
+    /// Why the request must be refused, whatever it is for.
     pub flaw: Option<&'static str>,
+    takes_trailers: bool,
+}
+
+/// What a backend is told about the way that a request came.
+pub(crate) struct Forwarding<'f> {
+    /// The address of the other end of the connection.
+    pub address: &'f HeaderValue,
+    pub is_from_trusted_proxy: bool,
+    pub is_tls: bool,
+    /// The part of the caller's path that the backend does not see.
+    pub base_path: &'f str,
+    pub request_id: &'f HeaderValue,
 }
 
 /// RFC 9110, 7.6.1.
@@ -53,53 +65,200 @@ fn is_hop_by_hop(name: &str) -> bool {
     )
 }
 
-/// As a backend may read it: CGI and its heirs take `_` for `-`.
+/// Compares as a backend may, since CGI and its heirs take `_` for `-`.
 fn starts_like(name: &str, prefix: &str) -> bool {
     name.len() >= prefix.len()
         && name.bytes().zip(prefix.bytes()).all(|(own, wanted)| own == wanted || (own, wanted) == (b'_', b'-'))
 }
 
-/// Whether a backend would believe this header about the caller.
-fn speaks_for_the_caller(name: &str) -> bool {
+/// Returns whether a backend would believe what this header says about the caller's address.
+fn is_forwarding(name: &str) -> bool {
     name == "forwarded" || starts_like(name, "x-forwarded-") || starts_like(name, "x-real-ip")
 }
 
-/// Only the gateway may say this, not even a trusted proxy.
-fn is_assertion(name: &HeaderName) -> bool {
-    name.as_str().len() == 15 && starts_like(name.as_str(), "x-jwt-assertion")
+/// Only the gateway may send this header. Not even a trusted proxy may.
+fn is_assertion(name: &str) -> bool {
+    const ASSERTION: &str = "x-jwt-assertion";
+    name.len() == ASSERTION.len() && starts_like(name, ASSERTION)
 }
 
-/// Some backends read trailers as headers, so a trailer must not say what the gateway or a policy has decided.
-pub(crate) fn screen_trailers(trailers: &mut HeaderMap, flight: &Flight) {
-    let is_decided_by = |api: &Api, name: &HeaderName| {
-        [&api.token_header, &api.key_header].contains(&name)
-            || api.backends().any(|backend| backend.signs_in_with(name))
-            || api.policies.as_ref().is_some_and(|program| program.controls_header(flight.route(), name))
-    };
-    let is_forged = |name: &&HeaderName| {
-        is_assertion(name)
-            || speaks_for_the_caller(name.as_str())
-            || [&HOST, &COOKIE, &AUTHORIZATION, &request_id::HEADER].contains(name)
-            || flight.api().is_some_and(|api| is_decided_by(api, name))
-    };
-    for name in trailers.keys().filter(is_forged).cloned().collect::<Vec<_>>() {
-        trailers.remove(name);
+/// Returns whether the gateway sets or checks a header of this name for every API.
+pub(crate) fn is_set_by_gateway(name: &HeaderName) -> bool {
+    is_assertion(name.as_str())
+        || is_forwarding(name.as_str())
+        || [&HOST, &COOKIE, &AUTHORIZATION, &request_id::HEADER].contains(&name)
+}
+
+pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {
+    const MEDIA_TYPE: &[u8] = b"text/event-stream";
+    let start = headers.get(CONTENT_TYPE).and_then(|value| value.as_bytes().get(..MEDIA_TYPE.len()));
+    start.is_some_and(|start| start.eq_ignore_ascii_case(MEDIA_TYPE))
+}
+
+/// Lists headers for a person to read.
+pub(crate) fn as_text(headers: &HeaderMap) -> Vec<TrialHeader> {
+    let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    headers.iter().map(|(name, value)| TrialHeader { name: name.to_string(), value: text(value) }).collect()
+}
+
+/// Drops what is only for this hop, and what the caller may not say. This comes first, so that no header is checked and
+/// then taken away.
+pub(crate) fn sanitize_request<B>(request: &mut Request<B>, is_from_trusted_proxy: bool) -> RequestFlags {
+    let mut flags = RequestFlags::default();
+    let mut dropped = Vec::new();
+    let mut hosts = 0;
+    let mut has_own_cookies = false;
+    for (name, value) in request.headers() {
+        let text = name.as_str();
+        if name == HOST {
+            hosts += 1;
+            flags.authority = Some(value.clone());
+        } else if name == CONTENT_TYPE {
+            let is_grpc = matches!(value.as_bytes().strip_prefix(b"application/grpc"), Some([] | [b'+' | b';', ..]));
+            flags.protocol =
+                if is_grpc && request.version() == Version::HTTP_2 { Protocol::Grpc } else { Protocol::Rest };
+            flags.is_soap |= value.as_bytes().starts_with(b"application/soap+xml");
+        } else if text == "soapaction" {
+            flags.is_soap = true;
+        } else if name == COOKIE {
+            has_own_cookies |= cookies_in(value).any(is_own_cookie);
+        } else if name == ORIGIN {
+            flags.origin = Some(value.clone());
+        } else if is_hop_by_hop(text) || is_assertion(text) || (!is_from_trusted_proxy && is_forwarding(text)) {
+            dropped.push(name.clone());
+        } else if text == "expect" {
+            // The gateway answers this itself, once it has admitted the call.
+            dropped.push(name.clone());
+        }
     }
+    if has_own_cookies {
+        remove_own_cookies(request.headers_mut());
+    }
+
+    // RFC 9112, 3.2.2: an absolute URI overrides `Host`.
+    if let Some(authority) = request.uri().authority() {
+        flags.authority = authority.as_str().parse().ok();
+    }
+    let has_valid_host = match &flags.authority {
+        Some(host) => host.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(byte)),
+        None => request.version() != Version::HTTP_11,
+    };
+    if hosts > 1 || !has_valid_host {
+        flags.flaw = Some("a request needs exactly one valid `Host`");
+    } else if request.method() == Method::CONNECT {
+        flags.flaw = Some("the gateway is no forward proxy");
+    }
+
+    if !dropped.is_empty() {
+        let may_upgrade = request.method() == Method::GET && request.version() == Version::HTTP_11;
+        let headers = request.headers_mut();
+        flags.takes_trailers = has_member(headers, &TE, "trailers");
+        // Any other upgrade, h2c above all, would carry requests past the gateway unchecked.
+        if may_upgrade && has_member(headers, &UPGRADE, "websocket") && has_member(headers, &CONNECTION, "upgrade") {
+            flags.protocol = Protocol::WebSocket;
+        }
+        remove_hop_by_hop(headers, dropped);
+    }
+    flags
+}
+
+pub(crate) fn add_forwarding(headers: &mut HeaderMap, flags: &RequestFlags, forwarding: &Forwarding<'_>) {
+    if flags.takes_trailers {
+        headers.insert(TE, HeaderValue::from_static("trailers"));
+    }
+    if flags.protocol == Protocol::WebSocket {
+        add_websocket_upgrade(headers);
+    }
+    let mut addresses = forwarding.address.clone();
+    if forwarding.is_from_trusted_proxy && headers.contains_key(&FORWARDED_FOR) {
+        let chain: Vec<_> = members(headers, &FORWARDED_FOR).chain([forwarding.address.as_bytes()]).collect();
+        addresses = HeaderValue::from_bytes(&chain.join(&b", "[..])).unwrap_or(addresses);
+    }
+    headers.reserve(5);
+    headers.insert(&FORWARDED_FOR, addresses);
+    headers.entry(&FORWARDED_PROTO).or_insert(HeaderValue::from_static(if forwarding.is_tls {
+        "https"
+    } else {
+        "http"
+    }));
+    if let Some(host) = &flags.authority {
+        headers.entry(&FORWARDED_HOST).or_insert_with(|| host.clone());
+    }
+    if let Some(base) = HeaderValue::from_str(forwarding.base_path).ok().filter(|base| !base.is_empty()) {
+        headers.entry(&FORWARDED_PREFIX).or_insert(base);
+    }
+    headers.insert(&request_id::HEADER, forwarding.request_id.clone());
+}
+
+/// Drops what in a backend's response is only for this hop, and refuses an upgrade that the caller did not ask for.
+pub(crate) fn sanitize_response(
+    status: StatusCode,
+    headers: &mut HeaderMap,
+    flags: &RequestFlags,
+) -> Result<(), Refusal> {
+    let is_upgrade = status == StatusCode::SWITCHING_PROTOCOLS;
+    if is_upgrade && !(flags.protocol == Protocol::WebSocket && has_member(headers, &UPGRADE, "websocket")) {
+        return Err(Refusal::BackendInvalid("it switched to a protocol that was not asked for".into()));
+    }
+    let mut sets_cookies = false;
+    let mut dropped = Vec::new();
+    for name in headers.keys() {
+        sets_cookies |= name == SET_COOKIE;
+        if is_hop_by_hop(name.as_str()) {
+            dropped.push(name.clone());
+        }
+    }
+    if sets_cookies {
+        remove_own_set_cookies(headers);
+    }
+    if !dropped.is_empty() {
+        // RFC 9112, 6.3: beside a transfer coding, a length means nothing.
+        if headers.contains_key(TRANSFER_ENCODING) {
+            dropped.push(CONTENT_LENGTH);
+        }
+        remove_hop_by_hop(headers, dropped);
+    }
+    if is_upgrade {
+        add_websocket_upgrade(headers);
+    }
+    Ok(())
+}
+
+/// Removes `dropped`, and the headers that `Connection` names.
+fn remove_hop_by_hop(headers: &mut HeaderMap, mut dropped: Vec<HeaderName>) {
+    let named = members(headers, &CONNECTION).filter(|name| !name.eq_ignore_ascii_case(b"keep-alive"));
+    dropped.extend(named.filter_map(|name| HeaderName::from_bytes(name).ok()));
+    for name in dropped {
+        headers.remove(name);
+    }
+}
+
+fn add_websocket_upgrade(headers: &mut HeaderMap) {
+    headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+    headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
+}
+
+fn cookies_in(value: &HeaderValue) -> impl Iterator<Item = &[u8]> {
+    value.as_bytes().split(|byte| *byte == b';').map(<[u8]>::trim_ascii)
+}
+
+fn is_own_cookie(cookie: &[u8]) -> bool {
+    let cookie = cookie.strip_prefix(b"__Http-").unwrap_or(cookie);
+    cookie.starts_with(b"drawgate_oauth_") || cookie.starts_with(b"drawgate_console_")
 }
 
 /// Browsers send a host's cookies to all its ports, and a backend must not get a user's sign-in to Drawgate.
 fn remove_own_cookies(headers: &mut HeaderMap) {
-    let crumbs = headers.get_all(COOKIE).into_iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b';'));
-    let kept: Vec<_> = crumbs.map(<[u8]>::trim_ascii).filter(|crumb| !is_own_cookie(crumb)).collect();
+    let kept: Vec<_> = headers.get_all(COOKIE).iter().flat_map(cookies_in).filter(|it| !is_own_cookie(it)).collect();
     match HeaderValue::from_bytes(&kept.join(&b"; "[..])).ok().filter(|kept| !kept.is_empty()) {
         Some(kept) => headers.insert(COOKIE, kept),
         None => headers.remove(COOKIE),
     };
 }
 
-/// Nor may a backend or a policy sign a browser in to Drawgate as someone else.
-pub(crate) fn refuse_own_cookies(headers: &mut HeaderMap) {
-    // A cookie with no name is sent back as its value alone.
+/// A backend or a policy must not sign a browser in to Drawgate as someone else.
+pub(crate) fn remove_own_set_cookies(headers: &mut HeaderMap) {
+    // A browser sends a cookie with no name back as its value alone.
     let is_own = |value: &HeaderValue| {
         let cookie = value.as_bytes().trim_ascii_start();
         is_own_cookie(cookie.strip_prefix(b"=").unwrap_or(cookie).trim_ascii_start())
@@ -109,145 +268,4 @@ pub(crate) fn refuse_own_cookies(headers: &mut HeaderMap) {
         headers.remove(SET_COOKIE);
         headers.extend(kept.into_iter().map(|value| (SET_COOKIE, value)));
     }
-}
-
-/// The comma-separated members of every value of a header.
-pub(crate) fn members<'h>(headers: &'h HeaderMap, name: &HeaderName) -> impl Iterator<Item = &'h [u8]> + use<'h> {
-    let values = headers.get_all(name).into_iter();
-    values
-        .flat_map(|value| value.as_bytes().split(|byte| *byte == b','))
-        .map(<[u8]>::trim_ascii)
-        .filter(|member| !member.is_empty())
-}
-
-pub(crate) fn lists(headers: &HeaderMap, name: &HeaderName, word: &str) -> bool {
-    members(headers, name).any(|member| member.eq_ignore_ascii_case(word.as_bytes()))
-}
-
-/// Any other transfer coding would be dropped with its header, and leave the body unreadable.
-fn is_plainly_framed(headers: &HeaderMap) -> bool {
-    members(headers, &TRANSFER_ENCODING)
-        .enumerate()
-        .all(|(index, coding)| index == 0 && coding.eq_ignore_ascii_case(b"chunked"))
-}
-
-fn remove_with_those_named(headers: &mut HeaderMap, mut dropped: Vec<HeaderName>) {
-    let named = members(headers, &CONNECTION).filter(|name| !name.eq_ignore_ascii_case(b"keep-alive"));
-    dropped.extend(named.filter_map(|name| HeaderName::from_bytes(name).ok()));
-    dropped.into_iter().for_each(|name| drop(headers.remove(name)));
-}
-
-/// Drops what is only for this hop. That comes first, so that nothing is checked and then taken away.
-pub(crate) fn screen<B>(request: &mut Request<B>, peer: &Peer) -> Traits {
-    let (mut traits, mut dropped, mut hosts) = (Traits::default(), Vec::new(), 0);
-    let mut has_own_cookies = false;
-    for (name, value) in request.headers() {
-        if name == HOST {
-            (hosts, traits.authority) = (hosts + 1, Some(value.clone()));
-        } else if name == CONTENT_TYPE {
-            let rest = value.as_bytes().strip_prefix(b"application/grpc");
-            traits.is_grpc = request.version() == Version::HTTP_2 && matches!(rest, Some([] | [b'+' | b';', ..]));
-            traits.is_soap |= value.as_bytes().starts_with(b"application/soap+xml");
-        } else if name.as_str() == "soapaction" {
-            traits.is_soap = true;
-        } else if name == COOKIE {
-            has_own_cookies |=
-                value.as_bytes().split(|byte| *byte == b';').any(|it| is_own_cookie(it.trim_ascii_start()));
-        } else if name == ORIGIN {
-            traits.origin = Some(value.clone());
-        // The gateway itself answers `Expect`, once it has admitted the call.
-        } else if is_hop_by_hop(name.as_str())
-            || name == "expect"
-            || is_assertion(name)
-            || (!peer.trusted && speaks_for_the_caller(name.as_str()))
-        {
-            dropped.push(name.clone());
-        }
-    }
-    if has_own_cookies {
-        remove_own_cookies(request.headers_mut());
-    }
-    // RFC 9112, 3.2.2: an absolute URI overrides `Host`.
-    if let Some(authority) = request.uri().authority() {
-        traits.authority = authority.as_str().parse().ok();
-    }
-    let is_host = |host: &HeaderValue| {
-        host.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(byte))
-    };
-    if hosts > 1 || !traits.authority.as_ref().map_or(request.version() != Version::HTTP_11, is_host) {
-        traits.flaw = Some("a request needs exactly one valid `Host`");
-    } else if request.method() == Method::CONNECT {
-        traits.flaw = Some("the gateway is no forward proxy");
-    }
-    if !dropped.is_empty() {
-        let (may_upgrade, headers) =
-            (request.method() == Method::GET && request.version() == Version::HTTP_11, request.headers_mut());
-        traits.takes_trailers = lists(headers, &TE, "trailers");
-        // Any other upgrade, h2c above all, would carry requests past the gateway unchecked.
-        traits.is_websocket =
-            may_upgrade && lists(headers, &UPGRADE, "websocket") && lists(headers, &CONNECTION, "upgrade");
-        traits.flaw = traits.flaw.or((!is_plainly_framed(headers)).then_some("the only transfer coding is `chunked`"));
-        remove_with_those_named(headers, dropped);
-    }
-    traits
-}
-
-/// `base` is the part of the caller's path that the backend does not see.
-pub(crate) fn for_backend(headers: &mut HeaderMap, call: &Call<'_>, api: &Api, base: &str) {
-    let (peer, traits) = (&call.flight.peer, call.traits);
-    if !api.forward_credentials {
-        headers.remove(&api.token_header);
-        headers.remove(&api.key_header);
-    }
-    if traits.takes_trailers {
-        headers.insert(TE, HeaderValue::from_static("trailers"));
-    }
-    if traits.is_websocket {
-        ask_for_websocket(headers);
-    }
-    let chain = (peer.trusted && headers.contains_key(&FORWARDED_FOR)).then(|| {
-        HeaderValue::from_bytes(
-            &members(headers, &FORWARDED_FOR).chain([peer.text.as_bytes()]).collect::<Vec<_>>().join(&b", "[..]),
-        )
-    });
-    headers.reserve(5);
-    headers.insert(&FORWARDED_FOR, chain.and_then(Result::ok).unwrap_or_else(|| peer.text.clone()));
-    headers.entry(&FORWARDED_PROTO).or_insert(HeaderValue::from_static(if peer.tls { "https" } else { "http" }));
-    if let Some(host) = &traits.authority {
-        headers.entry(&FORWARDED_HOST).or_insert_with(|| host.clone());
-    }
-    if let Some(base) = HeaderValue::from_str(base).ok().filter(|base| !base.is_empty()) {
-        headers.entry(&FORWARDED_PREFIX).or_insert(base);
-    }
-    headers.insert(&request_id::HEADER, call.id.clone());
-}
-
-fn ask_for_websocket(headers: &mut HeaderMap) {
-    headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
-    headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
-}
-
-pub(crate) fn for_caller(status: StatusCode, headers: &mut HeaderMap, traits: &Traits) -> Result<(), Refusal> {
-    let upgrades = status == StatusCode::SWITCHING_PROTOCOLS;
-    if upgrades && !(traits.is_websocket && lists(headers, &UPGRADE, "websocket")) {
-        return Err(Refusal::BackendInvalid("it switched to a protocol that was not asked for".into()));
-    }
-    let mut sets_cookies = false;
-    let names = headers.keys().inspect(|name| sets_cookies |= *name == SET_COOKIE);
-    let mut dropped: Vec<_> = names.filter(|name| is_hop_by_hop(name.as_str())).cloned().collect();
-    if sets_cookies {
-        refuse_own_cookies(headers);
-    }
-    if !dropped.is_empty() {
-        if !is_plainly_framed(headers) {
-            return Err(Refusal::BackendInvalid("it used a transfer coding other than `chunked`".into()));
-        }
-        // RFC 9112, 6.3: the chunks decide the length.
-        dropped.extend(headers.contains_key(TRANSFER_ENCODING).then_some(CONTENT_LENGTH));
-        remove_with_those_named(headers, dropped);
-    }
-    if upgrades {
-        ask_for_websocket(headers);
-    }
-    Ok(())
 }

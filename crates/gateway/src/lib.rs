@@ -1,121 +1,67 @@
-//! The gateway: listeners, the request pipeline and backend pools. It never touches the database.
+//! The gateway: it routes, secures, limits and forwards API calls. It never touches the database.
 //!
-//! One thread accepts connections and spreads them over workers. Each worker is a single-threaded runtime with
-//! pools of its own, and reads an immutable snapshot that changes replace as a whole.
+//! One thread accepts connections and spreads them over workers. Each worker is a single-threaded runtime with its own
+//! connection pools, and reads an immutable snapshot that each change replaces as a whole.
+//!
+//! Start reading at `pipeline.rs`, which lists the stages of a call. The modules are declared in layers below, and each
+//! imports only from those above it.
 
-mod api;
-mod assertion;
-mod authenticate;
-mod backend;
-mod body;
+#![warn(missing_docs)]
+
+// Building blocks that know no API.
 mod buffer;
-mod cache;
-mod config;
-mod cors;
-mod dialect;
-mod edge;
-mod errand;
-mod flight;
 mod headers;
-mod lasting;
-mod lending;
 mod location;
-mod mediate;
-mod observe;
-mod pipeline;
-mod prototype;
+mod progress;
 mod refusal;
-mod relay;
+mod registry;
 mod request_id;
-mod scene;
-mod shared;
-mod snapshot;
-mod throttle;
-mod tokens;
-
-mod validate;
 mod vault;
-mod wire;
+
+// What an API is compiled into.
+mod api;
+mod backend;
+mod cache;
+mod cors;
+mod prototype;
+mod snapshot;
+
+// The state of the process, of a worker and of a connection.
+mod auth;
+mod config;
+mod connection;
+mod dry_run;
+mod observe;
+mod quota_client;
+mod shared;
+mod tls;
 mod worker;
 
-use std::io;
-use std::sync::Arc;
+// One request, and what stages can do with it.
+mod active;
+mod bodies;
+mod context;
+mod effects;
+mod error_response;
+mod forward;
+mod protocols;
+mod subrequest;
 
-use drawgate_model::protocol::{Down, Up};
-use drawgate_node::{Link, Unreachable};
-use tokio::sync::watch;
-use tokio::task::{JoinHandle, spawn_blocking};
+// The way of a request.
+mod pipeline;
+mod stages;
+
+// What runs it all.
+mod commands;
+mod gateway;
+mod monitor;
+mod upkeep;
+mod worker_thread;
 
 pub use config::{
-    Config, Counting, Door, LocalKeyManager, Observing, Remote, StatisticsConfig, Tracing, Transport, Validation,
+    Config, Counting, Keys, LocalKeyManager, Observing, Remote, TokenProxy, Transport, Unreachable, Validation,
 };
-pub use edge::accept::{Listener, ListenerKind};
-pub use observe::{AccessLog, Monitor};
-use shared::Shared;
-
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error(transparent)]
-    Control(#[from] Unreachable),
-    #[error("cannot start the gateway's threads: {0}")]
-    Threads(#[from] io::Error),
-    #[error("cannot set up TLS: {0}")]
-    Tls(#[from] rustls::Error),
-    #[error("cannot set up the cache: {0}")]
-    Cache(String),
-    #[error("cluster.keys: {0}")]
-    KeyManagers(String),
-}
-
-/// The keys that a gateway is trusted with.
-pub struct Keys {
-    /// For the names that no `Certificate` serves.
-    pub certificate: Arc<dyn rustls::server::ResolvesServerCert>,
-    /// Opens the secrets that control sends.
-    pub vault: Arc<drawgate_tokens::SealingKey>,
-    pub key_manager: Option<LocalKeyManager>,
-    pub door: Option<Door>,
-}
-
-pub struct Gateway {
-    shared: Arc<Shared>,
-    draining: watch::Sender<bool>,
-    threads: Vec<std::thread::JoinHandle<()>>,
-    upkeep: JoinHandle<()>,
-}
-
-impl Gateway {
-    /// Returns once the first snapshot is being served.
-    pub async fn start(
-        config: Config,
-        keys: Keys,
-        listeners: Vec<Listener>,
-        link: Link<Up, Down>,
-    ) -> Result<Self, StartError> {
-        let (jobs, queued) = tokio::sync::mpsc::channel(64);
-        let (shared, mut queued) = (Arc::new(Shared::join(config, keys, link, jobs).await?), Some(queued));
-        let draining = watch::Sender::new(false);
-        let workers = (0..shared.config.workers).map(|index| worker::spawn(index, shared.clone(), queued.take()));
-        let (inboxes, mut threads): (Vec<edge::accept::Inbox>, Vec<_>) =
-            workers.collect::<io::Result<Vec<_>>>()?.into_iter().unzip();
-        shared.uplink.begin_duties(Some(Arc::<Shared>::downgrade(&shared)));
-        threads.push(edge::accept::spawn(listeners, inboxes, shared.config.max_connections, draining.subscribe())?);
-        Ok(Self { upkeep: tokio::spawn(shared.clone().upkeep()), shared, draining, threads })
-    }
-
-    pub fn monitor(&self) -> Monitor {
-        Monitor(self.shared.clone())
-    }
-
-    /// Stops accepting, lets calls under way finish within the drain time, and hands back what was leased.
-    pub async fn drain(self) {
-        self.draining.send_replace(true);
-        let joined = spawn_blocking(|| self.threads.into_iter().all(|thread| thread.join().is_ok())).await;
-        if !matches!(joined, Ok(true)) {
-            tracing::error!("a gateway thread had failed");
-        }
-        self.upkeep.abort();
-        self.upkeep.await.ok();
-        self.shared.finish().await;
-    }
-}
+pub use gateway::Gateway;
+pub use monitor::Monitor;
+pub use observe::{AccessLog, StatisticsConfig, Tracing};
+pub use shared::StartError;

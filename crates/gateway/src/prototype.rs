@@ -3,35 +3,45 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
+use drawgate_http::Body;
 use drawgate_model::manifest::Operation;
-use drawgate_openapi::{Example, examples, path_shape};
+use drawgate_openapi::{examples, path_shape};
 use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use http::{HeaderValue, Method, Response, StatusCode};
 
-use crate::body::Reply;
 use crate::refusal::Refusal;
 
-/// By route.
-pub(crate) struct Prototype(Vec<Option<(StatusCode, Option<HeaderValue>, Bytes)>>);
+/// The example of each operation that has one.
+pub(crate) struct Prototype(Vec<Option<Example>>);
+
+#[derive(Clone)]
+struct Example {
+    status: StatusCode,
+    media_type: Option<HeaderValue>,
+    body: Bytes,
+}
 
 impl Prototype {
     pub(crate) fn compile(definition: Option<&str>, operations: &[Operation]) -> serde_json::Result<Self> {
         let mut all: HashMap<_, _> = examples(&serde_json::from_str(definition.unwrap_or("{}"))?);
-        let reply = |operation: &Operation| {
-            let Example { status, media_type, body } = all.remove(&path_shape(&operation.label()))?;
-            Some((StatusCode::from_u16(status).ok()?, media_type.and_then(|it| it.parse().ok()), body.into()))
+        let example_of = |operation: &Operation| {
+            let found = all.remove(&path_shape(&operation.label()))?;
+            let media_type = found.media_type.and_then(|text| text.parse().ok());
+            Some(Example { status: StatusCode::from_u16(found.status).ok()?, media_type, body: found.body.into() })
         };
-        Ok(Self(operations.iter().map(reply).collect()))
+        Ok(Self(operations.iter().map(example_of).collect()))
     }
 
     #[cold]
-    pub(crate) fn reply(&self, route: usize, method: &Method) -> Result<Response<Reply>, Refusal> {
-        let (status, media_type, body) = self.0[route].clone().ok_or(Refusal::NoExample)?;
-        let mut reply = Response::new(Reply::Whole(if method == Method::HEAD { Bytes::new() } else { body }));
-        *reply.status_mut() = status;
-        reply.headers_mut().extend(media_type.map(|media_type| (CONTENT_TYPE, media_type)));
+    pub(crate) fn respond(&self, operation: usize, method: &Method) -> Result<Response<Body>, Refusal> {
+        let Example { status, media_type, body } = self.0[operation].clone().ok_or(Refusal::NoExample)?;
+        let mut response = Response::new(if method == Method::HEAD { Body::default() } else { Body::Full(body) });
+        *response.status_mut() = status;
+        if let Some(media_type) = media_type {
+            response.headers_mut().insert(CONTENT_TYPE, media_type);
+        }
         // An example may be a page, and a description must not run script.
-        reply.headers_mut().insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
-        Ok(reply)
+        response.headers_mut().insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
+        Ok(response)
     }
 }

@@ -1,68 +1,36 @@
-//! Every way in which the gateway answers a call itself, and the one place where that becomes a reply.
+//! Every reason for which the gateway refuses a call, or ends one that is under way.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use drawgate_limits::{Level, Measure, Rule};
+use drawgate_limits::{Level, Rule};
 use drawgate_model::Size;
 use drawgate_model::manifest::{Held, KeyKind};
 use drawgate_stats::Cause;
 use drawgate_validation::Violation;
-use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{HeaderName, HeaderValue, Method, Response, StatusCode};
-use serde_json::json;
+use http::header::{ALLOW, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderName, StatusCode};
 
-use crate::api::Api;
-use crate::body::Reply;
-use crate::flight::Cut;
-use crate::pipeline::Call;
-
-pub(crate) struct Throttled {
-    pub rule: Arc<Rule>,
-    pub plan: Option<String>,
-    /// In milliseconds.
-    pub wait: u64,
-}
-
-impl Throttled {
-    fn describe(&self) -> String {
-        let Rule { name, level, measure, amount, .. } = &*self.rule;
-        let who = self
-            .plan
-            .as_ref()
-            .filter(|_| *level == Level::Plan)
-            .map_or(format!("the limit {name}"), |plan| format!("the plan {plan}"));
-        match measure.per() {
-            Some(per) => format!("{who} allows {amount} {} per {per}", measure.unit()),
-            None => format!("{who} allows {amount} calls at a time"),
-        }
-    }
-
-    fn json(&self) -> serde_json::Value {
-        let Rule { name, level, measure, amount, .. } = &*self.rule;
-        let (plan, is_burst) = (
-            self.plan.as_ref().filter(|_| *level == Level::Plan),
-            matches!(measure, Measure::Burst(_)).then_some(true),
-        );
-        let mut json = json!({"name": name, "level": level.as_str(), "plan": plan, measure.unit(): amount, "per": measure.per(), "burst": is_burst});
-        json.as_object_mut().into_iter().for_each(|members| members.retain(|_, value| !value.is_null()));
-        json
-    }
-}
-
+/// Why the gateway answers a call with an error of its own.
 pub(crate) enum Refusal {
-    /// A policy cannot work on the request. Callers are not told which.
+    NoSuchApi,
+    NoSuchOperation,
+    /// This has the methods that the path does take.
+    MethodNotAllowed(Vec<String>),
+    ApiBlocked,
+    Overloaded,
+
+    InvalidRequest(Cow<'static, str>),
+    /// The request does not fit its OpenAPI description.
+    Violation(Violation),
+    /// The body has more than this many bytes.
+    TooLarge(usize),
+    /// A policy cannot work on the request. Only the log is told which policy.
     Unprocessable {
         policy: String,
         why: String,
     },
-    /// With the rule's name, for the log alone.
-    DeniedByRule(String),
-    InvalidRequest(Cow<'static, str>),
-    Violation(Violation),
-    TooLarge(usize),
-    Overloaded,
+
     MissingCredentials {
         scheme: Scheme,
         hint: String,
@@ -72,27 +40,72 @@ pub(crate) enum Refusal {
         why: Cow<'static, str>,
     },
     RejectedToken(drawgate_tokens::Rejected),
+    /// Neither a key manager nor an issuer said whether the token is good. The text is for the log.
+    TokenUndecided(String),
+    /// The credential is tied to other addresses or pages.
+    ConstraintViolated(&'static str),
+    /// This has the subscription's state, if there is one that is not active.
     NotSubscribed(Option<Held>),
-    /// A key is not for this address or page.
-    OutOfReach(&'static str),
-    NoBackend(KeyKind),
     InsufficientScope(String),
     Denied(&'static str),
-    NoSuchApi,
-    NoSuchOperation,
-    MethodNotAllowed(Vec<String>),
+    /// Only the log is told the rule's name.
+    DeniedByRule(String),
     Throttled(Box<Throttled>),
-    /// The text of these three is for the log alone: callers learn nothing about backends.
+
+    NoBackend(KeyKind),
+    /// The API is a prototype, and has no example for the operation.
+    NoExample,
+    // The texts of these three are only for the log, because callers must learn nothing about backends.
     BackendUnreachable(String),
     BackendInvalid(String),
     BackendTimeout(String),
-    ApiBlocked,
-    NoExample,
     DependencyUnavailable(&'static str),
-    /// Neither a key manager nor an issuer said whether the token is good. The text is for the log.
-    TokenUndecided(String),
 }
 
+/// Why the gateway ends a call whose bodies are still passing.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum AbortReason {
+    #[error("the caller stopped sending")]
+    CallerStalled,
+    #[error("the caller's body broke off")]
+    CallerFailed,
+    #[error("nothing was sent for the idle timeout")]
+    Idle,
+    #[error("the credential is no longer valid")]
+    Revoked,
+    #[error("the API or the subscription is no longer there")]
+    Withdrawn,
+    #[error("a deny rule has come to apply")]
+    Denied,
+    #[error("the gateway has been without control for longer than `cluster.max_stale`")]
+    Stale,
+}
+
+/// The limit that a call has exceeded.
+pub(crate) struct Throttled {
+    pub rule: Arc<Rule>,
+    /// The caller's plan, whether or not the limit is the plan's.
+    pub plan: Option<String>,
+    pub wait_ms: u64,
+}
+
+impl Throttled {
+    /// Returns the plan's name if the limit is the plan's.
+    pub(crate) fn plan_name(&self) -> Option<&str> {
+        self.plan.as_deref().filter(|_| self.rule.level == Level::Plan)
+    }
+
+    fn describe(&self) -> String {
+        let Rule { name, measure, amount, .. } = &*self.rule;
+        let subject = self.plan_name().map_or(format!("the limit {name}"), |plan| format!("the plan {plan}"));
+        match measure.per() {
+            Some(per) => format!("{subject} allows {amount} {} per {per}", measure.unit()),
+            None => format!("{subject} allows {amount} calls at a time"),
+        }
+    }
+}
+
+/// The scheme of a `WWW-Authenticate` challenge.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Scheme {
     Bearer,
@@ -106,15 +119,15 @@ impl From<drawgate_tokens::Rejected> for Refusal {
     }
 }
 
-impl From<Cut> for Refusal {
-    fn from(cut: Cut) -> Self {
-        match cut {
-            Cut::CallerStalled | Cut::CallerFailed => Self::InvalidRequest(cut.to_string().into()),
-            Cut::Idle => Self::BackendTimeout(cut.to_string()),
-            Cut::Revoked => Self::InvalidCredentials { scheme: Scheme::Bearer, why: cut.to_string().into() },
-            Cut::Denied => Self::Denied("calls like this one are blocked"),
-            Cut::Stale => Self::STALE,
-            Cut::Withdrawn => Self::Denied("the API or the subscription was withdrawn during the call"),
+impl From<AbortReason> for Refusal {
+    fn from(reason: AbortReason) -> Self {
+        match reason {
+            AbortReason::CallerStalled | AbortReason::CallerFailed => Self::InvalidRequest(reason.to_string().into()),
+            AbortReason::Idle => Self::BackendTimeout(reason.to_string()),
+            AbortReason::Revoked => Self::InvalidCredentials { scheme: Scheme::Bearer, why: reason.to_string().into() },
+            AbortReason::Denied => Self::Denied("calls like this one are blocked"),
+            AbortReason::Stale => Self::STALE,
+            AbortReason::Withdrawn => Self::Denied("the API or the subscription was withdrawn during the call"),
         }
     }
 }
@@ -125,9 +138,13 @@ impl Refusal {
     pub(crate) const UNSERVED: Self =
         Self::DependencyUnavailable("this gateway cannot serve the API as it is now set up");
 
-    pub(crate) fn status_and_code(&self) -> (StatusCode, &'static str) {
-        let (status, cause) = self.status_and_cause();
-        (status, cause.code())
+    pub(crate) fn status(&self) -> StatusCode {
+        self.status_and_cause().0
+    }
+
+    /// Returns the cause that statistics count it under, which also has the error's stable code.
+    pub(crate) fn cause(&self) -> Cause {
+        self.status_and_cause().1
     }
 
     fn status_and_cause(&self) -> (StatusCode, Cause) {
@@ -143,7 +160,7 @@ impl Refusal {
             }
             Self::NotSubscribed(_) => (StatusCode::FORBIDDEN, Cause::NotSubscribed),
             Self::InsufficientScope(_) => (StatusCode::FORBIDDEN, Cause::InsufficientScope),
-            Self::Denied(_) | Self::DeniedByRule(_) | Self::OutOfReach(_) | Self::NoBackend(_) => {
+            Self::Denied(_) | Self::DeniedByRule(_) | Self::ConstraintViolated(_) | Self::NoBackend(_) => {
                 (StatusCode::FORBIDDEN, Cause::Denied)
             }
             Self::NoSuchApi => (StatusCode::NOT_FOUND, Cause::NoSuchApi),
@@ -161,7 +178,7 @@ impl Refusal {
         }
     }
 
-    /// What the caller is told.
+    /// Returns what the caller is told.
     pub(crate) fn detail(&self) -> Cow<'_, str> {
         match self {
             Self::InvalidRequest(why) | Self::InvalidCredentials { why, .. } => Cow::Borrowed(why),
@@ -174,7 +191,7 @@ impl Refusal {
             Self::NoBackend(KeyKind::Sandbox) => "this API has no backend for sandbox credentials".into(),
             Self::NotSubscribed(_) => "the application is not subscribed to this API".into(),
             Self::InsufficientScope(scopes) => format!("this operation needs the scopes: {scopes}").into(),
-            Self::Denied(why) | Self::OutOfReach(why) | Self::DependencyUnavailable(why) => Cow::Borrowed(why),
+            Self::Denied(why) | Self::ConstraintViolated(why) | Self::DependencyUnavailable(why) => Cow::Borrowed(why),
             Self::NoSuchApi => "no API is published at this path".into(),
             Self::NoSuchOperation => "the API has no operation at this path".into(),
             Self::MethodNotAllowed(_) => "the API has no operation for this method at this path".into(),
@@ -190,8 +207,8 @@ impl Refusal {
         }
     }
 
-    /// What the log is told.
-    pub(crate) fn cause(&self) -> Cow<'_, str> {
+    /// Returns what the log is told, which may be more.
+    pub(crate) fn log_message(&self) -> Cow<'_, str> {
         match self {
             Self::BackendUnreachable(cause)
             | Self::BackendInvalid(cause)
@@ -203,7 +220,8 @@ impl Refusal {
         }
     }
 
-    fn header(&self) -> Option<(HeaderName, String)> {
+    /// Returns the header that HTTP asks for with this status, if there is one.
+    pub(crate) fn header(&self) -> Option<(HeaderName, String)> {
         // RFC 6750, 3: a request without credentials gets no error code.
         let challenge =
             |scheme: &Scheme, more: &str| (WWW_AUTHENTICATE, format!("{scheme:?} realm=\"drawgate\"{more}"));
@@ -216,90 +234,8 @@ impl Refusal {
             }
             Self::Overloaded => (RETRY_AFTER, "1".into()),
             Self::MethodNotAllowed(methods) => (ALLOW, methods.join(", ")),
-            Self::Throttled(throttled) => (RETRY_AFTER, throttled.wait.div_ceil(1000).max(1).to_string()),
+            Self::Throttled(throttled) => (RETRY_AFTER, throttled.wait_ms.div_ceil(1000).max(1).to_string()),
             _ => return None,
         })
     }
-
-    /// Logs the refusal, and gives its reply. The query is not logged, because callers put secrets in it.
-    #[cold]
-    pub(crate) fn reply(&self, call: &Call<'_>, api: Option<&Api>) -> Response<Reply> {
-        let (request_id, (status, code), cause) =
-            (call.id.to_str().unwrap_or_default(), self.status_and_code(), self.cause());
-        let is_foreign = !call.traits.is_grpc && crate::dialect::is_spoken(&call.worker().shared.config, api);
-        let worded = is_foreign.then(|| crate::dialect::worded(self, call, api));
-        let status = worded.as_ref().map_or(status, |worded| worded.status);
-        let (method, path) = (format!("{:.32}", call.method.as_str()), format!("{:.512}", call.uri.path()));
-        let (api, peer) = (api.map(|api| api.label.as_str()), call.flight.peer.address);
-        call.flight.record.refused(status, self.status_and_cause().1, &cause);
-        if call.inquiry().is_some() {
-            tracing::debug!(request_id, code, method, path, api, "a refusal was explained");
-        } else if status.is_server_error() {
-            tracing::warn!(request_id, status = status.as_u16(), code, method, path, api, %peer, cause = &*cause, "call failed");
-        } else {
-            tracing::info!(request_id, status = status.as_u16(), code, method, path, api, %peer, cause = &*cause, "call refused");
-        }
-        if let Some(drawgate_model::dialect::Worded { status, headers, body }) = worded {
-            let allow = self.header().filter(|(name, _)| name == ALLOW);
-            return error_reply(status, call.method, body, headers.into_iter().chain(allow));
-        }
-        let mut reply =
-            if call.traits.is_grpc { self.as_grpc(request_id) } else { self.as_problem(request_id, call.method) };
-        reply
-            .headers_mut()
-            .extend(self.header().and_then(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))));
-        reply
-    }
-
-    /// RFC 9457.
-    fn as_problem(&self, request_id: &str, method: &Method) -> Response<Reply> {
-        let (status, code) = self.status_and_code();
-        let mut problem = json!({
-            "type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16(),
-            "code": code, "detail": self.detail(), "request_id": request_id,
-        });
-        match self {
-            Self::Throttled(throttled) => problem["limit"] = throttled.json(),
-            Self::Violation(violation) => problem["location"] = violation.location.as_str().into(),
-            _ => {}
-        }
-        error_reply(status, method, problem.to_string(), [(CONTENT_TYPE, "application/problem+json".into())])
-    }
-
-    /// A gRPC client reads its status from the headers of an empty 200.
-    fn as_grpc(&self, request_id: &str) -> Response<Reply> {
-        let (status, code) = self.status_and_code();
-        let grpc_status: u16 = match status.as_u16() {
-            400 => 3,
-            401 => 16,
-            403 => 7,
-            404 | 405 | 501 => 12,
-            413 | 429 => 8,
-            504 => 4,
-            _ => 14,
-        };
-        const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS.add(b'%');
-        let message = format!("{code}: {} (request {request_id})", self.detail());
-        let message = HeaderValue::try_from(percent_encoding::utf8_percent_encode(&message, ESCAPED).to_string());
-        let mut reply = Response::new(Reply::Whole(Bytes::new()));
-        reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
-        reply.headers_mut().insert("grpc-status", grpc_status.into());
-        reply.headers_mut().extend(message.ok().map(|message| (HeaderName::from_static("grpc-message"), message)));
-        reply
-    }
-}
-
-fn error_reply(
-    status: StatusCode,
-    method: &Method,
-    body: String,
-    headers: impl IntoIterator<Item = (HeaderName, String)>,
-) -> Response<Reply> {
-    let mut reply = Response::new(Reply::Whole(if method == Method::HEAD { Bytes::new() } else { body.into() }));
-    *reply.status_mut() = status;
-    reply
-        .headers_mut()
-        .extend(headers.into_iter().filter_map(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))));
-    reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    reply
 }

@@ -3,22 +3,24 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use drawgate_http::{CertificateFacts, certified_key};
 use drawgate_model::manifest::{Kind, SecretRef};
 use drawgate_model::protocol::Update;
 use drawgate_model::snapshot::{Entry, Key, Topic, VaultEntry, vault_place};
 use drawgate_model::{Id, Secret, Timestamp};
 use drawgate_node::Map;
-use drawgate_outbound::{CertificateFacts, certified_key};
 use drawgate_tokens::SealingKey;
 use rustls::sign::CertifiedKey;
 
-use crate::api::CompileError;
+/// Why something that control has sent cannot be compiled. It is only ever shown to a person.
+pub(crate) type CompileError = drawgate_http::BoxError;
 
 #[derive(Clone, Default)]
 pub(crate) struct Vault {
+    /// The key in `items` of each resource.
     places: Map<Id, String>,
     items: Map<String, Arc<Item>>,
-    /// By DNS name. Of several for one name, the one that lasts longest.
+    /// The certificates that callers are shown, by DNS name. Of several for one name, the one that expires last wins.
     pub served: Arc<HashMap<String, Arc<CertifiedKey>>>,
 }
 
@@ -26,18 +28,19 @@ pub(crate) struct Item {
     secret: Option<Secret>,
     pub certificate: String,
     pub identity: Option<Arc<CertifiedKey>>,
+    /// For a certificate that callers are shown: when it expires, and its DNS names.
     served_for: Option<(Timestamp, Vec<String>)>,
-    /// A certificate's name and end.
+    /// A certificate's name, and when it expires.
     expiry: Option<(String, Timestamp)>,
 }
 
 impl Vault {
     pub(crate) fn updated(&self, update: &Update, key: &SealingKey) -> Self {
         let mut next = if update.complete { Self::default() } else { self.clone() };
-        let mut serves_otherwise = false;
+        let mut has_served_changed = false;
         for Key(_, id) in update.touched().filter(|key| key.0 == Topic::Vault) {
             let gone = next.places.remove(&id).and_then(|place| next.items.remove(&place));
-            serves_otherwise |= gone.is_some_and(|item| item.served_for.is_some());
+            has_served_changed |= gone.is_some_and(|item| item.served_for.is_some());
         }
         for entry in &update.put {
             let Entry::Vault(entry) = entry else { continue };
@@ -47,11 +50,11 @@ impl Vault {
             else {
                 continue;
             };
-            serves_otherwise |= item.served_for.is_some();
+            has_served_changed |= item.served_for.is_some();
             next.places.insert(entry.id, place.clone());
             next.items.insert(place, Arc::new(item));
         }
-        if serves_otherwise {
+        if has_served_changed {
             let mut served: Vec<_> =
                 next.items.values().filter_map(|item| item.served_for.as_ref().zip(item.identity.as_ref())).collect();
             served.sort_by_key(|((expires_at, _), _)| *expires_at);
@@ -89,7 +92,8 @@ impl Vault {
 impl Item {
     fn open(entry: &VaultEntry, place: &str, key: &SealingKey) -> Result<Self, CompileError> {
         let opened = entry.sealed.as_ref().map(|sealed| key.open(place, sealed)).transpose()?;
-        let (certificate, pem) = (entry.details.certificate.clone(), entry.details.certificate.as_bytes());
+        let certificate = entry.details.certificate.clone();
+        let pem = entry.details.certificate.as_bytes();
         if entry.kind == Kind::Secret {
             return Ok(Self {
                 secret: opened.map(String::from_utf8).transpose()?.map(Secret::new),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use drawgate_model::manifest::Issuer;
 use drawgate_model::{Id, ScopeName, Timestamp};
-use drawgate_node::Guest;
+use drawgate_node::FederatedUser;
 use drawgate_tokens::Rejected;
 use serde_json::Value;
 
@@ -137,7 +137,7 @@ pub(crate) fn scopes<'c>(claims: &'c Value, issuer: &Issuer) -> impl Iterator<It
 }
 
 /// Whom a token acts for. `is_introspected` is true for the answer about an opaque token, which may name nobody.
-pub(crate) fn guest(claims: &Value, id: Id, issuer: &Issuer, is_introspected: bool) -> Result<Guest, Rejected> {
+pub(crate) fn guest(claims: &Value, id: Id, issuer: &Issuer, is_introspected: bool) -> Result<FederatedUser, Rejected> {
     let (subject, client) = (name(find(claims, &issuer.claims.subject, &["sub"]))?, client_id(claims, issuer)?);
     let username = name(username(claims, issuer));
     // RFC 7662, 2.2 makes `sub` optional. A JWT must have it (RFC 9068, 2.2): Keycloak leaves it out of a user's
@@ -153,7 +153,7 @@ pub(crate) fn guest(claims: &Value, id: Id, issuer: &Issuer, is_introspected: bo
         || claims["aut"] == "APPLICATION"
         || claims["gty"] == "client-credentials";
     let groups = groups(claims, issuer);
-    Ok(Guest {
+    Ok(FederatedUser {
         issuer: id,
         id: format!("{}|{subject}", issuer.name),
         name: username.ok().flatten().unwrap_or(subject),

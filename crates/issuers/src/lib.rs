@@ -9,11 +9,11 @@ mod trusted;
 
 use std::sync::Arc;
 
+use drawgate_http::Dialer;
 use drawgate_model::protocol::Update;
 use drawgate_model::snapshot::{Entry, Key, Topic};
 use drawgate_model::{Clock, Id, name_key};
 use drawgate_node::{Map, VerifiedToken};
-use drawgate_outbound::Dialer;
 use drawgate_tokens::{Jws, Rejected, SealingKey};
 
 pub use claims::{Expected, check_times_and_audience};
@@ -38,7 +38,7 @@ pub fn secret_place(issuer: &str, field: &str) -> String {
 }
 
 /// What a node reaches issuers with.
-pub struct Means {
+pub struct Dependencies {
     pub dialer: Arc<Dialer>,
     /// Opens the secrets that control sends.
     pub key: Arc<SealingKey>,
@@ -53,7 +53,7 @@ pub struct Issuers {
 }
 
 impl Issuers {
-    pub fn updated(&self, update: &Update, means: &Means) -> Self {
+    pub fn updated(&self, update: &Update, dependencies: &Dependencies) -> Self {
         let mut next = if update.complete { Self::default() } else { self.clone() };
         for Key(_, id) in update.touched().filter(|key| key.0 == Topic::Issuer) {
             next.names.remove(&id).and_then(|name| next.by_name.remove(&name));
@@ -61,7 +61,7 @@ impl Issuers {
         for entry in &update.put {
             let Entry::Issuer(entry) = entry else { continue };
             let name = entry.manifest.name.key();
-            match Trusted::new(entry, self.named(&name).map(|before| &**before), means) {
+            match Trusted::new(entry, self.named(&name).map(|before| &**before), dependencies) {
                 Ok(trusted) => {
                     next.names.insert(entry.id, name.clone());
                     next.by_name.insert(name, Arc::new(trusted));

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use drawgate_document::excerpt;
+use drawgate_http::{Dialer, fetch};
 use drawgate_model::manifest::Issuer;
 use drawgate_model::{Endpoint, HttpUrl};
-use drawgate_outbound::{Dialer, fetch};
 use http::header::{ACCEPT, HOST};
 use http::request::Builder;
 use http::{Request, StatusCode};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use drawgate_document::excerpt;
+use drawgate_http::Dialer;
 use drawgate_model::manifest::{Issuer, SingleSignOn};
 use drawgate_model::{Secret, Timestamp};
-use drawgate_outbound::Dialer;
 use drawgate_tokens::{Jws, KeySet, client_basic_header, digest, join_scopes, to_base64url};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{Method, Request, StatusCode};

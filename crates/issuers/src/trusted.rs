@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawgate_model::manifest::{Introspection, Issuer};
-use drawgate_model::snapshot::{IssuerEntry, Reach};
+use drawgate_model::snapshot::{Constraints, IssuerEntry};
 use drawgate_model::{Clock, Id, Secret, Timestamp};
 use drawgate_node::{Source, Subject, VerifiedToken, revocation_name};
 use drawgate_tokens::{Jws, KeySet, Rejected, client_basic_header};
@@ -13,7 +13,7 @@ use http::{Method, Request, StatusCode};
 use serde_json::Value;
 
 use crate::keys::{FRESH_FOR, PublishedKeys};
-use crate::{Expected, Failure, Means, Server, check_times_and_audience, claims, secret_place};
+use crate::{Dependencies, Expected, Failure, Server, check_times_and_audience, claims, secret_place};
 
 const USUAL_CACHE: Duration = Duration::from_secs(60);
 /// For a stream, or a traded token, when an introspection names no end.
@@ -46,23 +46,27 @@ pub enum Use<'u> {
 }
 
 impl Trusted {
-    pub(crate) fn new(entry: &IssuerEntry, before: Option<&Self>, means: &Means) -> Result<Self, String> {
+    pub(crate) fn new(entry: &IssuerEntry, before: Option<&Self>, dependencies: &Dependencies) -> Result<Self, String> {
         let manifest = Arc::new(entry.manifest.clone());
-        let server = Arc::new(Server::new(manifest.clone(), means.dialer.clone()));
+        let server = Arc::new(Server::new(manifest.clone(), dependencies.dialer.clone()));
         let source = |it: &Issuer| (it.issuer.clone(), it.discovery_url.clone(), it.jwks_uri.clone(), it.ca.clone());
         let before = before.filter(|before| source(&before.manifest) == source(&manifest));
         let keys = match (&manifest.jwks, before.map(|before| &before.keys)) {
             // An edit during the issuer's outage must not lose them.
             (None, Some(Keys::Published(known))) => Keys::Published(known.clone()),
             (Some(set), _) => Keys::Written(KeySet::published(set).ok_or("`jwks` is no JWK Set")?),
-            (None, _) => {
-                Keys::Published(PublishedKeys::new(server.clone(), manifest.jwks_uri.clone(), means.clock.clone()))
-            }
+            (None, _) => Keys::Published(PublishedKeys::new(
+                server.clone(),
+                manifest.jwks_uri.clone(),
+                dependencies.clock.clone(),
+            )),
         };
         let header = |introspection: &Introspection| {
             let sealed = entry.sealed.introspection.as_deref().unwrap_or_default();
-            let secret =
-                means.key.open(&secret_place(&manifest.name, "introspection"), sealed).map_err(|it| it.to_string())?;
+            let secret = dependencies
+                .key
+                .open(&secret_place(&manifest.name, "introspection"), sealed)
+                .map_err(|it| it.to_string())?;
             Ok::<_, String>(Secret::new(client_basic_header(
                 &introspection.client_id,
                 &String::from_utf8_lossy(&secret),
@@ -76,7 +80,7 @@ impl Trusted {
             server,
             keys,
             authorization,
-            clock: means.clock.clone(),
+            clock: dependencies.clock.clone(),
         })
     }
 
@@ -136,10 +140,10 @@ impl Trusted {
             },
             id: id.unwrap_or_default().into(),
             client_id: client_id.unwrap_or_default().into(),
-            subject: Subject::Guest(Box::new(guest)),
+            subject: Subject::Federated(Box::new(guest)),
             expires_at,
             claims: introspection.map(|_| claims.to_string().into()),
-            reach: Reach { scopes: claims::scopes(&claims, manifest).collect(), ..Reach::default() },
+            reach: Constraints { scopes: claims::scopes(&claims, manifest).collect(), ..Constraints::default() },
         })
     }
 
@@ -185,7 +189,7 @@ impl Trusted {
             subject: Subject::Client,
             expires_at: expires_at.unwrap_or(Timestamp(i64::MAX)),
             claims: Some(claims.to_string().into()),
-            reach: Reach { addresses, referrers, ..Reach::default() },
+            reach: Constraints { addresses, referrers, ..Constraints::default() },
         })
     }
 

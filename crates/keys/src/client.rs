@@ -7,7 +7,7 @@ use drawgate_issuers::{Expected, check_times_and_audience};
 use drawgate_model::manifest::{Application, Grant, KeyKind};
 use drawgate_model::snapshot::{ApplicationEntry, Credential};
 use drawgate_model::{Id, ScopeName};
-use drawgate_node::{Mirror, Subject};
+use drawgate_node::{Replica, Subject};
 use drawgate_tokens::{Jws, KeySet, Rejected, basic_credentials, digest, digests_match};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -31,8 +31,8 @@ pub(crate) struct Client<'m> {
 
 impl<'m> Client<'m> {
     /// Whoever has this id, with nothing proved.
-    pub(crate) fn named(mirror: &'m Mirror, id: &str) -> Option<Self> {
-        let (application, kind) = mirror.client(id)?;
+    pub(crate) fn named(replica: &'m Replica, id: &str) -> Option<Self> {
+        let (application, kind) = replica.client(id)?;
         Some(Self {
             id: id.to_owned(),
             application,
@@ -53,17 +53,17 @@ impl<'m> Client<'m> {
     /// RFC 6749, 3.3: the server may grant less than was asked for, and then says what it granted.
     pub(crate) fn granted(
         &self,
-        mirror: &Mirror,
+        replica: &Replica,
         subject: &Subject,
         mut scopes: BTreeSet<ScopeName>,
     ) -> BTreeSet<ScopeName> {
-        scopes.retain(|scope| mirror.may_grant(self.application, subject, scope));
+        scopes.retain(|scope| replica.may_grant(self.application, subject, scope));
         scopes
     }
 }
 
 pub(crate) async fn authenticate<'c>(context: &'c Context<'_>, form: &Form) -> Result<Client<'c>> {
-    let (named, mirror) = (form.get("client_id"), context.mirror());
+    let (named, replica) = (form.get("client_id"), context.replica());
     let client =
         match (basic_credentials(form.authorization()), form.get("client_secret"), form.get("client_assertion")) {
             // The RFC has both halves form-encoded, and many clients send them as they are.
@@ -72,7 +72,7 @@ pub(crate) async fn authenticate<'c>(context: &'c Context<'_>, form: &Form) -> R
             (None, Some(secret), None) => named.and_then(|id| by_secret(context, id, secret)),
             (None, None, Some(assertion)) => Some(Box::pin(by_assertion(context, form, assertion)).await?),
             (None, None, None) => {
-                let public = named.and_then(|id| Client::named(mirror, id)).filter(|client| client.manifest.public);
+                let public = named.and_then(|id| Client::named(replica, id)).filter(|client| client.manifest.public);
                 let advice =
                     "send the client id and secret by Basic authentication or in the form, or a client assertion";
                 Some(public.ok_or_else(|| Code::InvalidClient.because(advice))?)
@@ -85,15 +85,15 @@ pub(crate) async fn authenticate<'c>(context: &'c Context<'_>, form: &Form) -> R
 }
 
 /// Whom the request says that it is from, whether or not it proves it.
-pub(crate) fn claimed<'m>(mirror: &'m Mirror, form: &Form) -> Option<Client<'m>> {
+pub(crate) fn claimed<'m>(replica: &'m Replica, form: &Form) -> Option<Client<'m>> {
     let by_basic = || basic_credentials(form.authorization()).map(|(id, _)| id);
     let by_assertion =
         || Jws::parse(form.get("client_assertion")?.as_bytes())?.claims::<Value>()?["sub"].as_str().map(String::from);
-    Client::named(mirror, &form.get("client_id").map(String::from).or_else(by_basic).or_else(by_assertion)?)
+    Client::named(replica, &form.get("client_id").map(String::from).or_else(by_basic).or_else(by_assertion)?)
 }
 
 fn by_secret<'c>(context: &'c Context<'_>, id: &str, secret: &str) -> Option<Client<'c>> {
-    let (client, digest) = (Client::named(context.mirror(), id)?, digest(secret.as_bytes()));
+    let (client, digest) = (Client::named(context.replica(), id)?, digest(secret.as_bytes()));
     if secret.is_empty() {
         return client.manifest.public.then_some(client);
     }
@@ -117,7 +117,7 @@ async fn by_assertion<'c>(context: &'c Context<'_>, form: &Form, assertion: &str
     let has_signed = |client: &Client<'_>| {
         client.manifest.jwks.as_ref().and_then(KeySet::published).is_some_and(|keys| keys.verify(&jws).is_ok())
     };
-    let client = claims["sub"].as_str().and_then(|id| Client::named(context.mirror(), id)).filter(has_signed);
+    let client = claims["sub"].as_str().and_then(|id| Client::named(context.replica(), id)).filter(has_signed);
     let client = client.ok_or_else(|| refuse("no key of the client in `sub` has signed it"))?;
     if !matches!(jws.header.media_type().as_deref(), None | Some("jwt" | "client-authentication+jwt")) {
         return Err(refuse(&Rejected::Type.to_string()));

@@ -7,7 +7,7 @@ use axum::http::header::{
 };
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use drawgate_node::Mirror;
+use drawgate_node::Replica;
 
 use crate::Manager;
 use crate::client::{self, Client};
@@ -18,17 +18,17 @@ pub(crate) async fn preflight(State(manager): Manager, headers: HeaderMap) -> Re
     let fixed = [(ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"), (ACCESS_CONTROL_MAX_AGE, "600")];
     let asked =
         headers.get(ACCESS_CONTROL_REQUEST_HEADERS).map(|asked| [(ACCESS_CONTROL_ALLOW_HEADERS, asked.clone())]);
-    for_client(manager.context().mirror(), &headers, || None, (StatusCode::NO_CONTENT, fixed, asked, ()))
+    for_client(manager.context().replica(), &headers, || None, (StatusCode::NO_CONTENT, fixed, asked, ()))
 }
 
 /// For the client that a form names. Errors too, so that the page can tell what went wrong.
-pub(crate) fn for_form(mirror: &Mirror, form: &Form, reply: impl IntoResponse) -> Response {
-    for_client(mirror, &form.headers, || client::claimed(mirror, form), reply)
+pub(crate) fn for_form(replica: &Replica, form: &Form, reply: impl IntoResponse) -> Response {
+    for_client(replica, &form.headers, || client::claimed(replica, form), reply)
 }
 
 /// A reply that is for no client holds nothing private, and any application's origin may read it.
 pub(crate) fn for_client<'m>(
-    mirror: &Mirror,
+    replica: &Replica,
     request: &HeaderMap,
     client: impl FnOnce() -> Option<Client<'m>>,
     reply: impl IntoResponse,
@@ -38,7 +38,7 @@ pub(crate) fn for_client<'m>(
     let (text, headers) = (origin.to_str().unwrap_or_default(), response.headers_mut());
     headers.insert(VARY, HeaderValue::from_static("Origin"));
     if client()
-        .map_or(mirror.knows_origin(text), |client| client.manifest.allowed_origins.iter().any(|it| **it == *text))
+        .map_or(replica.knows_origin(text), |client| client.manifest.allowed_origins.iter().any(|it| **it == *text))
     {
         headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
         headers.insert(ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("WWW-Authenticate, Retry-After"));

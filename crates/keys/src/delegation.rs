@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use drawgate_model::snapshot::OwnerEntry;
 use drawgate_model::{Id, ScopeName, Secret, Timestamp};
-use drawgate_node::{Mirror, Subject};
+use drawgate_node::{Replica, Subject};
 use drawgate_storage::revocations::Revoked;
 use drawgate_tokens::{Denied, Enveloped};
 use serde::{Deserialize, Serialize};
@@ -37,18 +37,18 @@ impl SignedIn {
     /// From the form's `username` and `password`.
     pub(crate) async fn by_password(context: &Context<'_>, form: &Form) -> Result<Self> {
         let (name, password) = (form.require("username")?, Secret::new(form.require("password")?));
-        let user = context.mirror().account(name);
+        let user = context.replica().account(name);
         let hash = user.and_then(|user| user.account.as_ref()).map(|account| account.password_hash.expose());
         let checked = context.manager.sign_ins.check(name, password, hash, form.address).await;
         // The name is not logged: people type their password there.
         checked.inspect_err(|why| tracing::info!(address = %form.address.0, %why, "a sign-in was refused"))?;
-        let (user, epoch) = (user.ok_or(Denied::Wrong)?, context.mirror().held.cursor.epoch);
+        let (user, epoch) = (user.ok_or(Denied::Wrong)?, context.replica().held.cursor.epoch);
         Ok(Self { user: user.id, generation: user.generation, epoch, at: context.now.seconds() })
     }
 
     /// The user, unless their tokens have been revoked since.
-    pub(crate) fn user<'m>(&self, mirror: &'m Mirror) -> Option<&'m OwnerEntry> {
-        mirror.standing_user(self.user, self.generation).filter(|_| self.epoch == mirror.held.cursor.epoch)
+    pub(crate) fn user<'m>(&self, replica: &'m Replica) -> Option<&'m OwnerEntry> {
+        replica.standing_user(self.user, self.generation).filter(|_| self.epoch == replica.held.cursor.epoch)
     }
 
     pub(crate) fn subject(&self) -> Subject {
@@ -82,14 +82,14 @@ impl Delegation {
         }
     }
 
-    pub(crate) fn stands(&self, mirror: &Mirror) -> bool {
-        self.signed_in.user(mirror).is_some()
-            && mirror.client(&self.client_id).is_some_and(|(it, _)| self.generation >= it.generation)
+    pub(crate) fn stands(&self, replica: &Replica) -> bool {
+        self.signed_in.user(replica).is_some()
+            && replica.client(&self.client_id).is_some_and(|(it, _)| self.generation >= it.generation)
     }
 
     /// RFC 6749, 4.1.3 and 6.
-    pub(crate) fn check(&self, mirror: &Mirror, client: &Client<'_>) -> Result<()> {
-        match (self.client_id == client.id, self.stands(mirror)) {
+    pub(crate) fn check(&self, replica: &Replica, client: &Client<'_>) -> Result<()> {
+        match (self.client_id == client.id, self.stands(replica)) {
             (false, _) => Err(Code::InvalidGrant.because("it was issued to another client")),
             (_, false) => Err(Code::InvalidGrant.because("it has been revoked")),
             _ => Ok(()),

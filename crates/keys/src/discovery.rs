@@ -47,18 +47,18 @@ pub(crate) async fn metadata(State(manager): Manager) -> Response {
 }
 
 pub(crate) async fn jwks(State(manager): Manager) -> Response {
-    key_set(manager.context().mirror().verifiers.iter())
+    key_set(manager.context().replica().verifiers.iter())
 }
 
 /// A set of its own, so that nothing that a gateway can sign passes for a token anywhere.
 pub(crate) async fn assertion_jwks(State(manager): Manager) -> Response {
-    key_set(manager.context().mirror().assertion_keys.iter().map(|(id, key)| (id, &key.verifier)))
+    key_set(manager.context().replica().assertion_keys.iter().map(|(id, key)| (id, &key.verifier)))
 }
 
 /// The keys of one environment's gateways. A backend that trusts only these believes no other environment's.
 pub(crate) async fn environment_jwks(State(manager): Manager, Path(environment): Path<String>) -> Response {
     let context = manager.context();
-    let (wanted, all) = (Some(name_key(&environment)), &context.mirror().assertion_keys);
+    let (wanted, all) = (Some(name_key(&environment)), &context.replica().assertion_keys);
     let has_shared = !all.values().any(|key| key.environment == wanted && key.is_first);
     let own = all.iter().filter(|(_, key)| key.environment == wanted || (has_shared && key.environment.is_none()));
     match own.map(|(id, key)| (id, &key.verifier)).collect::<Vec<_>>() {

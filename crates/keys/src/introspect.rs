@@ -41,13 +41,13 @@ pub(crate) async fn introspect(State(manager): Manager, form: Form) -> Result<Re
 }
 
 async fn about_refresh_token(context: &Context<'_>, token: &RefreshToken) -> Result<Option<Value>> {
-    let (delegation, mirror) = (&token.delegation, context.mirror());
+    let (delegation, replica) = (&token.delegation, context.replica());
     let ends_at = match families::get(&mut context.manager.database.read().await?, delegation.family).await? {
         Some(family) => (!family.is_revoked && family.number == token.number).then_some(family.refresh_ends_at),
         None => (token.number == 0).then(|| token.first_refresh_end()),
     };
     let live =
-        ends_at.filter(|end| context.now < *end && delegation.stands(mirror)).zip(delegation.signed_in.user(mirror));
+        ends_at.filter(|end| context.now < *end && delegation.stands(replica)).zip(delegation.signed_in.user(replica));
     Ok(live.map(|(ends_at, user)| {
         json!({
             "active": true, "token_type": "refresh_token", "scope": join_scopes(&delegation.scopes), "client_id": delegation.client_id,

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use drawgate_issuers::{Issuers, Means};
+use drawgate_issuers::{Dependencies, Issuers};
 use drawgate_limits::Denials;
 use drawgate_model::protocol::{Down, NodeRole, Up, Update};
 use drawgate_model::snapshot::{Algorithm, Purpose};
 use drawgate_model::{HttpUrl, Timestamp, TokenLifetimes};
-use drawgate_node::{ClusterSecret, DigestCache, Link, Mirror, Signers, Unreachable, Uplink, Usage};
+use drawgate_node::{ClusterSecret, DigestCache, Link, Replica, Signers, Unreachable, Uplink, Usage};
 use drawgate_storage::log::Actor;
 use drawgate_storage::{Database, signing_keys};
 use drawgate_tokens::{CryptoError, Envelopes, Guesses, SealingKey, SignIns, generate_key};
@@ -56,7 +56,7 @@ pub struct Parts {
     pub database: Database,
     pub master: Arc<SealingKey>,
     pub sign_ins: Arc<SignIns>,
-    pub means: Means,
+    pub dependencies: Dependencies,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -91,7 +91,7 @@ pub struct KeyManager {
 
 #[derive(Default)]
 pub(crate) struct Snapshot {
-    pub mirror: Mirror,
+    pub replica: Replica,
     pub signers: Signers,
     pub issuers: Issuers,
     pub denials: Denials,
@@ -105,23 +105,23 @@ pub(crate) struct Context<'m> {
 }
 
 impl Context<'_> {
-    pub(crate) fn mirror(&self) -> &Mirror {
-        &self.snapshot.mirror
+    pub(crate) fn replica(&self) -> &Replica {
+        &self.snapshot.replica
     }
 }
 
 impl KeyManager {
     pub async fn start(config: Config, parts: Parts, link: Link<Up, Down>) -> Result<Arc<Self>, StartError> {
-        let Parts { issuer, url, database, master, sign_ins, means } = parts;
+        let Parts { issuer, url, database, master, sign_ins, dependencies } = parts;
         let envelopes = provide_keys(&config, &database, &master).await?;
         let snapshot = Arc::new(ArcSwap::from_pointee(Snapshot::default()));
         let served = snapshot.clone();
         let apply = move |update: Update| {
             let before = served.load();
             served.store(Arc::new(Snapshot {
-                mirror: before.mirror.updated(&update),
+                replica: before.replica.updated(&update),
                 signers: before.signers.updated(&update, Purpose::Tokens, &master),
-                issuers: before.issuers.updated(&update, &means),
+                issuers: before.issuers.updated(&update, &dependencies),
                 denials: before.denials.updated(&update),
             }));
             Vec::new()
@@ -142,7 +142,7 @@ impl KeyManager {
             envelopes,
             sign_ins,
         });
-        manager.uplink.begin_duties(Some(Arc::<Self>::downgrade(&manager)));
+        manager.uplink.start_reporting(Some(Arc::<Self>::downgrade(&manager)));
         Ok(manager)
     }
 

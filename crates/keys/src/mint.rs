@@ -60,7 +60,9 @@ pub(crate) async fn mint(context: &Context<'_>, client: &Client<'_>, granted: Gr
     let (mut step, mut chain) = (None, None);
     match &granted {
         Granted::Client { .. } => {}
-        Granted::Guest { used_once, .. } => step = used_once.map(|(id, expires_at)| Step::UseOnce(id, expires_at)),
+        Granted::FederatedUser { used_once, .. } => {
+            step = used_once.map(|(id, expires_at)| Step::UseOnce(id, expires_at))
+        }
         Granted::User { delegation, scopes, occasion } => {
             let refresh = match occasion {
                 Occasion::Refresh(used) => RefreshToken { number: used.number + 1, ..(**used).clone() },
@@ -132,7 +134,7 @@ pub(crate) async fn mint(context: &Context<'_>, client: &Client<'_>, granted: Gr
 
 fn claims(context: &Context<'_>, client: &Client<'_>, granted: &Granted, id: Id) -> Claims {
     let (manager, now) = (context.manager, context.now.seconds());
-    let (Granted::Client { scopes } | Granted::Guest { scopes, .. } | Granted::User { scopes, .. }) = granted;
+    let (Granted::Client { scopes } | Granted::FederatedUser { scopes, .. } | Granted::User { scopes, .. }) = granted;
     let mut claims = Claims {
         iss: manager.issuer.clone(),
         // RFC 9068, 2.2: with no user, the subject is the client.
@@ -145,7 +147,7 @@ fn claims(context: &Context<'_>, client: &Client<'_>, granted: &Granted, id: Id)
         scope: join_scopes(scopes),
         app: client.application.id,
         generation: client.application.generation,
-        epoch: context.mirror().held.cursor.epoch,
+        epoch: context.replica().held.cursor.epoch,
         key_type: client.kind,
         env: client.environments.to_vec(),
         username: None,
@@ -157,7 +159,7 @@ fn claims(context: &Context<'_>, client: &Client<'_>, granted: &Granted, id: Id)
     };
     match granted {
         Granted::Client { .. } => {}
-        Granted::Guest { guest, not_after, .. } => {
+        Granted::FederatedUser { guest, not_after, .. } => {
             (claims.sub, claims.username, claims.idp) =
                 (guest.id.clone(), Some(guest.name.clone()), Some(guest.issuer));
             claims.roles = guest.roles.clone();
@@ -165,7 +167,7 @@ fn claims(context: &Context<'_>, client: &Client<'_>, granted: &Granted, id: Id)
         }
         Granted::User { delegation: Delegation { family, signed_in, .. }, .. } => {
             (claims.sub, claims.user_generation) = (signed_in.user.to_string(), Some(signed_in.generation));
-            claims.username = signed_in.user(context.mirror()).map(|user| user.name.to_string());
+            claims.username = signed_in.user(context.replica()).map(|user| user.name.to_string());
             (claims.family, claims.auth_time) = (Some(*family), Some(signed_in.at));
         }
     }
@@ -180,8 +182,10 @@ fn id_token(
     scopes: &BTreeSet<ScopeName>,
     occasion: &Occasion,
 ) -> Result<String> {
-    let user =
-        delegation.signed_in.user(context.mirror()).ok_or_else(|| Code::InvalidGrant.because("it has been revoked"))?;
+    let user = delegation
+        .signed_in
+        .user(context.replica())
+        .ok_or_else(|| Code::InvalidGrant.because("it has been revoked"))?;
     let mut claims = userinfo::about(user, scopes);
     (claims["iss"], claims["aud"]) = (json!(access.iss), json!(access.client_id));
     (claims["iat"], claims["exp"], claims["auth_time"]) =

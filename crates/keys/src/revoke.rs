@@ -19,16 +19,16 @@ const WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) async fn revoke(State(manager): Manager, form: Form) -> Response {
     let context = manager.context();
-    cors::for_form(context.mirror(), &form, revoke_token(&context, &form).await)
+    cors::for_form(context.replica(), &form, revoke_token(&context, &form).await)
 }
 
 /// A token says what it is, so `token_type_hint` is not needed.
 async fn revoke_token(context: &Context<'_>, form: &Form) -> Result<()> {
-    let (client, mirror) = (client::authenticate(context, form).await?, context.mirror());
+    let (client, replica) = (client::authenticate(context, form).await?, context.replica());
     let (token, application) = (form.require("token")?, client.application.id);
     let (client_id, revoked) = if let Some(refresh) = context.manager.envelopes.open::<RefreshToken>(token) {
         // RFC 7009, 2.1: the access tokens of the same grant go with it.
-        (refresh.delegation.client_id.clone(), refresh.delegation.stands(mirror).then(|| refresh.revoked(application)))
+        (refresh.delegation.client_id.clone(), refresh.delegation.stands(replica).then(|| refresh.revoked(application)))
     } else {
         // RFC 7009, 2.2: a token that is no good anyway is not an error.
         let Ok(known) = context.recognize(token.as_bytes()).await? else { return Ok(()) };
@@ -38,7 +38,7 @@ async fn revoke_token(context: &Context<'_>, form: &Form) -> Result<()> {
         if is_expired && (context.now.since(expires_at) > CLOCK_ERROR || claims.client_id != client.id) {
             return Ok(());
         }
-        let verdict = mirror.admit(&known.token, context.now - CLOCK_ERROR);
+        let verdict = replica.admit(&known.token, context.now - CLOCK_ERROR);
         let revoked = Revoked {
             id: claims.jti.clone(),
             application,
@@ -57,8 +57,8 @@ async fn revoke_token(context: &Context<'_>, form: &Form) -> Result<()> {
 
 /// With nothing to revoke this is perhaps a retry, so it still waits for the gateways.
 pub(crate) async fn everywhere(context: &Context<'_>, client: &Client<'_>, revoked: Option<Revoked>) -> Result<()> {
-    let (manager, mut change) = (context.manager, context.mirror().held.cursor.change);
-    if let Some(revoked) = revoked.filter(|revoked| !context.mirror().is_revoked(&revoked.id)) {
+    let (manager, mut change) = (context.manager, context.replica().held.cursor.change);
+    if let Some(revoked) = revoked.filter(|revoked| !context.replica().is_revoked(&revoked.id)) {
         let (database, cap) = (manager.database.clone(), manager.config.max_revocations);
         let actor = Actor { id: Some(client.application.id), name: client.id.clone() };
         // A task of its own, so that a thief who hangs up cannot call it off.

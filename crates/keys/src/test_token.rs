@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use drawgate_model::manifest::{Application, Grant, Lifetimes};
-use drawgate_model::protocol::{Errand, Finding, Undone};
+use drawgate_model::protocol::{CommandError, CommandResult, NodeCommand};
 use drawgate_model::{ScopeName, Secret, Span};
-use drawgate_node::{Agent, Running, Subject};
+use drawgate_node::{CommandHandler, Running, Subject};
 
 use crate::KeyManager;
 use crate::client::Client;
@@ -15,15 +15,16 @@ use crate::mint::mint;
 
 const LIFETIME: Duration = Duration::from_secs(600);
 
-impl Agent for KeyManager {
-    fn run(self: std::sync::Arc<Self>, errand: Errand) -> Running {
+impl CommandHandler for KeyManager {
+    fn run(self: std::sync::Arc<Self>, command: NodeCommand) -> Running {
         Box::pin(async move {
-            let made = match errand {
-                Errand::TestToken { client_id, scopes } => self.test_token(&client_id, scopes).await,
+            let made = match command {
+                NodeCommand::TestToken { client_id, scopes } => self.test_token(&client_id, scopes).await,
                 _ => None,
             };
-            let (token, seconds) = made.ok_or_else(|| Undone::Failed("the key manager made no test token".into()))?;
-            Ok(Finding::Token(token, seconds))
+            let (token, seconds) =
+                made.ok_or_else(|| CommandError::Failed("the key manager made no test token".into()))?;
+            Ok(CommandResult::Token(token, seconds))
         })
     }
 }
@@ -33,10 +34,10 @@ impl KeyManager {
     async fn test_token(&self, client_id: &str, scopes: BTreeSet<ScopeName>) -> Option<(Secret, i64)> {
         let context = self.context();
         let client =
-            Client::named(context.mirror(), client_id).filter(|it| it.manifest.allows(Grant::ClientCredentials))?;
+            Client::named(context.replica(), client_id).filter(|it| it.manifest.allows(Grant::ClientCredentials))?;
         let lifetime = Some(Span(self.config.lifetimes.access.of(client.manifest.tokens.lifetime).min(LIFETIME)));
         let brief = Application { tokens: Lifetimes { lifetime, refresh_lifetime: None }, ..client.manifest.clone() };
-        let granted = Granted::Client { scopes: client.granted(context.mirror(), &Subject::Client, scopes) };
+        let granted = Granted::Client { scopes: client.granted(context.replica(), &Subject::Client, scopes) };
         let tokens = mint(&context, &Client { manifest: &brief, ..client }, granted).await.ok()?;
         Some((Secret::new(tokens.access_token), tokens.expires_in))
     }

@@ -34,7 +34,7 @@ impl KeyManager {
         let response = match Form::receive(head, body, from).await {
             Ok(form) => {
                 let context = self.context();
-                cors::for_form(context.mirror(), &form, tokens(&context, &form).await.and_then(reply))
+                cors::for_form(context.replica(), &form, tokens(&context, &form).await.and_then(reply))
             }
             Err(error) => error.into_response(),
         };

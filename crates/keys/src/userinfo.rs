@@ -8,7 +8,7 @@ use axum::http::header::WWW_AUTHENTICATE;
 use axum::response::Response;
 use drawgate_model::ScopeName;
 use drawgate_model::snapshot::OwnerEntry;
-use drawgate_node::{Mirror, Subject, VerifiedToken};
+use drawgate_node::{Replica, Subject, VerifiedToken};
 use drawgate_tokens::bearer_token;
 use serde_json::{Value, json};
 
@@ -24,24 +24,24 @@ pub(crate) async fn userinfo(State(manager): Manager, method: axum::http::Method
     let posted = form.get("access_token").filter(|_| method == axum::http::Method::POST).map(str::as_bytes);
     let Some(token) = bearer_token(form.authorization()).or(posted) else {
         let challenge = (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer realm=\"drawgate\"")]);
-        return Ok(cors::for_client(context.mirror(), &form.headers, || None, challenge));
+        return Ok(cors::for_client(context.replica(), &form.headers, || None, challenge));
     };
     let known = context.validate(token).await?;
     let reply = known.as_ref().map_err(|why| Code::InvalidToken.because(why.to_string()));
-    let reply = reply.and_then(|known| claims(context.mirror(), &known.token)).and_then(private_json);
-    let client = || Client::named(context.mirror(), &known.ok()?.token.client_id);
-    Ok(cors::for_client(context.mirror(), &form.headers, client, reply))
+    let reply = reply.and_then(|known| claims(context.replica(), &known.token)).and_then(private_json);
+    let client = || Client::named(context.replica(), &known.ok()?.token.client_id);
+    Ok(cors::for_client(context.replica(), &form.headers, client, reply))
 }
 
-fn claims(mirror: &Mirror, token: &VerifiedToken) -> Result<Value> {
+fn claims(replica: &Replica, token: &VerifiedToken) -> Result<Value> {
     let scopes = &token.reach.scopes;
     let claims = match &token.subject {
         Subject::Client => None,
-        Subject::User { id, .. } => mirror.owner(*id).map(|user| about(user, scopes)),
-        Subject::Guest(guest) if has(scopes, "profile") => {
+        Subject::User { id, .. } => replica.owner(*id).map(|user| about(user, scopes)),
+        Subject::Federated(guest) if has(scopes, "profile") => {
             Some(json!({"sub": guest.id, "preferred_username": guest.name}))
         }
-        Subject::Guest(guest) => Some(json!({"sub": guest.id})),
+        Subject::Federated(guest) => Some(json!({"sub": guest.id})),
     };
     claims
         .filter(|_| has(scopes, "openid"))

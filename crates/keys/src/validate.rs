@@ -38,7 +38,7 @@ impl Context<'_> {
             return Ok(Ok(known));
         }
         let verdict = match manager.envelopes.open(token) {
-            None => self.mirror().verify(token),
+            None => self.replica().verify(token),
             Some(OpaqueToken(id)) => {
                 // Boxed, or every call that the cache answers would copy room for it.
                 let stored =
@@ -59,7 +59,7 @@ impl Context<'_> {
         Ok(self
             .recognize(token)
             .await?
-            .and_then(|known| self.mirror().admit(&known.token, self.now).map(drop).map(|()| known)))
+            .and_then(|known| self.replica().admit(&known.token, self.now).map(drop).map(|()| known)))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use drawgate_model::protocol::{Counter, Lease, LeaseRequest};
 use drawgate_model::{Id, Timestamp};
 
-use crate::bill::Pool;
+use crate::request::Pool;
 use crate::slot::Reading;
 use crate::{Measure, Rule};
 

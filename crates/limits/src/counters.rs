@@ -8,10 +8,10 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use crate::bill::{POOLS, Place, Pool, SHARDS};
 use crate::block::Block;
+use crate::request::{POOLS, Place, Pool, SHARDS};
 use crate::slot::{Reading, Slot};
-use crate::{Bill, Lender, Measure, Rule, Ticket};
+use crate::{LimitRequest, Measure, Permit, QuotaStore, Rule};
 
 /// How long a call may go on asking for blocks that end, or are spent, before it gets its share.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -116,62 +116,69 @@ impl Counters {
     }
 
     /// Takes from every limit, or from none.
-    pub async fn admit(&self, bill: &mut Bill<'_>, start: Timestamp, lender: &impl Lender) -> Result<(), Refusal> {
+    pub async fn admit(
+        &self,
+        wanted: &mut LimitRequest<'_>,
+        start: Timestamp,
+        store: &impl QuotaStore,
+    ) -> Result<(), Refusal> {
         let mut now = start;
         loop {
-            match self.attempt(bill, now) {
+            match self.attempt(wanted, now) {
                 Attempt::Passed => break,
                 Attempt::Over(index) => return Err(Refusal::Over(index)),
-                Attempt::NoRoom(index) => bill.charges[index].place = bill.shared_place(bill.charges[index].rule),
+                Attempt::NoRoom(index) => {
+                    wanted.descriptors[index].place = wanted.shared_place(wanted.descriptors[index].rule)
+                }
                 Attempt::NeedsBlock(index) => {
-                    if now.since(start) > PATIENCE || Box::pin(self.renew(bill, index, lender)).await.is_none() {
+                    if now.since(start) > PATIENCE || Box::pin(self.renew(wanted, index, store)).await.is_none() {
                         // A limit that would refuse nothing must not refuse for being unreachable.
-                        bill.charges[index]
+                        wanted.descriptors[index]
                             .rule
                             .is_soft
-                            .then(|| bill.charges.remove(index))
+                            .then(|| wanted.descriptors.remove(index))
                             .ok_or(Refusal::Unreachable)?;
                     }
                     now = self.clock.now();
                 }
             }
         }
-        for charge in bill.charges.iter().filter(|charge| charge.is_over) {
+        for charge in wanted.descriptors.iter().filter(|charge| charge.is_over) {
             *self
                 .excess
                 .lock()
-                .entry((bill.party.api, bill.party.application, charge.rule.name.clone()))
+                .entry((wanted.party.api, wanted.party.application, charge.rule.name.clone()))
                 .or_default() += 1;
         }
         Ok(())
     }
 
-    fn attempt(&self, bill: &mut Bill<'_>, now: Timestamp) -> Attempt {
+    fn attempt(&self, wanted: &mut LimitRequest<'_>, now: Timestamp) -> Attempt {
         // Locked in rising order, so that two calls cannot deadlock.
-        let wanted = bill.charges.iter().fold(0_u64, |wanted, charge| wanted | 1 << charge.place.shard);
-        let (mut held, mut rest) = (SmallVec::<[MutexGuard<'_, Shard>; 4]>::new(), wanted);
+        let needed = wanted.descriptors.iter().fold(0_u64, |needed, charge| needed | 1 << charge.place.shard);
+        let (mut held, mut rest) = (SmallVec::<[MutexGuard<'_, Shard>; 4]>::new(), needed);
         while rest != 0 {
             held.push(self.shards[rest.trailing_zeros() as usize].lock());
             rest &= rest - 1;
         }
-        let position = |place: Place| (wanted & ((1 << place.shard) - 1)).count_ones() as usize;
+        let position = |place: Place| (needed & ((1 << place.shard) - 1)).count_ones() as usize;
 
         let (mut undecided, mut longest) = (None, None);
-        for index in 0..bill.charges.len() {
-            let (rule, place) = (bill.charges[index].rule, bill.charges[index].place);
+        for index in 0..wanted.descriptors.len() {
+            let (rule, place) = (wanted.descriptors[index].rule, wanted.descriptors[index].place);
             let shard = &mut held[position(place)];
             if place.pool != Pool::Fixed && !shard.has_room_for(place, self.room) {
                 return Attempt::NoRoom(index);
             }
             let reading = match self.is_leased(rule) {
-                true => shard.block(place, || bill.counter(&bill.charges[index])).read(rule, bill.as_of, now),
+                true => shard.block(place, || wanted.counter(&wanted.descriptors[index])).read(rule, wanted.as_of, now),
                 false => Some(shard.slot(place).at(rule, now).read(rule, now)),
             };
             let Some(Reading { is_over, remaining, wait }) = reading else {
                 undecided = Some(index);
                 continue;
             };
-            let charge = &mut bill.charges[index];
+            let charge = &mut wanted.descriptors[index];
             (charge.is_over, charge.remaining, charge.wait) = (is_over, remaining, wait);
             longest = longest.max((is_over && !rule.is_soft).then_some((wait, index)));
         }
@@ -179,15 +186,17 @@ impl Counters {
             (Some((_, index)), None) => return Attempt::Over(index),
             (Some((_, index)), Some(_)) => {
                 // Nothing is said of those that were not read.
-                let refusing = bill.charges[index].place.key;
-                bill.charges.retain(|charge| charge.wait > 0);
-                return Attempt::Over(bill.charges.iter().position(|charge| charge.place.key == refusing).unwrap_or(0));
+                let refusing = wanted.descriptors[index].place.key;
+                wanted.descriptors.retain(|charge| charge.wait > 0);
+                return Attempt::Over(
+                    wanted.descriptors.iter().position(|charge| charge.place.key == refusing).unwrap_or(0),
+                );
             }
             (None, Some(index)) => return Attempt::NeedsBlock(index),
             (None, None) => {}
         }
 
-        for charge in &mut bill.charges {
+        for charge in &mut wanted.descriptors {
             let (rule, shard) = (charge.rule, &mut held[position(charge.place)]);
             let takes_one = !charge.is_over && !matches!(rule.measure, Measure::Bytes(_));
             charge.remaining -= u64::from(takes_one);
@@ -202,9 +211,9 @@ impl Counters {
     }
 
     /// Counts bytes that have passed. With `is_over` the call has ended, and its places are given back.
-    pub fn settle(&self, ticket: &Ticket, bytes: u64, is_over: bool) {
+    pub fn settle(&self, permit: &Permit, bytes: u64, is_over: bool) {
         let now = self.clock.now();
-        for (rule, place, counter) in &ticket.0 {
+        for (rule, place, counter) in &permit.0 {
             let (mut shard, key) = (self.shards[place.shard].lock(), halves(place.key));
             match rule.measure {
                 Measure::Concurrent if is_over => {

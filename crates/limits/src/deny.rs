@@ -28,7 +28,7 @@ struct Index {
 
 /// As much as is known of a call so far.
 #[derive(Clone, Copy)]
-pub struct Suspect<'s> {
+pub struct DenyInput<'s> {
     pub address: IpAddr,
     pub api: Id,
     pub application: Option<Id>,
@@ -73,11 +73,11 @@ impl Denials {
 
     /// The name of a rule that refuses this address, whoever calls and whatever they call.
     pub fn find_by_address(&self, address: IpAddr) -> Option<&str> {
-        self.find(Suspect { address, api: Id::default(), application: None, user: None, guest: None })
+        self.find(DenyInput { address, api: Id::default(), application: None, user: None, guest: None })
     }
 
     /// The name of a rule that refuses the call.
-    pub fn find(&self, suspect: Suspect<'_>) -> Option<&str> {
+    pub fn find(&self, suspect: DenyInput<'_>) -> Option<&str> {
         let index = &*self.index;
         let networks = index
             .prefix_lengths

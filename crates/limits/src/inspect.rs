@@ -4,23 +4,27 @@ use drawgate_model::Timestamp;
 use drawgate_model::explain::LimitState;
 use drawgate_model::protocol::LeaseRequest;
 
-use crate::{Bill, Counters, Lender, Measure, Rule};
+use crate::{Counters, LimitRequest, Measure, QuotaStore, Rule};
 
 impl Counters {
     /// Fills in each charge. Nothing if the ledgers cannot be reached.
-    pub async fn inspect(&self, bills: &mut [Bill<'_>], now: Timestamp, lender: &impl Lender) -> Option<()> {
+    pub async fn inspect(&self, all: &mut [LimitRequest<'_>], now: Timestamp, store: &impl QuotaStore) -> Option<()> {
         let (mut requests, mut asking) = (Vec::new(), Vec::new());
-        for (number, bill) in bills.iter_mut().enumerate() {
-            for index in 0..bill.charges.len() {
-                let (rule, place) = (bill.charges[index].rule, bill.charges[index].place);
+        for (number, wanted) in all.iter_mut().enumerate() {
+            for index in 0..wanted.descriptors.len() {
+                let (rule, place) = (wanted.descriptors[index].rule, wanted.descriptors[index].place);
                 if !self.shards[place.shard].lock().has_room_for(place, self.room) {
-                    bill.charges[index].place = bill.shared_place(rule);
+                    wanted.descriptors[index].place = wanted.shared_place(rule);
                 }
                 if self.is_leased(rule) {
-                    requests.push(LeaseRequest::enquiry(bill.counter(&bill.charges[index]), rule.amount, self.holder));
+                    requests.push(LeaseRequest::enquiry(
+                        wanted.counter(&wanted.descriptors[index]),
+                        rule.amount,
+                        self.holder,
+                    ));
                     asking.push((number, index));
                 } else {
-                    let charge = &mut bill.charges[index];
+                    let charge = &mut wanted.descriptors[index];
                     let reading =
                         self.shards[charge.place.shard].lock().slot(charge.place).at(rule, now).read(rule, now);
                     (charge.is_over, charge.remaining, charge.wait) =
@@ -29,8 +33,8 @@ impl Counters {
             }
         }
         for (requests, asking) in requests.chunks(64).zip(asking.chunks(64)) {
-            for (lease, (number, index)) in lender.lease(requests.to_vec()).await?.into_iter().zip(asking) {
-                let charge = &mut bills[*number].charges[*index];
+            for (lease, (number, index)) in store.lease(requests.to_vec()).await?.into_iter().zip(asking) {
+                let charge = &mut all[*number].descriptors[*index];
                 let shard = self.shards[charge.place.shard].lock();
                 let left = shard.blocks.get(&charge.place.key).map_or(lease.remaining, |it| it.left_with(&lease));
                 charge.remaining = left.min(charge.rule.amount);

@@ -6,11 +6,11 @@ use drawgate_model::Timestamp;
 use drawgate_model::protocol::{Lease, LeaseRequest};
 use tokio::sync::watch;
 
-use crate::bill::Place;
-use crate::{Bill, Counters, Level};
+use crate::request::Place;
+use crate::{Counters, Level, LimitRequest};
 
 /// The way to the shared ledgers.
-pub trait Lender {
+pub trait QuotaStore {
     /// One lease for each request, or nothing if the ledgers cannot be reached.
     fn lease(&self, requests: Vec<LeaseRequest>) -> impl Future<Output = Option<Vec<Lease>>>;
 
@@ -25,7 +25,7 @@ pub trait Lender {
         None
     }
 
-    /// A lender whose callers may be cancelled must see it through without them.
+    /// A quota store whose callers may be cancelled must see it through without them.
     fn carry_out(&self, renewal: Renewal, counters: &Counters) -> impl Future<Output = Option<()>>
     where
         Self: Sized,
@@ -44,15 +44,15 @@ pub struct Renewal {
 }
 
 impl Renewal {
-    pub async fn complete(self, counters: &Counters, lender: &impl Lender) -> Option<()> {
-        let lease = lender.lease(vec![self.request.clone()]).await.and_then(|mut leases| leases.pop());
+    pub async fn complete(self, counters: &Counters, store: &impl QuotaStore) -> Option<()> {
+        let lease = store.lease(vec![self.request.clone()]).await.and_then(|mut leases| leases.pop());
         let mut shard = counters.shards[self.place.shard].lock();
         let block = shard.block(self.place, || self.request.counter.clone());
         match lease {
             Some(lease) => block.renewed(&self.request, lease, self.asked, counters.clock.now()),
             None => {
                 block.unanswered(&self.request);
-                block.borrow(lender.sharers(self.level)?, counters.clock.now());
+                block.borrow(store.sharers(self.level)?, counters.clock.now());
             }
         }
         Some(())
@@ -61,9 +61,9 @@ impl Renewal {
 
 impl Counters {
     /// Nothing if the ledger cannot be reached, and the node may take no share.
-    pub(crate) async fn renew(&self, bill: &Bill<'_>, index: usize, lender: &impl Lender) -> Option<()> {
-        let charge = &bill.charges[index];
-        let (shard, counter) = (&self.shards[charge.place.shard], || bill.counter(charge));
+    pub(crate) async fn renew(&self, wanted: &LimitRequest<'_>, index: usize, store: &impl QuotaStore) -> Option<()> {
+        let charge = &wanted.descriptors[index];
+        let (shard, counter) = (&self.shards[charge.place.shard], || wanted.counter(charge));
         let started = {
             let (mut shard, asked) = (shard.lock(), self.clock.now());
             let block = shard.block(charge.place, counter);
@@ -78,14 +78,14 @@ impl Counters {
             }
         };
         match started {
-            Ok(renewal) => lender.carry_out(renewal, self).await,
+            Ok(renewal) => store.carry_out(renewal, self).await,
             // Nothing is ever sent, so this ends with the renewal.
             Err(mut under_way) => under_way.changed().await.ok().or(Some(())),
         }
     }
 
     /// Hands back the blocks that are idle, or at the end all of them, and forgets what is no longer needed.
-    pub async fn tidy(&self, ending: bool, lender: &impl Lender) {
+    pub async fn tidy(&self, ending: bool, store: &impl QuotaStore) {
         let (now, mut news) = (self.clock.now(), Vec::new());
         let step_back =
             Some(std::mem::replace(&mut *self.tidied.lock(), now).since(now)).filter(|step| step.as_secs() > 0);
@@ -108,7 +108,7 @@ impl Counters {
             news.chunk_by(|one, other| one.2.is_anonymous == other.2.is_anonymous).flat_map(|alike| alike.chunks(64))
         {
             let requests = batch.iter().map(|(.., request)| request.clone()).collect();
-            let counted = if is_reachable { lender.report(requests).await } else { vec![false; batch.len()] };
+            let counted = if is_reachable { store.report(requests).await } else { vec![false; batch.len()] };
             is_reachable = counted.contains(&true);
             for ((shard, key, request), is_counted) in batch.iter().zip(counted) {
                 if let Some(block) = self.shards[*shard].lock().blocks.get_mut(key) {

@@ -5,19 +5,19 @@
 //! keeps its state, at most the limit passes in a window. A crash forfeits that node's blocks. While the ledger cannot
 //! be reached, a node may spend an equal share of what it last knew to be left, and reports that afterwards.
 
-mod bill;
 mod block;
 mod counters;
 mod deny;
 mod inspect;
 mod leases;
 mod ledger;
+mod request;
 mod rule;
 mod slot;
 
-pub use bill::{Bill, Charge, Party, Ticket};
 pub use counters::{Counters, Refusal};
-pub use deny::{Denials, Suspect};
-pub use leases::{Lender, Renewal};
+pub use deny::{Denials, DenyInput};
+pub use leases::{QuotaStore, Renewal};
 pub use ledger::Ledger;
+pub use request::{Descriptor, LimitRequest, LimitSubject, Permit};
 pub use rule::{Level, Measure, Rule, Rules};

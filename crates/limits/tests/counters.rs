@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use drawgate_limits::{Bill, Counters, Ledger, Lender, Level, Party, Refusal, Rules, Ticket};
+use drawgate_limits::{Counters, Ledger, Level, LimitRequest, LimitSubject, Permit, QuotaStore, Refusal, Rules};
 use drawgate_model::manifest::Limit;
 use drawgate_model::protocol::{Lease, LeaseRequest};
 use drawgate_model::{Clock, Id, Timestamp};
@@ -20,7 +20,7 @@ struct Shared {
     lose_answers: AtomicBool,
 }
 
-impl Lender for Shared {
+impl QuotaStore for Shared {
     async fn lease(&self, requests: Vec<LeaseRequest>) -> Option<Vec<Lease>> {
         let mut ledgers = self.ledgers.lock();
         let leases =
@@ -58,17 +58,19 @@ impl Shared {
         node: &Counters,
         all: &[&Rules],
         address: Option<u32>,
-    ) -> Result<Option<Box<Ticket>>, (String, u64)> {
+    ) -> Result<Option<Box<Permit>>, (String, u64)> {
         let (application, address) =
             (address.is_none().then(Id::default), std::net::Ipv4Addr::from_bits(address.unwrap_or(0)).into());
-        let mut bill = Bill::new(
-            Party { api: Id::default(), application, user: None, guest: None, is_sandbox: false, address },
+        let mut wanted = LimitRequest::new(
+            LimitSubject { api: Id::default(), application, user: None, guest: None, is_sandbox: false, address },
             0,
         );
-        all.iter().for_each(|rules| bill.add(rules, None).unwrap());
-        match block_on(node.admit(&mut bill, self.clock.now(), self)) {
-            Ok(()) => Ok(bill.ticket()),
-            Err(Refusal::Over(index)) => Err((bill.charges[index].rule.name.clone(), bill.charges[index].wait)),
+        all.iter().for_each(|rules| wanted.add(rules, None).unwrap());
+        match block_on(node.admit(&mut wanted, self.clock.now(), self)) {
+            Ok(()) => Ok(wanted.permit()),
+            Err(Refusal::Over(index)) => {
+                Err((wanted.descriptors[index].rule.name.clone(), wanted.descriptors[index].wait))
+            }
             Err(Refusal::Unreachable) => Err(Default::default()),
         }
     }
@@ -201,13 +203,13 @@ proptest! {
         let plan = rules(Level::Plan, json!([{"requests": short, "per": "1s", "burst": {"requests": rate, "per": "1s"}}, {"bytes": format!("{bytes}B"), "per": "20s"}]));
         let api = rules(Level::Api, json!([{"requests": long, "per": "10s", "concurrent": at_once}]));
         let node = Counters::new(shared.clock.clone(), 1000, is_alone);
-        let (mut counts, mut thousandths, mut under_way) = (HashMap::<(i64, i64), u64>::new(), rate * 1000, Vec::<Box<Ticket>>::new());
+        let (mut counts, mut thousandths, mut under_way) = (HashMap::<(i64, i64), u64>::new(), rate * 1000, Vec::<Box<Permit>>::new());
         for (pause, calls, size, sweep) in steps {
             let now = shared.after(pause).clock.now().0;
             let [second, ten, twenty] = [1000, 10_000, 20_000].map(|length| (length, now / length));
             thousandths = (thousandths + pause * rate).min(rate * 1000);
-            for ticket in under_way.drain(..under_way.len().div_ceil(2)) {
-                node.settle(&ticket, size, true);
+            for permit in under_way.drain(..under_way.len().div_ceil(2)) {
+                node.settle(&permit, size, true);
                 *counts.entry(twenty).or_default() += size;
             }
             // Bytes beyond a block reach the ledger within half a second, and so in their own window.
@@ -219,10 +221,10 @@ proptest! {
                 let expected = has_room && thousandths >= 1000 && under_way.len() < at_once;
                 let outcome = shared.call(&node, &[&plan, &api], None);
                 prop_assert_eq!(outcome.is_ok(), expected, "{:?}", outcome.err());
-                if let Ok(ticket) = outcome {
+                if let Ok(permit) = outcome {
                     [second, ten].into_iter().for_each(|window| *counts.entry(window).or_default() += 1);
                     thousandths -= 1000;
-                    under_way.push(ticket.unwrap());
+                    under_way.push(permit.unwrap());
                 }
             }
         }
@@ -248,7 +250,7 @@ proptest! {
 /// The ledgers of `.0`, out of reach for `.1` nodes.
 struct Outage<'s>(&'s Shared, u64);
 
-impl Lender for Outage<'_> {
+impl QuotaStore for Outage<'_> {
     async fn lease(&self, _: Vec<LeaseRequest>) -> Option<Vec<Lease>> {
         None
     }
@@ -262,12 +264,12 @@ impl Outage<'_> {
     fn passed(&self, node: &Counters, rules: &Rules, calls: u64) -> u64 {
         let passes = |_: &u64| {
             let (api, address) = (Id::default(), std::net::Ipv4Addr::UNSPECIFIED.into());
-            let mut bill = Bill::new(
-                Party { api, application: Some(api), user: None, guest: None, is_sandbox: false, address },
+            let mut wanted = LimitRequest::new(
+                LimitSubject { api, application: Some(api), user: None, guest: None, is_sandbox: false, address },
                 0,
             );
-            bill.add(rules, None).unwrap();
-            block_on(node.admit(&mut bill, self.0.clock.now(), self)).is_ok()
+            wanted.add(rules, None).unwrap();
+            block_on(node.admit(&mut wanted, self.0.clock.now(), self)).is_ok()
         };
         (0..calls).filter(passes).count() as u64
     }
@@ -340,16 +342,16 @@ proptest! {
 #[test]
 fn calls_that_waited_for_a_renewal_do_not_then_wait_for_each_other() {
     struct Gated(Shared, AtomicBool);
-    impl Lender for Gated {
+    impl QuotaStore for Gated {
         async fn lease(&self, requests: Vec<LeaseRequest>) -> Option<Vec<Lease>> {
             std::future::poll_fn(|_| if self.1.load(Relaxed) { ().into() } else { std::task::Poll::Pending }).await;
             self.0.lease(requests).await
         }
     }
-    let (lender, rules) = (Gated(Shared::new(), false.into()), quota(1000, "1h"));
-    let node = lender.0.node();
+    let (store, rules) = (Gated(Shared::new(), false.into()), quota(1000, "1h"));
+    let node = store.0.node();
     let call = async || {
-        let party = Party {
+        let party = LimitSubject {
             api: Id::default(),
             application: Some(Id::default()),
             user: None,
@@ -357,14 +359,14 @@ fn calls_that_waited_for_a_renewal_do_not_then_wait_for_each_other() {
             is_sandbox: false,
             address: [127, 0, 0, 1].into(),
         };
-        let mut bill = Bill::new(party, 0);
-        bill.add(&rules, None).unwrap();
-        node.admit(&mut bill, lender.0.clock.now(), &lender).await
+        let mut wanted = LimitRequest::new(party, 0);
+        wanted.add(&rules, None).unwrap();
+        node.admit(&mut wanted, store.0.clock.now(), &store).await
     };
     let (mut calls, mut cx) =
         ([(); 4].map(|()| Box::pin(call())), std::task::Context::from_waker(std::task::Waker::noop()));
     assert!(calls.iter_mut().all(|call| call.as_mut().poll(&mut cx).is_pending()));
-    lender.1.store(true, Relaxed);
+    store.1.store(true, Relaxed);
     for index in [0, 3, 2, 1] {
         assert_eq!(calls[index].as_mut().poll(&mut cx), Ok(()).into(), "call {index}");
     }

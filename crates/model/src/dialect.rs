@@ -24,7 +24,16 @@ pub enum IssuerDialect {
     Wso2,
 }
 
+/// Finds the dialect that a manifest names. The binary supplies this, so that the gateway knows no other product.
 #[derive(Clone, Copy)]
+pub struct Dialects {
+    /// Returns the dialect of an API's errors and assertions, or `None` for our own.
+    pub of_errors: fn(ErrorStyle) -> Option<&'static Dialect>,
+    /// Returns the dialect of an issuer's API keys.
+    pub of_issuer: fn(IssuerDialect) -> &'static Dialect,
+}
+
+/// The formats of one other product.
 pub struct Dialect {
     pub refusal: fn(&Refused<'_>) -> Worded,
     /// Claims for a backend's assertion, which go beside our own or take their place.

@@ -30,7 +30,7 @@ pub enum NodeRole {
         environment: Name,
     },
     Keys,
-    /// It is sent no entries, and takes part so that it can be seen and given errands.
+    /// It is sent no entries, and takes part so that it can be seen and given commands.
     Control,
 }
 
@@ -95,12 +95,12 @@ pub enum Up {
     Ask(u64, Question),
     /// Every few seconds.
     Health(NodeHealth),
-    Found(u64, Result<Finding, Undone>),
+    Found(u64, Result<CommandResult, CommandError>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Errand {
+pub enum NodeCommand {
     Explain(Box<ExplainRequest>),
     Try(Box<Trial>),
     Failures(FailureSearch),
@@ -117,12 +117,12 @@ pub enum Errand {
         client_id: String,
         scopes: BTreeSet<ScopeName>,
     },
-    /// A node makes this of an errand that it cannot read.
+    /// A node makes this of a command that it cannot read.
     #[serde(skip)]
     Unreadable,
 }
 
-impl Errand {
+impl NodeCommand {
     pub fn patience(&self) -> Duration {
         Duration::from_secs(match self {
             Self::Try(_) => 75,
@@ -134,7 +134,7 @@ impl Errand {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Finding {
+pub enum CommandResult {
     Explanation(Box<Explanation>),
     Reply(TrialReply),
     Failures(Vec<FailedCall>),
@@ -146,7 +146,7 @@ pub enum Finding {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Undone {
+pub enum CommandError {
     /// The field at fault, and why.
     Invalid(String, String),
     Failed(String),
@@ -160,7 +160,8 @@ pub enum Down {
     Current(Standing),
     Answer(u64, Result<Answer, String>),
     /// Gets one [`Up::Found`] with the same number.
-    Errand(u64, Errand),
+    #[serde(rename = "errand")]
+    Command(u64, NodeCommand),
     /// The last word on a link.
     Refused(String),
 }

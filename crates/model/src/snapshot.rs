@@ -278,7 +278,7 @@ pub struct Credential {
     pub of_type: CredentialType,
     pub digest: Digest,
     pub expires_at: Option<Timestamp>,
-    pub reach: Reach,
+    pub reach: Constraints,
 }
 
 impl Credential {
@@ -290,7 +290,7 @@ impl Credential {
 /// What a credential or a token is good for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Reach {
+pub struct Constraints {
     pub kind: KeyKind,
     /// With none, every environment.
     pub environments: Vec<Id>,

@@ -1,11 +1,11 @@
 //! The checks that are made at every use of a credential, so that no cache ever delays a revocation.
 
 use drawgate_model::manifest::KeyKind;
-use drawgate_model::snapshot::{ApplicationEntry, OwnerEntry, Reach};
+use drawgate_model::snapshot::{ApplicationEntry, Constraints, OwnerEntry};
 use drawgate_model::{Id, ScopeName, Timestamp};
 use drawgate_tokens::Rejected;
 
-use crate::{Mirror, Source, Subject, VerifiedToken};
+use crate::{Replica, Source, Subject, VerifiedToken};
 
 /// OpenID Connect Core, 5.4 and 11.
 pub const IDENTITY_SCOPES: [&str; 6] = ["openid", "profile", "email", "address", "phone", "offline_access"];
@@ -13,15 +13,15 @@ const DEVICE_SCOPE: &str = "device_";
 
 /// An application, as far as one of its credentials goes.
 #[derive(Clone, Copy)]
-pub struct Holder<'m> {
+pub struct Principal<'m> {
     pub application: &'m ApplicationEntry,
     pub kind: KeyKind,
-    pub reach: &'m Reach,
+    pub reach: &'m Constraints,
     pub subject: &'m Subject,
 }
 
-impl Mirror {
-    pub fn admit<'m>(&'m self, token: &'m VerifiedToken, now: Timestamp) -> Result<Holder<'m>, Rejected> {
+impl Replica {
+    pub fn admit<'m>(&'m self, token: &'m VerifiedToken, now: Timestamp) -> Result<Principal<'m>, Rejected> {
         if now >= token.expires_at {
             return Err(Rejected::Expired);
         }
@@ -42,12 +42,12 @@ impl Mirror {
         let subject_stands = match &token.subject {
             Subject::Client => true,
             Subject::User { id, generation } => self.standing_user(*id, *generation).is_some(),
-            Subject::Guest(guest) => self.issuers.contains_key(&guest.issuer),
+            Subject::Federated(guest) => self.issuers.contains_key(&guest.issuer),
         };
         let (application, kind) = found
             .filter(|(application, _)| !application.is_suspended && subject_stands && !self.is_revoked(&token.id))
             .ok_or(Rejected::Revoked)?;
-        Ok(Holder { application, kind, reach: &token.reach, subject: &token.subject })
+        Ok(Principal { application, kind, reach: &token.reach, subject: &token.subject })
     }
 
     /// The user, unless what was issued to them in that generation has been revoked.
@@ -73,7 +73,7 @@ impl Mirror {
         match subject {
             Subject::Client => has_one(application.owner),
             Subject::User { id, .. } => has_one(*id),
-            Subject::Guest(guest) => {
+            Subject::Federated(guest) => {
                 let checks_it =
                     |issuer: &drawgate_model::Name| bound.checked_by.iter().any(|it| it.key() == issuer.key());
                 !guest.roles.is_disjoint(&bound.roles)

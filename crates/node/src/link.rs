@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use drawgate_model::health::Unserved;
 use drawgate_model::protocol::{
-    self, Answer, Down, Errand, Finding, Hello, NodeRole, Question, Standing, Undone, Up, Update,
+    self, Answer, CommandError, CommandResult, Down, Hello, NodeCommand, NodeRole, Question, Standing, Up, Update,
 };
 use drawgate_model::{Clock, Id, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{Agent, Usage, process};
+use crate::{CommandHandler, Usage, process};
 
 const QUEUED_MESSAGES: usize = 256;
 const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -41,7 +41,7 @@ pub struct Uplink {
     send: mpsc::Sender<Up>,
     waiting: Waiting,
     questions: AtomicU64,
-    agent: OnceLock<Weak<dyn Agent>>,
+    handler: OnceLock<Weak<dyn CommandHandler>>,
     vouched_at: AtomicI64,
     /// What control last said, and when it said so.
     standing: Mutex<(Standing, Instant)>,
@@ -58,9 +58,9 @@ impl Uplink {
         mut apply: impl FnMut(Update) -> Vec<Unserved> + Send + 'static,
     ) -> Result<Arc<Self>, Unreachable> {
         let Link { send, mut receive } = link;
-        let (waiting, questions, agent, vouched_at, unserved) = Default::default();
+        let (waiting, questions, handler, vouched_at, unserved) = Default::default();
         let standing = Mutex::new((Standing::default(), Instant::now()));
-        let uplink = Arc::new(Self { send, waiting, questions, agent, vouched_at, standing, unserved });
+        let uplink = Arc::new(Self { send, waiting, questions, handler, vouched_at, standing, unserved });
         let (version, id) = (protocol::VERSION, Id::generate());
         uplink.tell(Up::Hello(Hello { version, id, attempt: 0, name, role, resume: None })).await?;
         let (ready, first) = oneshot::channel();
@@ -87,8 +87,8 @@ impl Uplink {
                         follower.waiting.lock().remove(&number).map(|asker| asker.send(answer));
                         continue;
                     }
-                    Down::Errand(number, errand) => {
-                        tokio::spawn(follower.clone().run(number, errand));
+                    Down::Command(number, command) => {
+                        tokio::spawn(follower.clone().run(number, command));
                         continue;
                     }
                     Down::Refused(reason) => Err(Unreachable(reason)),
@@ -115,9 +115,9 @@ impl Uplink {
         self.vouched_at.store((Clock::system().now() - standing.age - heard.elapsed()).0, Ordering::Relaxed);
     }
 
-    /// From now on the node runs control's errands, and reports its health. With no agent it only does the latter.
-    pub fn begin_duties(self: &Arc<Self>, agent: Option<Weak<dyn Agent>>) {
-        agent.map(|agent| self.agent.set(agent));
+    /// From now on the node runs control's commands, and reports its health. Without a handler it only does the latter.
+    pub fn start_reporting(self: &Arc<Self>, handler: Option<Weak<dyn CommandHandler>>) {
+        handler.map(|handler| self.handler.set(handler));
         let uplink = self.clone();
         tokio::spawn(async move {
             while uplink.report_health().await.is_ok() {
@@ -127,28 +127,28 @@ impl Uplink {
         });
     }
 
-    fn agent(&self) -> Option<Arc<dyn Agent>> {
-        self.agent.get()?.upgrade()
+    fn handler(&self) -> Option<Arc<dyn CommandHandler>> {
+        self.handler.get()?.upgrade()
     }
 
     async fn report_health(&self) -> Result<(), Unreachable> {
-        let (gateway, seat) = (self.agent().and_then(|agent| agent.gateway_health()), self.send.reserve().await);
+        let (gateway, seat) = (self.handler().and_then(|handler| handler.gateway_health()), self.send.reserve().await);
         // The list is read as the report is queued, so that an older report cannot overtake a newer one.
         let unserved = self.unserved.lock();
         seat.map(|seat| seat.send(Up::Health(process::health(gateway, unserved.clone())))).map_err(|_| closed())
     }
 
-    async fn run(self: Arc<Self>, number: u64, errand: Errand) -> Result<(), Unreachable> {
-        let found = match (errand, self.agent()) {
-            (Errand::SetLogLevel { level, duration, by }, _) => {
+    async fn run(self: Arc<Self>, number: u64, command: NodeCommand) -> Result<(), Unreachable> {
+        let found = match (command, self.handler()) {
+            (NodeCommand::SetLogLevel { level, duration, by }, _) => {
                 process::set_log_level(level, duration, &by);
-                self.report_health().await.map(|()| Ok(Finding::Done))?
+                self.report_health().await.map(|()| Ok(CommandResult::Done))?
             }
-            (Errand::Unreadable, _) => {
-                Err(Undone::Failed("the node is of an earlier release, and cannot do this".into()))
+            (NodeCommand::Unreadable, _) => {
+                Err(CommandError::Failed("the node is of an earlier release, and cannot do this".into()))
             }
-            (errand, Some(agent)) => agent.run(errand).await,
-            (_, None) => Err(Undone::Failed("the node is starting or stopping".into())),
+            (command, Some(handler)) => handler.run(command).await,
+            (_, None) => Err(CommandError::Failed("the node is starting or stopping".into())),
         };
         self.tell(Up::Found(number, found)).await
     }

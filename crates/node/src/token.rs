@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use drawgate_model::snapshot::Reach;
+use drawgate_model::snapshot::Constraints;
 use drawgate_model::{Id, Role, Timestamp};
 use drawgate_tokens::{Claims, Rejected};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ pub struct VerifiedToken {
     pub client_id: Box<str>,
     pub subject: Subject,
     pub expires_at: Timestamp,
-    pub reach: Reach,
+    pub reach: Constraints,
     /// As JSON, if they cannot be read from the token itself.
     pub claims: Option<Box<str>>,
 }
@@ -46,12 +46,12 @@ pub enum Source {
 pub enum Subject {
     Client,
     User { id: Id, generation: i64 },
-    Guest(Box<Guest>),
+    Federated(Box<FederatedUser>),
 }
 
 /// Someone for whom an outside issuer vouches.
 #[derive(Clone, Debug)]
-pub struct Guest {
+pub struct FederatedUser {
     pub issuer: Id,
     /// The issuer's name, `|`, and what it calls them. So no two issuers' subjects are the same.
     pub id: String,
@@ -75,7 +75,7 @@ pub struct Vouched {
 impl VerifiedToken {
     pub fn own(key: Option<Id>, claims: &Claims) -> Self {
         let subject = match (claims.idp, claims.user_generation) {
-            (Some(issuer), _) => Subject::Guest(Box::new(Guest {
+            (Some(issuer), _) => Subject::Federated(Box::new(FederatedUser {
                 issuer,
                 id: claims.sub.clone(),
                 name: claims.username.clone().unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drawgate_model::protocol::{Down, Errand, Update};
+use drawgate_model::protocol::{Down, NodeCommand, Update};
 use drawgate_model::snapshot::Entry;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -56,12 +56,12 @@ fn part(entries: &mut impl Iterator<Item = Entry>) -> serde_json::Result<String>
     Ok(text + "]}")
 }
 
-/// Reads what it can of a frame of a later release, so that one entry or errand does not end the link.
+/// Reads what it can of a frame of a later release, so that one entry or command does not end the link.
 fn salvage(frame: &[u8]) -> Option<Frame> {
     let mut json: Value = serde_json::from_slice(frame).ok()?;
     match json.get_mut("part").map(Value::take) {
         Some(Value::Array(entries)) => Some(Frame::Part(entries.into_iter().map(Entry::salvage).collect())),
-        _ => Some(Frame::Down(Down::Errand(json["down"]["errand"][0].as_u64()?, Errand::Unreadable))),
+        _ => Some(Frame::Down(Down::Command(json["down"]["errand"][0].as_u64()?, NodeCommand::Unreadable))),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The processes that share a database, and the errands that they leave for each other. Times are the database's, so
+//! The processes that share a database, and the commands that they leave for each other. Times are the database's, so
 //! that a process whose clock is wrong is not taken for gone.
 
 use std::time::Duration;
@@ -76,7 +76,7 @@ pub(crate) async fn count(tx: &mut Tx) -> Result<i64> {
     tx.count(&sql, &[]).await
 }
 
-/// The newest change, and whether errands wait for this process.
+/// The newest change, and whether commands wait for this process.
 pub async fn news(database: &Database, own: Id) -> Result<(i64, bool)> {
     let errands = "SELECT COUNT(*) FROM cluster_errands WHERE process_id = ? AND errand IS NOT NULL";
     let sql = format!("SELECT last_change, ({errands}) FROM log_head");

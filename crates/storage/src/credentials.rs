@@ -1,6 +1,6 @@
 //! Client secrets, API keys and client certificates. Only digests are stored.
 
-use drawgate_model::snapshot::{CredentialType, Digest, Reach};
+use drawgate_model::snapshot::{Constraints, CredentialType, Digest};
 use drawgate_model::{Id, Timestamp};
 
 use crate::column::{Json, from_row};
@@ -13,7 +13,7 @@ pub struct Stored {
     pub digest: Digest,
     /// Its last few characters, by which people tell one from another.
     pub hint: String,
-    pub reach: Reach,
+    pub reach: Constraints,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
     pub last_used_at: Option<Timestamp>,

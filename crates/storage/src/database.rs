@@ -120,7 +120,7 @@ impl Database {
         })
     }
 
-    /// A transaction for what no node mirrors and nobody audits. The rest goes through [`Database::change`].
+    /// A transaction for what no node replicates and nobody audits. The rest goes through [`Database::change`].
     pub async fn write(&self) -> Result<Tx> {
         Ok(match &self.pools {
             Pools::Sqlite { writer, .. } => Tx::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),

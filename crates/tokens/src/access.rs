@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use drawgate_model::manifest::KeyKind;
-use drawgate_model::snapshot::Reach;
+use drawgate_model::snapshot::Constraints;
 use drawgate_model::{Id, Role, ScopeName};
 use serde::{Deserialize, Serialize};
 
@@ -52,9 +52,9 @@ pub struct Claims {
 }
 
 impl Claims {
-    pub fn reach(&self) -> Reach {
+    pub fn reach(&self) -> Constraints {
         let scopes: BTreeSet<ScopeName> = self.scope.split(' ').filter_map(|scope| scope.parse().ok()).collect();
-        Reach { kind: self.key_type, environments: self.env.clone(), scopes, ..Reach::default() }
+        Constraints { kind: self.key_type, environments: self.env.clone(), scopes, ..Constraints::default() }
     }
 
     pub fn user(&self) -> Option<Id> {

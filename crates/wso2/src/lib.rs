@@ -12,7 +12,7 @@ mod synapse;
 mod translate;
 mod view;
 
-pub use clients::{DIALECT, GATEWAY_PATHS};
+pub use clients::{DIALECTS, GATEWAY_PATHS};
 pub use files::{Found, Item, discover};
 pub use finding::{Finding, Findings};
 pub use project::{Export, Parameters};

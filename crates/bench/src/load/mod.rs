@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use drawgate_http::{Io, client_config};
 use drawgate_model::HttpUrl;
-use drawgate_outbound::{Io, client_config};
 use hdrhistogram::Histogram;
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;

@@ -1,7 +1,7 @@
 //! Control's side of the node protocol: it feeds each node its changes, and knows what each has confirmed.
 
-mod door;
-mod errands;
+mod commands;
+mod endpoint;
 mod feed;
 mod leases;
 mod peers;
@@ -22,7 +22,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::Instant;
 
-use errands::{Line, Way};
+use commands::{Line, Way};
 use roster::Presence;
 pub use roster::{Node, Progress};
 
@@ -46,7 +46,7 @@ pub struct Hub {
     closing: watch::Sender<bool>,
     issuer: String,
     lessor: leases::Lessor,
-    saves: errands::Saves,
+    saves: commands::Saves,
     master_key: Arc<SealingKey>,
     /// Wraps the secrets for the nodes in this process, so that a gateway never needs the master key.
     pub gateway_key: Arc<SealingKey>,

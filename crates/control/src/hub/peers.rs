@@ -4,19 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawgate_model::Id;
-use drawgate_model::protocol::{Errand, NodeRole, Undone};
+use drawgate_model::protocol::{CommandError, NodeCommand, NodeRole};
 use drawgate_storage::cluster;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::errands::{Found, Way};
+use super::commands::{Found, Way};
 use super::roster::{Presence, Roster};
 use super::{Hub, Node, Progress};
 use crate::Result;
 
 const BEAT: Duration = Duration::from_secs(1);
-/// How often the database is asked for changes and errands: with company, and alone.
+/// How often the database is asked for changes and commands: with company, and alone.
 const TICK: Duration = Duration::from_millis(20);
 const LONE_TICK: Duration = Duration::from_millis(200);
 const FIRST_GLANCE: Duration = Duration::from_millis(5);
@@ -150,15 +150,16 @@ impl Hub {
         loop {
             let is_alone = self.peers.lock().iter().all(|node| node.presence != Presence::Connected);
             sleep(if is_alone { LONE_TICK } else { TICK }).await;
-            let Ok(Ok((newest, has_errands))) = timeout(PATIENCE, cluster::news(&self.database, self.process)).await
+            let Ok(Ok((newest, has_commands))) = timeout(PATIENCE, cluster::news(&self.database, self.process)).await
             else {
                 sleep(LONE_TICK).await;
                 continue;
             };
             self.database.note_change(newest);
-            if has_errands && let Ok(Ok(errands)) = timeout(PATIENCE, cluster::take(&self.database, self.process)).await
+            if has_commands
+                && let Ok(Ok(commands)) = timeout(PATIENCE, cluster::take(&self.database, self.process)).await
             {
-                errands
+                commands
                     .into_iter()
                     .for_each(|(id, sealed)| drop(tokio::spawn(self.clone().run_for_a_peer(id, sealed))));
             }
@@ -184,7 +185,7 @@ impl Hub {
         }
     }
 
-    /// An errand may hold a caller's token, and a finding a backend's reply.
+    /// A command may hold a caller's token, and a finding a backend's reply.
     fn seal(&self, what: &str, id: Id, value: &impl Serialize) -> Result<String> {
         Ok(self.master_key.seal(&format!("{what}/{id}"), &serde_json::to_vec(value)?)?)
     }
@@ -193,10 +194,10 @@ impl Hub {
         Ok(serde_json::from_slice(&self.master_key.open(&format!("{what}/{id}"), sealed)?)?)
     }
 
-    pub(super) async fn ask_through(&self, process: Id, node: Id, errand: Errand) -> Found {
-        let (id, began, patience) = (Id::generate(), Instant::now(), errand.patience());
+    pub(super) async fn ask_through(&self, process: Id, node: Id, command: NodeCommand) -> Found {
+        let (id, began, patience) = (Id::generate(), Instant::now(), command.patience());
         let exchange = async {
-            cluster::send(&self.database, id, process, &self.seal("errand", id, &(node, errand))?).await?;
+            cluster::send(&self.database, id, process, &self.seal("errand", id, &(node, command))?).await?;
             loop {
                 sleep(pause(began)).await;
                 if let Some(sealed) = cluster::finding(&self.database, id).await? {
@@ -206,14 +207,14 @@ impl Hub {
         };
         let found = timeout(patience, exchange).await.ok().and_then(Result::ok);
         timeout(PATIENCE, cluster::forget(&self.database, id)).await.ok();
-        found.unwrap_or_else(|| Err(Undone::Failed("the node did not answer".into())))
+        found.unwrap_or_else(|| Err(CommandError::Failed("the node did not answer".into())))
     }
 
     async fn run_for_a_peer(self: Arc<Self>, id: Id, sealed: String) -> Result<()> {
-        let asked = self.open::<(Id, Errand)>("errand", id, &sealed).ok();
-        let found = match asked.and_then(|(node, errand)| Some((self.nodes.borrow().get(&node)?.clone(), errand))) {
-            Some((node, errand)) => self.ask(&node, errand).await,
-            None => Err(Undone::Failed("the node has gone, or is of a release that cannot do this".into())),
+        let asked = self.open::<(Id, NodeCommand)>("errand", id, &sealed).ok();
+        let found = match asked.and_then(|(node, command)| Some((self.nodes.borrow().get(&node)?.clone(), command))) {
+            Some((node, command)) => self.ask(&node, command).await,
+            None => Err(CommandError::Failed("the node has gone, or is of a release that cannot do this".into())),
         };
         Ok(cluster::answer(&self.database, id, &self.seal("finding", id, &found)?).await?)
     }

@@ -11,7 +11,7 @@ use drawgate_tokens::SealingKey;
 
 use super::typed_values::{self, Destination};
 use super::{Loaded, deployments, lifecycle, sharing};
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 
 use crate::resource::{Deployed, Facts, Resource};
 use crate::{Error, Result, notify};
@@ -134,7 +134,7 @@ pub(super) async fn write(
     apis::set_plans(&mut edit.change, id, &plans).await?;
     lifecycle::attach(edit, id, documents, logo).await?;
     edit.apis.insert(id, edit.document);
-    if edit.manner == Manner::Replace {
+    if edit.mode == WriteMode::Replace {
         return Ok(());
     }
     for dropped in before

@@ -7,7 +7,7 @@ use drawgate_tokens::random_text;
 
 use super::Loaded;
 use super::subscriptions::{Asking, SubscriptionStatus, describe, progress, subscribe};
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
 use crate::resource::{Facts, Resource};
 use crate::{Caller, Error, Result};
@@ -130,7 +130,7 @@ pub(super) async fn write(
         );
     }
     for stored in subscriptions::of_application(&mut edit.change, id).await? {
-        let ours = if edit.manner == Manner::Apply { stored.made_by_apply } else { wanted.is_some() };
+        let ours = if edit.mode == WriteMode::Apply { stored.made_by_apply } else { wanted.is_some() };
         if ours && !kept.contains(&stored.id) {
             subscriptions::delete(&mut edit.change, stored.id).await?;
         }

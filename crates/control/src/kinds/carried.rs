@@ -1,7 +1,7 @@
 //! Credentials that an application brings along from elsewhere.
 
 use drawgate_model::manifest::{CarriedCredential, KeyKind};
-use drawgate_model::snapshot::{CredentialType, Reach};
+use drawgate_model::snapshot::{Constraints, CredentialType};
 use drawgate_model::{Id, Role};
 use drawgate_storage::credentials::{self, Stored};
 use drawgate_storage::{applications, revoked};
@@ -69,7 +69,7 @@ async fn add(edit: &mut Edit<'_>, id: Id, carried: CarriedCredential, changes: &
         of_type,
         digest: material.digest,
         hint: material.hint,
-        reach: Reach { kind, ..Reach::default() },
+        reach: Constraints { kind, ..Constraints::default() },
         created_at: now,
         expires_at: material.ends,
         last_used_at: None,

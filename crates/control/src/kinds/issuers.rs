@@ -11,7 +11,7 @@ use drawgate_storage::issuers::{self, Client};
 use drawgate_storage::{Tx, catalog, owners, uses};
 
 use super::{Loaded, unless_used};
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
 use crate::resource::{Facts, Resource};
 use crate::{Error, Result, diff};
@@ -97,7 +97,7 @@ pub(super) async fn write_clients(
         let was = describe(&mut edit.change, &stored).await?;
         let is_wanted =
             wanted.iter().flatten().any(|it| it.issuer.key() == was.issuer.key() && it.client_id == was.client_id);
-        if !is_wanted && if edit.manner == Manner::Apply { stored.made_by_apply } else { wanted.is_some() } {
+        if !is_wanted && if edit.mode == WriteMode::Apply { stored.made_by_apply } else { wanted.is_some() } {
             issuers::delete_client(&mut edit.change, stored.id).await?;
         }
     }
@@ -141,7 +141,7 @@ pub(crate) async fn map(
                 issuer: issuer.id,
                 client_id: wanted.client_id.clone(),
                 kind,
-                made_by_apply: edit.manner == Manner::Apply,
+                made_by_apply: edit.mode == WriteMode::Apply,
                 sealed_management: if let Origin::Registered(sealed) = origin { sealed } else { None },
                 revoked_at: None,
                 created_at: edit.change.now,

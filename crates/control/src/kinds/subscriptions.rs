@@ -8,7 +8,7 @@ use drawgate_storage::{Tx, apis, applications, catalog, revisions};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
 use crate::services::approvals::Approval;
 use crate::{Error, Result, notify};
@@ -65,7 +65,7 @@ pub(crate) fn held(stored: &Stored) -> Option<Held> {
 }
 
 pub(crate) fn new(edit: &Edit<'_>, application: Id, api: Id, plan: Id) -> Stored {
-    let (made_by_apply, created_at) = (edit.manner == Manner::Apply, edit.change.now);
+    let (made_by_apply, created_at) = (edit.mode == WriteMode::Apply, edit.change.now);
     let (id, standing, (wanted_plan, reason, block)) = (Id::generate(), Standing::Active, Default::default());
     Stored { id, application, api, plan, made_by_apply, created_at, standing, wanted_plan, reason, block }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use drawgate_http::CertificateFacts;
 use drawgate_model::manifest::{Certificate, DEFAULT, Environment, Kind, Manifest, Secret};
 use drawgate_model::snapshot::{Topic, VaultDetails, VaultEntry};
 use drawgate_model::{Id, Name, Role};
-use drawgate_outbound::CertificateFacts;
 use drawgate_storage::{Tx, apis, catalog, owners, sequences, uses, vault};
 
 use super::{Loaded, deployments, references, sharing, unless_used};

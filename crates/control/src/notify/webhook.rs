@@ -37,7 +37,7 @@ impl Control {
             .header("webhook-signature", signature(&secret, &format!("{}.{sent_at}.{body}", message.id)));
         let request = request.body(body.into()).map_err(Undelivered::for_good)?;
         let io = self.config.dialer.open(&endpoint.url, None, PATIENCE).await.map_err(Undelivered::for_now)?;
-        match drawgate_outbound::fetch(io, request, MAX_ANSWER).await.map_err(Undelivered::for_now)?.status() {
+        match drawgate_http::fetch(io, request, MAX_ANSWER).await.map_err(Undelivered::for_now)?.status() {
             status if status.is_success() => Ok(()),
             status => Err(Undelivered::for_now(format!("it answered {}", status.as_u16()))),
         }

@@ -11,12 +11,13 @@ use axum::http::request::Parts;
 use drawgate_document::{Entry, Node, Position, Value, excerpt, parse_one};
 use drawgate_model::{ClientAddress, Secret, Size};
 use drawgate_tokens::{basic_credentials, bearer_token};
+use http_body_util::LengthLimitError;
 use serde::de::DeserializeOwned;
 
 use super::confirm::WAIT_PARAMETER;
 use super::cookies::{check_origin, session_token};
 use crate::error::Code;
-use crate::pace::Deed;
+use crate::pace::PacedAction;
 use crate::services::Paging;
 use crate::{Caller, Control, Error, Result, off_thread};
 
@@ -46,7 +47,7 @@ impl FromRequestParts<Arc<Control>> for Caller {
                 .because("send a management token as `Authorization: Bearer`, or a user and password as `Basic`")),
         }?;
         if !caller.works_on_apis() && !parts.method.is_safe() && parts.method != Method::DELETE {
-            control.pace(Deed::Change, caller.id)?;
+            control.pace(PacedAction::Change, caller.id)?;
         }
         parts.extensions.insert(WorksOnApis(caller.works_on_apis()));
         Ok(caller)
@@ -200,8 +201,12 @@ async fn read_body(request: Request, limit: usize) -> Result<Node> {
     let bytes = tokio::time::timeout(PATIENCE, to_bytes(body, limit))
         .await
         .map_err(|_| Error::invalid("", "the body did not arrive in time"))?;
-    let bytes = bytes.map_err(|_| {
-        Code::TooLarge.because(format!("the body broke off, or is over the limit of {}", Size(limit as u64)))
+    let bytes = bytes.map_err(|error| {
+        if error.into_inner().is::<LengthLimitError>() {
+            Code::TooLarge.because(format!("the body is over the limit of {}", Size(limit as u64)))
+        } else {
+            Error::invalid("", "the body broke off")
+        }
     })?;
     off_thread(move || Ok(parse_one(&bytes)?)).await
 }

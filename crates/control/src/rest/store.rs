@@ -1,6 +1,6 @@
 //! The Store's routes. Reading needs no sign-in.
 
-use crate::pace::{Deed, who};
+use crate::pace::{PacedAction, who};
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -91,7 +91,7 @@ async fn get_store_definition(
     Address(from): Address,
     Query(written): Query<Written>,
 ) -> Result<Response> {
-    control.pace(Deed::Download, who(visitor.as_ref(), from))?;
+    control.pace(PacedAction::Download, who(visitor.as_ref(), from))?;
     let turn = control.public_definitions.clone().acquire_owned().await.map_err(Error::internal)?;
     seated(turn, async move { written.reply(control.store_definition(visitor.as_ref(), id).await?).await }).await?
 }
@@ -105,7 +105,7 @@ async fn list_store_documents(
     Ids(id): Ids<Id>,
     Address(from): Address,
 ) -> Result<Response> {
-    control.pace(Deed::Download, who(visitor.as_ref(), from))?;
+    control.pace(PacedAction::Download, who(visitor.as_ref(), from))?;
     let documents = control.documents(Reader::Store(visitor.as_ref()), id).await?;
     Ok(super::downloads::reply("application/json", serde_json::to_string(&documents)?))
 }

@@ -17,7 +17,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{List, Paging};
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
 use crate::prepare::Prepared;
 use crate::resource::Resource;
@@ -135,7 +135,7 @@ impl Control {
         let own = own
             .filter(|_| caller.kind == Kind::User)
             .ok_or_else(|| Code::Forbidden.because("this is for a user who has signed in"))?;
-        self.pace(crate::pace::Deed::OwnToken, caller.id)?;
+        self.pace(crate::pace::PacedAction::OwnToken, caller.id)?;
         let (token, secret) = management_tokens::issue(&mut change, caller.id, now, own.expires_at.since(now)).await?;
         change.commit().await?;
         Ok(show(&token, Some(secret)))
@@ -169,14 +169,14 @@ impl Control {
         if_match: Option<&str>,
         Lock { locked }: Lock,
     ) -> Result<Resource> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let before = edit.open(Kind::User, id, if_match).await?;
         let after = rewrite(&mut edit, &before, Some(locked), None, if locked { "lock" } else { "unlock" }).await?;
         edit.commit().await.map(|()| after)
     }
 
     pub(crate) async fn create_token(&self, caller: &Caller, account: Id, new: NewToken) -> Result<ShownToken> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let (resource, now) = (edit.open(Kind::ServiceAccount, account, None).await?, edit.change.now);
         let lifetime = new.expires_in.unwrap_or(USUAL_TOKEN_LIFETIME).0;
         let (token, secret) = management_tokens::issue(&mut edit.change, account, now, lifetime).await?;
@@ -197,7 +197,7 @@ impl Control {
     }
 
     pub(crate) async fn revoke_token(&self, caller: &Caller, account: Id, token: Id) -> Result<()> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let resource = edit.open(Kind::ServiceAccount, account, None).await?;
         if !management_tokens::delete(&mut edit.change, account, token).await? {
             return Err(Error::not_found("token"));
@@ -217,7 +217,7 @@ pub async fn reset_password(database: &Database, name: &str, password: Secret) -
 }
 
 pub(super) async fn store_password(change: Change, user: &Caller, hash: String, action: &str) -> Result<()> {
-    let mut edit = Edit::within(change, user, Manner::Replace);
+    let mut edit = Edit::within(change, user, WriteMode::Replace);
     let before = kinds::visible(&mut edit.change, user, Kind::User, user.id).await?;
     // A restore keeps locks, and so can leave no administrator who is not locked. This is then the way back in.
     let locked = (!owners::has_administrator(&mut edit.change).await?).then_some(false);

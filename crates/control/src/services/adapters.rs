@@ -12,7 +12,7 @@ use tokio::sync::SemaphorePermit;
 use super::Paging;
 use super::credentials::{Material, NewCredential, ShownCredential};
 use super::resources::Filter;
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::{Code, Error, Result};
 use crate::kinds::{self, deployments};
 use crate::resource::Resource;
@@ -153,7 +153,7 @@ impl Control {
             batch.push((Some(index) == last, wanted, self.prepare(caller, manifest).await?));
         }
         batch.sort_by_key(|(.., prepared)| prepared.manifest.rank());
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         for (is_last, wanted, prepared) in batch {
             let before = edit.open_by_name(&prepared).await?;
             match (is_last, &expected, &before) {
@@ -187,7 +187,7 @@ impl Control {
 
     /// Makes a revision of the draft, and deploys it nowhere. An unchanged draft gives its last revision again.
     pub async fn freeze(&self, caller: &Caller, id: Id) -> Result<Edition> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let api = edit.open(Kind::Api, id, None).await?;
         let draft = kinds::apis::draft(&mut edit.change, id).await?;
         let (design, _) = kinds::products::composed(&mut edit.change, &draft).await?;

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::diff::{self, Fields};
-use crate::edit::{Action, Edit, Manner, Outcome};
+use crate::edit::{Action, Edit, Outcome, WriteMode};
 use crate::error::Code;
 use crate::long_edit::{Finished, LongEdit};
-use crate::pace::Deed;
+use crate::pace::PacedAction;
 use crate::prepare::Prepared;
 use crate::resource::Resource;
 use crate::{Caller, Control, Error, Result, kinds};
@@ -58,10 +58,12 @@ impl Control {
             return Err(Error::invalid("prune", "needs a `source`, because it deletes only what that source created"));
         }
         if !caller.works_on_apis() {
-            self.pace(Deed::Apply, caller.id)?;
+            self.pace(PacedAction::Apply, caller.id)?;
             let most = self.config.max_applications;
             if manifests.len() > most {
-                let why = format!("a subscriber applies at most {most} manifests at once (`control.max_applications`)");
+                let why = format!(
+                    "a subscriber applies at most {most} manifests at once (`control.max_applications`); apply them in parts"
+                );
                 return Err(Code::TooLarge.because(why));
             }
         }
@@ -69,7 +71,7 @@ impl Control {
         batch.sort_by_key(|(_, prepared)| prepared.manifest.rank());
 
         let skips_lock = options.dry_run || batch.len() > MOST_UNDER_LOCK;
-        let edit = LongEdit { skips_lock, ..LongEdit::new(caller, Manner::Apply) };
+        let edit = LongEdit { skips_lock, ..LongEdit::new(caller, WriteMode::Apply) };
         edit.run(self, |edit| Run::new(edit, options.clone()).apply(&batch)).await
     }
 }

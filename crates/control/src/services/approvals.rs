@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::signups::{admit, note};
 use super::{List, Paging};
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::kinds::subscriptions::{plan_name, save};
 use crate::{Caller, Control, Error, Result, kinds, notify};
 
@@ -122,7 +122,7 @@ impl Control {
     pub(crate) async fn decide(&self, caller: &Caller, id: Id, approves: bool, decision: Decision) -> Result<()> {
         caller.require(Role::PUBLISHER, "approve or reject")?;
         let verdict = Verdict { approves, reason: checked_reason(decision.reason)? };
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let now = edit.change.now;
         let approval =
             match signups::get(&mut edit.change, id, now).await?.filter(|it| it.awaits_approval && caller.is_admin()) {

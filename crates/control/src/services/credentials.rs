@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use drawgate_http::CertificateFacts;
 use drawgate_model::manifest::{Environment, KeyKind, Kind, Manifest};
-use drawgate_model::snapshot::{CredentialType, Digest, Reach};
+use drawgate_model::snapshot::{Constraints, CredentialType, Digest};
 use drawgate_model::{Id, Name, Network, Referrer, ScopeName, Secret, Span, Timestamp};
-use drawgate_outbound::CertificateFacts;
 use drawgate_storage::credentials::{self, Stored};
 use drawgate_storage::revoked::{self, Tombstone};
 use drawgate_storage::{Tx, catalog, revocations, snapshot};
@@ -15,7 +15,7 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{List, Paging};
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
 use crate::resource::Resource;
 use crate::{Caller, Control, Error, FieldChange, Result, kinds};
@@ -98,7 +98,7 @@ impl Control {
         new: NewCredential,
         given: Option<(Id, Material)>,
     ) -> Result<ShownCredential> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let (application, now) = (edit.open(Kind::Application, id, None).await?, edit.change.now);
         if of_type == CredentialType::ClientSecret
             && matches!(&application.manifest, Manifest::Application(it) if it.public)
@@ -159,7 +159,7 @@ impl Control {
         credential: Id,
         revoke: Revoke,
     ) -> Result<()> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let application = edit.open(Kind::Application, id, None).await?;
         let stored = credentials::of_application(&mut edit.change, id, of_type)
             .await?
@@ -235,15 +235,13 @@ pub(crate) async fn make_room(tx: &mut Tx, application: Id, of_type: CredentialT
         credentials::delete(tx, credential.id).await?;
     }
     match live.len() {
-        MOST_OF_A_TYPE.. => {
-            Err(Code::Conflict
-                .because(format!("an application has at most {MOST_OF_A_TYPE} of these; revoke one first")))
-        }
+        MOST_OF_A_TYPE.. => Err(Code::Conflict
+            .because(format!("an application has at most {MOST_OF_A_TYPE} credentials of one type; revoke one first"))),
         _ => Ok(()),
     }
 }
 
-async fn reach(tx: &mut Tx, application: Id, of_type: CredentialType, new: NewCredential) -> Result<Reach> {
+async fn reach(tx: &mut Tx, application: Id, of_type: CredentialType, new: NewCredential) -> Result<Constraints> {
     let mut environments = BTreeSet::new();
     for name in &new.environments {
         environments
@@ -263,11 +261,11 @@ async fn reach(tx: &mut Tx, application: Id, of_type: CredentialType, new: NewCr
         }
         // The same rule, and the same code, as at the token endpoint.
         let update = snapshot::around_application(tx, application).await?;
-        let mirror = drawgate_node::Mirror::default().updated(&update);
+        let replica = drawgate_node::Replica::default().updated(&update);
         if let Some(scope) = new.scopes.iter().find(|scope| {
-            !mirror
+            !replica
                 .application(application)
-                .is_some_and(|it| mirror.may_grant(it, &drawgate_node::Subject::Client, scope))
+                .is_some_and(|it| replica.may_grant(it, &drawgate_node::Subject::Client, scope))
         }) {
             let message = format!(
                 "`{scope}` is not declared by an API that the application subscribes to nor shared, or its owner lacks the role"
@@ -276,7 +274,7 @@ async fn reach(tx: &mut Tx, application: Id, of_type: CredentialType, new: NewCr
         }
     }
     let NewCredential { sandbox, scopes, addresses, referrers, .. } = new;
-    Ok(Reach {
+    Ok(Constraints {
         kind: KeyKind::sandbox_if(sandbox),
         environments: environments.into_iter().collect(),
         scopes,

@@ -3,7 +3,7 @@
 use drawgate_model::explain::{ExplainRequest, Explanation, NearMiss, Quota};
 use drawgate_model::health::{FailedCall, FailureSearch};
 use drawgate_model::manifest::Kind;
-use drawgate_model::protocol::{Errand, Finding, NodeRole};
+use drawgate_model::protocol::{CommandResult, NodeCommand, NodeRole};
 use drawgate_model::{ClientAddress, Id, Name};
 use drawgate_storage::{Page, Tx, apis, departed};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::List;
 use crate::error::Code;
-use crate::pace::Deed;
+use crate::pace::PacedAction;
 use crate::{Caller, Control, Error, Result, kinds};
 
 const NEAR_MISSES: usize = 3;
@@ -75,8 +75,8 @@ impl Control {
             request.url.insert_str(0, &gateway.origin());
         }
         let environment = request.environment.clone().unwrap_or(self.config.site.environment.clone());
-        let Finding::Explanation(mut explanation) =
-            self.hub.ask_gateway(&environment, Errand::Explain(Box::new(request.clone()))).await?
+        let CommandResult::Explanation(mut explanation) =
+            self.hub.ask_gateway(&environment, NodeCommand::Explain(Box::new(request.clone()))).await?
         else {
             return Err(Error::internal("a gateway answered another question"));
         };
@@ -112,9 +112,9 @@ impl Control {
         let search = FailureSearch { request_id: filter.request_id.map(|id| id.trim().into()), apis, limit };
         let mut failures = Failures { items: Vec::new(), unanswered: Vec::new() };
         let is_gateway = |node: &crate::hub::Node| matches!(node.role, NodeRole::Gateway { .. });
-        for (node, finding) in self.hub.ask_all(is_gateway, Errand::Failures(search)).await {
+        for (node, finding) in self.hub.ask_all(is_gateway, NodeCommand::Failures(search)).await {
             match finding {
-                Ok(Finding::Failures(calls)) => failures.items.extend(calls),
+                Ok(CommandResult::Failures(calls)) => failures.items.extend(calls),
                 _ => failures.unanswered.push(node),
             }
         }
@@ -130,10 +130,10 @@ impl Control {
         environment: Option<Name>,
     ) -> Result<List<Quota>> {
         kinds::visible(&mut self.database.read().await?, caller, Kind::Application, application).await?;
-        self.pace(Deed::Usage, caller.id)?;
+        self.pace(PacedAction::Usage, caller.id)?;
         let environment = environment.unwrap_or(self.config.site.environment.clone());
-        match self.hub.ask_gateway(&environment, Errand::Quotas(application)).await? {
-            Finding::Quotas(items) => Ok(List { items, next: None }),
+        match self.hub.ask_gateway(&environment, NodeCommand::Quotas(application)).await? {
+            CommandResult::Quotas(items) => Ok(List { items, next: None }),
             _ => Err(Error::internal("a gateway answered another question")),
         }
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{List, Paging};
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
 use crate::kinds::issuers::{Origin, check_room, describe, map, named};
 use crate::{Caller, Control, Error, Result, kinds};
@@ -134,7 +134,7 @@ impl Control {
         client: ExternalClient,
         origin: Origin,
     ) -> Result<ShownExternalClient> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let before = edit.open(Kind::Application, id, None).await?;
         client.check()?;
         let stored = map(&mut edit, id, &client, origin).await?;
@@ -144,7 +144,7 @@ impl Control {
     }
 
     pub(crate) async fn remove_external_client(&self, caller: &Caller, id: Id, client: Id) -> Result<()> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let before = edit.open(Kind::Application, id, None).await?;
         let stored = issuers::clients_of(&mut edit.change, id).await?.into_iter().find(|it| it.id == client);
         let stored = stored.ok_or_else(|| Error::not_found("external client"))?;

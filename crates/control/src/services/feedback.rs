@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{List, Paging, checked_prose};
 use crate::error::Code;
-use crate::pace::Deed;
+use crate::pace::PacedAction;
 use crate::{Caller, Control, Error, Result};
 
 const MOST_REPLIES: usize = 100;
@@ -64,7 +64,7 @@ impl Control {
         if stars.is_some_and(|stars| !(1..=5).contains(&stars)) {
             return Err(Error::invalid("stars", "must be from 1 to 5"));
         }
-        self.pace(Deed::Try, caller.id)?;
+        self.pace(PacedAction::Try, caller.id)?;
         let mut tx = self.database.write().await?;
         self.team_in_store(&mut tx, Some(caller), api).await?;
         feedback::set_rating(&mut tx, api, caller.id, stars).await?;
@@ -95,7 +95,7 @@ impl Control {
 
     pub(crate) async fn comment(&self, caller: &Caller, api: Id, new: NewComment) -> Result<ShownComment> {
         let (id, text) = (Id::generate(), checked_prose(&new.text, "text", 2000)?);
-        self.pace(Deed::Comment, caller.id)?;
+        self.pace(PacedAction::Comment, caller.id)?;
         let mut tx = self.database.write().await?;
         let (team, mut thread) = (self.team_in_store(&mut tx, Some(caller), api).await?, id);
         if let Some(parent) = new.reply_to {

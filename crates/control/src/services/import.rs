@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use super::export::described;
 use crate::edit::check_unchanged;
-use crate::edit::{Action, Edit, Manner};
+use crate::edit::{Action, Edit, WriteMode};
 use crate::error::Code;
 use crate::long_edit::{Finished, LongEdit};
 use crate::prepare::{Prepared, operations_of};
@@ -116,7 +116,7 @@ impl Control {
             self.config.urls.gateway.as_ref().map(|gateway| gateway.join(&api.context.with_version(&api.version)));
 
         let prepared = self.prepare(caller, Manifest::Api(api)).await?;
-        let saving = LongEdit::new(caller, Manner::Import);
+        let saving = LongEdit::new(caller, WriteMode::Import);
         let (mut after, action) = saving.run(self, |edit| save_over(edit, existing.as_ref(), prepared.clone())).await?;
         let mut notes = [description.notes, after.facts.breaking.take().unwrap_or_default()].concat();
         notes.extend(kept_out.iter().map(|label| format!("{label} was removed from the API by hand, and stays out")));
@@ -145,7 +145,7 @@ impl Control {
         });
         let prepared = prepared.await?;
         check_unchanged(if_match, &read.etag(), || read.title())?;
-        let saving = LongEdit::new(caller, Manner::Replace);
+        let saving = LongEdit::new(caller, WriteMode::Replace);
         Ok(saving.run(self, |edit| save_over(edit, Some(&read), prepared.clone())).await?.0)
     }
 

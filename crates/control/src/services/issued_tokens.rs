@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::{List, Paging};
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::resource::Resource;
 use crate::{Caller, Control, Error, FieldChange, Result, kinds};
 
@@ -69,7 +69,7 @@ impl Control {
 
     /// One stored token, or with none all tokens, stored or not. A refresh token takes its family with it.
     pub(crate) async fn revoke_issued(&self, caller: &Caller, of: Of, token: Option<Id>) -> Result<()> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let resource = match of {
             Of::Application(id) => edit.open(Kind::Application, id, None).await?,
             // Users may revoke their own.
@@ -112,7 +112,7 @@ impl Control {
         if !(1..=255).contains(&token_id.len()) || token_id.contains(char::is_control) {
             return Err(Error::invalid("token_id", "expected a token's `jti`: one line of 1 to 255 bytes"));
         }
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let resource = edit.open(Kind::Issuer, issuer, None).await?;
         let until = edit.change.now + keep.unwrap_or(Span::seconds(30 * 86_400)).0;
         revocations::revoke_outside(&mut edit.change, issuer, &token_id, until).await?;

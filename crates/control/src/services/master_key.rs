@@ -10,7 +10,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::error::Code;
-use crate::{Caller, Control, Result, diff, founding, hub, kinds, notify};
+use crate::{Caller, Control, Result, bootstrap, diff, hub, kinds, notify};
 
 #[derive(Serialize, ToSchema)]
 pub struct Resealed {
@@ -20,7 +20,7 @@ pub struct Resealed {
 
 fn place(holder: &Holder) -> String {
     match holder {
-        Holder::KeyCheck => founding::KEY_CHECK.into(),
+        Holder::KeyCheck => bootstrap::KEY_CHECK.into(),
         Holder::Envelopes => ENVELOPE_PLACE.into(),
         Holder::SigningKey(place) => place.clone(),
         Holder::Vault(kind, name) => vault_place(*kind, name),

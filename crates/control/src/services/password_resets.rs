@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::accounts::store_password;
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
-use crate::pace::Deed;
+use crate::pace::PacedAction;
 use crate::tickets::Ticket;
 use crate::{Caller, Control, Error, Result, diff, kinds};
 
@@ -62,7 +62,7 @@ impl Control {
         if self.config.site.mailer.is_none() {
             return Err(Code::Conflict.because("no email is sent from here; ask an administrator for a link"));
         }
-        self.pace(Deed::Enrol, from.site())?;
+        self.pace(PacedAction::Enrol, from.site())?;
         tokio::spawn(async move {
             if let Err(error) = self.mail_resets(&user).await {
                 tracing::warn!(%error, "cannot send a link for a new password");
@@ -78,12 +78,14 @@ impl Control {
         users.extend(named.filter(|named| users.iter().all(|user| user.id != named.id)));
         drop(tx);
         // Someone who signs in elsewhere must not get a password here that outlives their account there.
-        for user in users.iter().filter(|user| user.usable_hash().is_some() && self.pace(Deed::Mail, user.id).is_ok()) {
+        for user in
+            users.iter().filter(|user| user.usable_hash().is_some() && self.pace(PacedAction::Mail, user.id).is_ok())
+        {
             let drawgate = Caller::drawgate();
             let mut edit = Edit::within(
                 self.database.change(Actor::unnamed("forgotten password")).await?,
                 &drawgate,
-                Manner::Replace,
+                WriteMode::Replace,
             );
             self.link(&mut edit, user).await?;
             edit.commit().await?;
@@ -92,7 +94,7 @@ impl Control {
     }
 
     pub(crate) async fn reset_link(&self, caller: &Caller, id: Id) -> Result<ResetLink> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         edit.open(Kind::User, id, None).await?;
         self.require_local_sign_in()?;
         let user = owners::get(&mut edit.change, id).await?.filter(|user| !user.is_locked);

@@ -99,8 +99,7 @@ impl Control {
                 Request::get(endpoint.target()).header(HOST, &endpoint.url.authority).header(USER_AGENT, "Drawgate");
             let request = request.header(ACCEPT, "application/json, application/yaml, */*").body(Bytes::new());
             let io = self.config.dialer.open(&endpoint.url, None, PATIENCE).await.map_err(|why| why.to_string())?;
-            let reply =
-                drawgate_outbound::fetch(io, request.map_err(|why| why.to_string())?, self.config.max_body).await;
+            let reply = drawgate_http::fetch(io, request.map_err(|why| why.to_string())?, self.config.max_body).await;
             let reply = reply.map_err(|why| why.to_string())?;
             match reply.headers().get(LOCATION).and_then(|location| location.to_str().ok()) {
                 _ if reply.status().is_success() => {

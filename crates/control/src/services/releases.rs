@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{List, Paging};
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
 use crate::kinds::{self, deployments};
 
@@ -193,7 +193,7 @@ impl Release {
 
 impl Control {
     pub async fn release(&self, caller: &Caller, id: Id, if_match: Option<&str>, release: Release) -> Result<Resource> {
-        let edit = LongEdit { api: Some(id), ..LongEdit::new(caller, Manner::Replace) };
+        let edit = LongEdit { api: Some(id), ..LongEdit::new(caller, WriteMode::Replace) };
         edit.run(self, |edit| release.clone().carry_out(edit, id, if_match)).await
     }
 

@@ -5,7 +5,7 @@ use drawgate_model::manifest::{Kind, Manifest, State};
 use drawgate_storage::{Page, Tx, apis, applications, resources};
 
 use super::{List, Paging};
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
 use crate::long_edit::LongEdit;
 use crate::prepare::Prepared;
@@ -81,7 +81,7 @@ impl Control {
             let (created, _) = edit.save(None, prepared).await?;
             edit.finish(created).await
         };
-        LongEdit::new(caller, Manner::Replace).run(self, |edit| create(edit, prepared.clone())).await
+        LongEdit::new(caller, WriteMode::Replace).run(self, |edit| create(edit, prepared.clone())).await
     }
 
     pub async fn replace<'c>(
@@ -97,7 +97,7 @@ impl Control {
             edit.save(Some(&before), prepared).await?;
             edit.finish_and_read(id).await
         };
-        LongEdit::new(caller, Manner::Replace).run(self, |edit| replace(edit, prepared.clone())).await
+        LongEdit::new(caller, WriteMode::Replace).run(self, |edit| replace(edit, prepared.clone())).await
     }
 
     pub async fn delete<'c>(
@@ -116,7 +116,7 @@ impl Control {
             edit.delete(&resource).await?;
             edit.finish(()).await
         };
-        LongEdit::new(caller, Manner::Replace).run(self, delete).await
+        LongEdit::new(caller, WriteMode::Replace).run(self, delete).await
     }
 }
 

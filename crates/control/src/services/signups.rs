@@ -13,9 +13,9 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::approvals::Approval;
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
-use crate::pace::Deed;
+use crate::pace::PacedAction;
 use crate::prepare::Prepared;
 use crate::tickets::Ticket;
 use crate::{Caller, Control, Error, Mailer, Result, SignupMode, notify};
@@ -99,7 +99,7 @@ impl Control {
         self.require_signup()?;
         (new.email, new.full_name) = (new.email.trim().into(), new.full_name.filter(|it| !it.trim().is_empty()));
         new.check()?;
-        self.pace(Deed::Enrol, from.site())?;
+        self.pace(PacedAction::Enrol, from.site())?;
         let NewSignup { name, password, email, full_name } = new;
         let password_hash = self.config.sign_ins.passwords.hash(password).await?;
         let mut change = self.database.change(Actor::unnamed("sign-up")).await?;
@@ -113,7 +113,7 @@ impl Control {
             return self.advance(change, signup).await;
         }
         check_name(&mut change, &signup.name).await?;
-        self.pace(Deed::Mail, signup.email.to_lowercase())?;
+        self.pace(PacedAction::Mail, signup.email.to_lowercase())?;
         signups::insert(&mut change, &signup).await?;
         let link = self.config.urls.control.join(&format!("/account/verify#{}", self.issue_ticket(&Confirmation(id))?));
         let text = format!(
@@ -145,7 +145,7 @@ impl Control {
         check_name(&mut change, &signup.name).await?;
         if self.signup_mode() == SignupMode::Open {
             let drawgate = Caller::drawgate();
-            let mut edit = Edit::within(change, &drawgate, Manner::Replace);
+            let mut edit = Edit::within(change, &drawgate, WriteMode::Replace);
             admit(&mut edit, signup).await?;
             return edit.commit().await.map(|()| SignedUp { status: SignupStatus::Active });
         }

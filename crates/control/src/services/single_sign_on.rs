@@ -12,8 +12,8 @@ use drawgate_storage::{Tx, identities, issuers, management_tokens, owners};
 use drawgate_tokens::{digest, digests_match, random_text};
 use serde::{Deserialize, Serialize};
 
-use crate::edit::{Edit, Manner};
-use crate::pace::Deed;
+use crate::edit::{Edit, WriteMode};
+use crate::pace::PacedAction;
 use crate::prepare::Prepared;
 use crate::tickets::Ticket;
 use crate::{Caller, Control, Error, Result, kinds};
@@ -101,7 +101,7 @@ impl Control {
         console_key: Option<String>,
         from: ClientAddress,
     ) -> Outcome<(String, String)> {
-        self.pace(Deed::SingleSignOn, from.site())?;
+        self.pace(PacedAction::SingleSignOn, from.site())?;
         let (state, nonce, verifier) = (random_text("", 32)?, random_text("", 32)?, random_text("", 48)?);
         let departure = Departure { issuer, state, nonce, verifier, return_to: page_of_ours(return_to), console_key };
         let url = self
@@ -125,7 +125,7 @@ impl Control {
         let departure = kept.and_then(|kept| self.open_ticket::<Departure>(kept));
         let departure =
             departure.filter(|it| digests_match(&digest(it.state.as_bytes()), &state)).ok_or(Turned::Expired)?;
-        self.pace(Deed::SingleSignOn, from.site())?;
+        self.pace(PacedAction::SingleSignOn, from.site())?;
         let (issuer, party) = self.relying_party(departure.issuer).await?;
         // RFC 9207, 2.4.
         if arrival.iss.is_some_and(|named| named != issuer.issuer) {
@@ -136,7 +136,7 @@ impl Control {
 
         let (change, drawgate) =
             (self.database.change(Actor::unnamed(&format!("sign-in at {}", issuer.name))).await?, Caller::drawgate());
-        let mut edit = Edit::within(change, &drawgate, Manner::Replace);
+        let mut edit = Edit::within(change, &drawgate, WriteMode::Replace);
         let user = provide_user(&mut edit, departure.issuer, &issuer, person).await?;
         let (_, token) = management_tokens::issue(&mut edit.change, user, now, self.config.session_lifetime).await?;
         edit.commit().await?;

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::approvals::checked_reason;
 use super::{List, Paging};
-use crate::edit::{Edit, Manner, check_unchanged};
+use crate::edit::{Edit, WriteMode, check_unchanged};
 use crate::kinds::subscriptions::{Asking, Progress, describe, plan_name, progress, subscribe};
 use crate::{Caller, Control, Error, Result, kinds};
 
@@ -98,7 +98,7 @@ impl Control {
         if_match: Option<&str>,
         wanted: Subscription,
     ) -> Result<ShownSubscription> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let before = edit.open(Kind::Application, application, if_match).await?;
         let stored = subscribe(&mut edit, application, &wanted, Asking::Anew).await?;
         let environment = self.store_environment(&mut edit.change).await?;
@@ -108,7 +108,7 @@ impl Control {
     }
 
     pub async fn unsubscribe(&self, caller: &Caller, application: Id, if_match: Option<&str>, id: Id) -> Result<()> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let before = edit.open(Kind::Application, application, if_match).await?;
         if subscriptions::get(&mut edit.change, id).await?.is_none_or(|it| it.application != application) {
             return Err(Error::not_found("subscription"));
@@ -136,7 +136,7 @@ impl Control {
         block: Block,
     ) -> Result<Subscriber> {
         caller.require(Role::PUBLISHER, "block a subscription")?;
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         edit.open(Kind::Api, api, None).await?;
         let stored = subscriptions::get(&mut edit.change, id).await?.filter(|it| it.api == api);
         let stored = stored.ok_or_else(|| Error::not_found("subscription"))?;

@@ -1,7 +1,7 @@
 //! The installation as a whole: its nodes, and the roles that people have.
 
 use drawgate_model::health::{LogLevel, NodeHealth, Unserved};
-use drawgate_model::protocol::{Errand, NodeRole, TargetDown};
+use drawgate_model::protocol::{NodeCommand, NodeRole, TargetDown};
 use drawgate_model::{Id, Name, Role, Span};
 use drawgate_storage::{log, owners};
 use serde::{Deserialize, Serialize};
@@ -107,7 +107,8 @@ impl Control {
         if let Some(wanted) = wanted.as_ref().filter(|_| !nodes.iter().any(is_meant)) {
             return Err(Error::unknown("node", "node", wanted, nodes.iter().map(|node| &*node.name)));
         }
-        let errand = Errand::SetLogLevel { level, duration: duration.map(|span| span.0), by: caller.name.to_string() };
+        let errand =
+            NodeCommand::SetLogLevel { level, duration: duration.map(|span| span.0), by: caller.name.to_string() };
         let mut outcome = LogLevelChanged { changed: Vec::new(), unanswered: Vec::new() };
         for (node, finding) in self.hub.ask_all(is_meant, errand).await {
             if finding.is_ok() { outcome.changed.push(node) } else { outcome.unanswered.push(node) }

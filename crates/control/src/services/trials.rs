@@ -5,7 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use drawgate_model::manifest::{Api, Environment, Grant, Kind, Manifest, Sequence, State};
-use drawgate_model::protocol::{Errand, Finding, NodeRole};
+use drawgate_model::protocol::{CommandResult, NodeCommand, NodeRole};
 use drawgate_model::snapshot::ApiEntry;
 use drawgate_model::trial::{Trial, TrialReply, TrialRequest, Tried};
 use drawgate_model::{ClientAddress, HttpUrl, Id, Name, Role, ScopeName, Secret};
@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
-use crate::pace::{Deed, who};
+use crate::pace::{PacedAction, who};
 use crate::{Caller, Control, Error, FieldChange, Result, kinds};
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -114,7 +114,7 @@ impl Control {
                 before: Value::Null,
                 after: json!({"call": call, "backends": backends}),
             };
-            let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+            let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
             edit.audit(&resource, "try", &[change])?;
             edit.commit().await?;
         }
@@ -139,7 +139,7 @@ impl Control {
     }
 
     pub(super) fn seat(&self, who: &str) -> Result<Arc<str>> {
-        self.pace(Deed::Try, who).and_then(|()| self.trials.take(who))
+        self.pace(PacedAction::Try, who).and_then(|()| self.trials.take(who))
     }
 
     fn base_of_trial(&self, design: &Api) -> Result<HttpUrl> {
@@ -151,31 +151,31 @@ impl Control {
     }
 
     async fn run_trial(&self, seat: Arc<str>, environment: Name, trial: Trial) -> Result<TrialReply> {
-        let (hub, errand) = (self.hub.clone(), Errand::Try(Box::new(trial)));
+        let (hub, errand) = (self.hub.clone(), NodeCommand::Try(Box::new(trial)));
         match crate::seated(seat, async move { hub.ask_gateway(&environment, errand).await }).await?? {
-            Finding::Reply(reply) => Ok(reply),
+            CommandResult::Reply(reply) => Ok(reply),
             _ => Err(Error::internal("a gateway answered another question")),
         }
     }
 
     pub async fn test_token(&self, caller: &Caller, id: Id, new: NewTestToken) -> Result<TestToken> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let resource = edit.open(Kind::Application, id, None).await?;
         if !matches!(&resource.manifest, Manifest::Application(it) if it.allows(Grant::ClientCredentials)) {
             return Err(Code::Conflict.because("the application may not use the grant client_credentials"));
         }
 
-        self.pace(Deed::Try, caller.id)?;
+        self.pace(PacedAction::Try, caller.id)?;
         edit.audit(&resource, "create-test-token", &[])?;
         edit.commit().await?;
         let client_id = if new.sandbox { resource.facts.sandbox_client_id } else { resource.facts.client_id };
-        let errand = Errand::TestToken { client_id: client_id.unwrap_or_default(), scopes: new.scopes };
+        let errand = NodeCommand::TestToken { client_id: client_id.unwrap_or_default(), scopes: new.scopes };
         let unavailable = |error: Error| match error.code {
             Code::TrialFailed => Error { code: Code::Unavailable, ..error },
             _ => error,
         };
         match self.hub.ask_one(&NodeRole::Keys, errand).await.map_err(unavailable)? {
-            Finding::Token(access_token, expires_in) => Ok(TestToken { access_token, expires_in }),
+            CommandResult::Token(access_token, expires_in) => Ok(TestToken { access_token, expires_in }),
             _ => Err(Error::internal("a key manager answered another question")),
         }
     }

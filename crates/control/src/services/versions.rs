@@ -9,7 +9,7 @@ use drawgate_storage::{Page, apis, attachments, owners};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::edit::{Edit, Manner};
+use crate::edit::{Edit, WriteMode};
 use crate::error::Code;
 
 use crate::long_edit::{Finished, LongEdit};
@@ -53,7 +53,7 @@ impl Control {
         if_match: Option<&str>,
         NewVersion { version }: NewVersion,
     ) -> Result<Resource> {
-        let mut edit = Edit::begin(&self.database, caller, Manner::Import).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Import).await?;
         let Resource { manifest: Manifest::Api(mut api), facts, .. } = edit.open(Kind::Api, id, if_match).await? else {
             return Err(Error::not_found(Kind::Api));
         };
@@ -81,7 +81,7 @@ impl Control {
         how: MakeDefault,
     ) -> Result<Resource> {
         caller.require(Role::PUBLISHER, "choose the default version")?;
-        let edit = LongEdit::new(caller, Manner::Replace);
+        let edit = LongEdit::new(caller, WriteMode::Replace);
         edit.run(self, |edit| Self::choose_default(edit, id, if_match, &how)).await
     }
 
@@ -122,7 +122,7 @@ impl Control {
         Carry { from }: Carry,
     ) -> Result<Carried> {
         caller.require(Role::PUBLISHER, "carry subscriptions over")?;
-        let mut edit = Edit::begin(&self.database, caller, Manner::Replace).await?;
+        let mut edit = Edit::begin(&self.database, caller, WriteMode::Replace).await?;
         let name = edit.open(Kind::Api, id, if_match).await?.manifest.name().to_owned();
         let unknown = || Error::invalid("from", format!("{name} has no other version {from}"));
         let source =

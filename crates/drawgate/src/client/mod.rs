@@ -11,9 +11,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use drawgate_control::{FAILED_NODES_HEADER, LOST_NODES_HEADER, UNCONFIRMED_HEADER};
 use drawgate_document::did_you_mean;
+use drawgate_http::{connect, fetch};
 use drawgate_model::manifest::Kind;
 use drawgate_model::{HttpUrl, Span, name_key};
-use drawgate_outbound::{connect, fetch};
 use http::{Method, Request, Response};
 use serde::Serialize;
 use serde_json::Value;
@@ -26,7 +26,9 @@ use login::Logins;
 const DEFAULT_URL: &str = "http://127.0.0.1:9763";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// On top of `--wait`.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
+/// A large `apply` or import may take minutes.
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(600);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_ANSWER: usize = 1 << 30;
 
 pub struct Client {
@@ -88,6 +90,7 @@ impl Client {
         media_type: &str,
         body: Vec<u8>,
     ) -> Result<Response<Bytes>> {
+        let timeout = if method == Method::GET { READ_TIMEOUT } else { CHANGE_TIMEOUT + self.wait.0 };
         let request = Request::builder().method(method).uri(format!("{}{path}", url.path.trim_end_matches('/')));
         let mut request = request.header("host", &url.authority).header("content-type", media_type);
         if let Some(authorization) = self.authorization.as_ref().filter(|_| *url == self.url) {
@@ -102,7 +105,8 @@ impl Client {
             .await
             .place(&unreachable)?
             .place(&unreachable)?;
-        tokio::time::timeout(ANSWER_TIMEOUT + self.wait.0, fetch(io, request, MAX_ANSWER)).await.place(url)?.place(url)
+        let silent = |_| Failure::new(format!("{url} did not answer within {}", Span(timeout)));
+        tokio::time::timeout(timeout, fetch(io, request, MAX_ANSWER)).await.map_err(silent)?.place(url)
     }
 
     async fn call(&self, method: Method, route: &str, query: &[(&str, String)], body: Vec<u8>) -> Result<Value> {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use drawgate_control::{Control, Hub, Urls};
 use drawgate_gateway::LocalKeyManager;
-use drawgate_issuers::Means;
+use drawgate_http::Dialer;
+use drawgate_issuers::Dependencies;
 use drawgate_keys::{KeyManager, Parts};
 use drawgate_model::protocol::NodeRole;
 use drawgate_node::Uplink;
-use drawgate_outbound::Dialer;
 use drawgate_storage::Database;
 use drawgate_tokens::{SealingKey, SignIns};
 use tokio::task::JoinSet;
@@ -63,12 +63,18 @@ impl Core {
 
             background.spawn(control.clone().upkeep());
             let name = format!("{}/control", settings.name);
-            Uplink::join(hub.attach(), name, NodeRole::Control, |_| Vec::new()).await?.begin_duties(None);
+            Uplink::join(hub.attach(), name, NodeRole::Control, |_| Vec::new()).await?.start_reporting(None);
         }
         if roles.contains(&Role::Keys) {
-            let means = Means { dialer, key: gateway_key, clock: database.clock.clone() };
-            let parts =
-                Parts { issuer: urls.control.join(""), url: urls.keys.clone(), database, master, sign_ins, means };
+            let dependencies = Dependencies { dialer, key: gateway_key, clock: database.clock.clone() };
+            let parts = Parts {
+                issuer: urls.control.join(""),
+                url: urls.keys.clone(),
+                database,
+                master,
+                sign_ins,
+                dependencies,
+            };
             let keys = core.keys.insert(KeyManager::start(settings.keys.clone(), parts, hub.attach()).await?);
             background.spawn(keys.clone().upkeep());
         }
@@ -82,7 +88,7 @@ impl Core {
             sites.probes.add(move || keys.readiness());
         }
         if let Some(control) = &self.control {
-            let routes = control.routes().merge(secret.map(|secret| self.hub.door(secret)).unwrap_or_default());
+            let routes = control.routes().merge(secret.map(|secret| self.hub.endpoint(secret)).unwrap_or_default());
             #[cfg(feature = "console")]
             let routes = routes.merge(drawgate_console::routes());
             let foreign = wso2.rest_api.then(|| drawgate_wso2::routes(control.clone(), wso2.backend_jwt));

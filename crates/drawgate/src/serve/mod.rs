@@ -3,23 +3,24 @@
 mod core;
 pub mod data;
 mod demo;
-mod door;
 mod listeners;
 mod metrics;
 mod rotation;
 mod seats;
 mod tls;
+mod token_proxy;
 mod web;
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use drawgate_control::{ADMIN, Caller};
-use drawgate_gateway::{AccessLog, Gateway, Keys, Listener, ListenerKind, Monitor};
+use drawgate_gateway::{AccessLog, Gateway, Keys, Monitor};
+use drawgate_http::server::{Listener, ListenerOptions};
+use drawgate_http::{Dialer, NetworkRules};
 use drawgate_model::protocol::{Down, Up};
 use drawgate_node::Link;
-use drawgate_node::remote::{Remote, Tether, forget_copy};
-use drawgate_outbound::{Dialer, NetworkRules};
+use drawgate_node::remote::{ControlClient, Remote, forget_copy};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
@@ -93,13 +94,17 @@ pub async fn run(arguments: Serve) -> Result<()> {
     let mut start_web = |sites| Web::start(&mut listeners, &server_config, sites, proxies.as_slice().into());
     let local_keys = || core.as_ref().and_then(|core| Some(core.keys.as_ref()?.routes()));
     let wso2 = settings.wso2;
-    let door = wso2.gateway_tokens.then(|| door::open(local_keys(), &settings.gateway));
+    let token_proxy = wso2.gateway_tokens.then(|| token_proxy::open(local_keys(), &settings.gateway));
     let (web, gateway) = match core.as_ref().zip(urls) {
         Some((core, urls)) => {
             let mut gateway = None;
             if has(Role::Gateway) {
-                let keys =
-                    Keys { certificate, vault: core.hub.gateway_key.clone(), key_manager: core.key_manager(), door };
+                let keys = Keys {
+                    certificate,
+                    vault: core.hub.gateway_key.clone(),
+                    key_manager: core.key_manager(),
+                    token_proxy,
+                };
                 gateway = Some(start_gateway(settings, folder, keys, sockets, core.hub.attach(), &monitor).await?);
                 sites.probes.add(move || monitor.get().map_or(Ok(()), Monitor::readiness));
             }
@@ -117,10 +122,11 @@ pub async fn run(arguments: Serve) -> Result<()> {
         }
         // Its first snapshot may be long in coming, and meanwhile it answers probes and signals.
         None => {
-            let (Tether { link, vault, trouble }, started) = (tether(&settings, folder)?, monitor.clone());
+            let (ControlClient { link, vault, trouble }, started) =
+                (control_client(&settings, folder)?, monitor.clone());
             let waiting = move || trouble.now().unwrap_or_else(|| "it waits for its first snapshot".into());
             sites.probes.add(move || started.get().map_or_else(|| Err(waiting()), Monitor::readiness));
-            let (web, keys) = (start_web(sites)?, Keys { certificate, vault, key_manager: None, door });
+            let (web, keys) = (start_web(sites)?, Keys { certificate, vault, key_manager: None, token_proxy });
             let turn_away = web::turn_away(&sockets, server_config.clone())?;
             tokio::select! { () = turn_away => return Ok(()), gateway = start_gateway(settings, folder, keys, sockets, link, &monitor) => (web, Some(gateway?)),
                 () = stop_signal() => return Ok(()),
@@ -172,7 +178,7 @@ fn load_settings(arguments: &Serve) -> Result<Settings> {
     Ok(settings)
 }
 
-fn tether(settings: &Settings, folder: Option<&Path>) -> Result<Tether> {
+fn control_client(settings: &Settings, folder: Option<&Path>) -> Result<ControlClient> {
     let cluster = &settings.cluster;
     let (urls, secret) = cluster
         .control
@@ -198,8 +204,8 @@ async fn start_gateway(
     link: Link<Up, Down>,
     monitor: &OnceLock<Monitor>,
 ) -> Result<Gateway> {
-    let kind = |tls: bool| ListenerKind { tls, keeps_case: settings.keep_header_case[usize::from(tls)] };
-    let sockets = sockets.into_iter().map(|(socket, tls)| Listener { socket, kind: kind(tls) }).collect();
+    let options = |tls: bool| ListenerOptions { is_tls: tls, keeps_case: settings.keep_header_case[usize::from(tls)] };
+    let sockets = sockets.into_iter().map(|(socket, tls)| Listener { socket, options: options(tls) }).collect();
     let (observing, workers) = (&mut settings.gateway.observing, settings.gateway.workers);
     observing
         .statistics

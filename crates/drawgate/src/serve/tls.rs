@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use drawgate_outbound::{certified_key, provider};
+use drawgate_http::{certified_key, provider};
 use rcgen::{CertificateParams, DnType, KeyPair};
 use rustls::ServerConfig;
 use rustls::server::{ClientHello, ResolvesServerCert};
@@ -73,7 +73,7 @@ impl FileCertificate {
     }
 
     pub fn expires_at(&self) -> Option<drawgate_model::Timestamp> {
-        let facts = drawgate_outbound::CertificateFacts::of(self.current.load().cert.first()?.clone());
+        let facts = drawgate_http::CertificateFacts::of(self.current.load().cert.first()?.clone());
         facts.ok().map(|facts| facts.expires_at)
     }
 

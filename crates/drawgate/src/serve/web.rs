@@ -9,10 +9,10 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::{Method, StatusCode};
 use axum::routing::get;
+use drawgate_http::Io;
 use drawgate_keys::{KeyManager, TOKEN_PATH};
 use drawgate_model::ClientAddress;
 use drawgate_node::VALIDATION_PATH;
-use drawgate_outbound::Io;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 

@@ -96,7 +96,7 @@ pub(super) fn urls(sources: &Sources, key: &str) -> Result<Vec<HttpUrl>> {
 
 fn authorities(sources: &Sources, key: &str) -> Result<Option<String>> {
     let pem = sources.path(key).map(|path| files::read_text(&path)).transpose().place(key)?;
-    pem.iter().try_for_each(|pem| drawgate_outbound::client_config(Some(pem.as_bytes()), None).map(drop)).place(key)?;
+    pem.iter().try_for_each(|pem| drawgate_http::client_config(Some(pem.as_bytes()), None).map(drop)).place(key)?;
     Ok(pem)
 }
 

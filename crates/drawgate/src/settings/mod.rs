@@ -12,9 +12,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use drawgate_http::NetworkRules;
 use drawgate_model::health::LogLevel;
 use drawgate_model::{Clock, HttpUrl, Secret, Span};
-use drawgate_outbound::NetworkRules;
 
 use ipnet::IpNet;
 
@@ -147,7 +147,7 @@ fn gateway(sources: &Sources, name: &str, drain: Duration, cluster: &Cluster) ->
         node: format!("{name}/gateway"),
         environment: sources.require("gateway.environment", str::parse)?,
         errors: sources.require("gateway.errors", read_word)?,
-        dialect: drawgate_wso2::DIALECT,
+        dialects: drawgate_wso2::DIALECTS,
         workers: sources.read("gateway.workers", count(1..=1024))?.unwrap_or(cores),
         trusted_proxies: sources.read("gateway.trusted_proxies", networks)?.unwrap_or_default(),
         validation: tokens::validation(sources, cluster)?,

@@ -26,7 +26,7 @@ pub(super) fn observing(sources: &Sources) -> Result<Observing> {
         file: None,
     };
     let ca = sources.path("tracing.ca").map(|path| files::read_text(&path)).transpose().place("tracing.ca")?;
-    ca.as_ref().map(|pem| drawgate_outbound::read_certificates(pem.as_bytes())).transpose().place("tracing.ca")?;
+    ca.as_ref().map(|pem| drawgate_http::read_certificates(pem.as_bytes())).transpose().place("tracing.ca")?;
     let (share, headers) = (sources.require("tracing.sample", share)?, sources.read("tracing.headers", headers)?);
     let (follows_callers, service) =
         (sources.require("tracing.follow_callers", read_word)?, sources.require("tracing.service_name", str::parse)?);

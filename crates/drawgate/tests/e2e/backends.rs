@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use drawgate_outbound::{provider, read_certificates, read_private_key};
+use drawgate_http::{provider, read_certificates, read_private_key};
 use serde_json::json;
 
 use crate::support::*;

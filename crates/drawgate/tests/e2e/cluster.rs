@@ -42,7 +42,7 @@ fn work_as_one(engine: Engine) {
     });
     eventually("statistics merge", || desk.json("stats")["totals"]["calls"] == 55);
 
-    // A process with no gateway and no key manager has others do its errands.
+    // A process with no gateway and no key manager has others do its commands.
     let token = desk.json("app test-token shop")["access_token"].take();
     let request = json!({"method": "GET", "url": "/echo/1", "headers": [{"name": "Authorization", "value": format!("Bearer {}", token.as_str().unwrap())}]});
     assert_eq!(desk.rest("POST /explain").json(request).send().json()["outcome"]["result"], "forwarded");

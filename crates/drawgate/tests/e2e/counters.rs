@@ -141,6 +141,13 @@ fn while_redis_is_away_a_gateway_spends_its_share_or_refuses() {
     let signal = |signal| kill_process(Pid::from_child(&redis.process.child), signal).unwrap();
     signal(Signal::STOP);
     assert_eq!(passed(edge, &other, 80), 50);
+    let (began, mut waits) = (std::time::Instant::now(), 0);
+    while began.elapsed() < Duration::from_secs(8) {
+        let asked = std::time::Instant::now();
+        edge.verdict(&other);
+        waits += usize::from(asked.elapsed() > Duration::from_millis(600));
+    }
+    assert!(waits <= 2, "{waits} more calls waited for the counter");
     signal(Signal::CONT);
     eventually("it is used again", || edge.log().matches("answers again").count() == 2);
 }

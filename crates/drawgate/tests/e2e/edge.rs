@@ -1,6 +1,6 @@
 //! Certificates, virtual hosts and client certificates.
 
-use drawgate_outbound::{certified_key, client_config};
+use drawgate_http::{certified_key, client_config};
 use serde_json::json;
 
 use crate::support::*;

@@ -1,5 +1,4 @@
-//! The gateway reads a backend's HTTP/1 in two ways: itself for small requests, and through hyper for the rest. Both
-//! must make the same of any answer, however it is cut into packets.
+//! A backend's HTTP/1 answer is read the same way however it is cut into packets, and whatever the request was.
 
 use std::io::ErrorKind;
 use std::sync::{Arc, Mutex};
@@ -39,7 +38,7 @@ const BODIES: &[&str] = &[
 ];
 
 #[test]
-fn both_readers_agree_on_every_answer() {
+fn an_answer_does_not_depend_on_its_packets_or_on_its_request() {
     let script = Arc::new(Mutex::new((String::new(), 1)));
     let playing = script.clone();
     let backend = Backend::answering(move |_, to| {
@@ -51,7 +50,7 @@ fn both_readers_agree_on_every_answer() {
         Err(ErrorKind::ConnectionAborted.into())
     });
     let server = Server::with(&open_api("a", &backend, "retries: 0"));
-    // A body too large to be at hand sends the request through hyper.
+
     let read = |size: usize| {
         let reply = server
             .call("PUT /a/1")
@@ -77,13 +76,12 @@ fn both_readers_agree_on_every_answer() {
     let answers = (prop::sample::select(HEADS), prop::sample::select(BODIES), prop_oneof![1..12_usize, Just(4096)]);
     let outcome = runner.run(&answers, |(head, body, packet)| {
         *script.lock().unwrap() = (format!("{head}{body}"), packet);
-        let own = read(0);
-        // hyper may find a pooled connection closed, and cannot send a streamed body again.
-        let mut through_hyper = (0..3).map(|_| read(40_000));
-        prop_assert_eq!(
-            own.clone(),
-            if own.is_some() { through_hyper.find_map(|it| it) } else { through_hyper.next().flatten() }
-        );
+        let in_packets = read(0);
+        script.lock().unwrap().1 = 4096;
+        // A pooled connection may just have been closed, and a large body cannot be sent again.
+        let mut whole = (0..3).map(|_| read(40_000));
+        let whole = if in_packets.is_some() { whole.find_map(|it| it) } else { whole.next().flatten() };
+        prop_assert_eq!(in_packets, whole);
         Ok(())
     });
     outcome.unwrap();

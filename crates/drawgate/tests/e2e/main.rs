@@ -16,7 +16,7 @@ mod calls;
 mod change;
 mod clocks;
 mod cluster;
-mod conversations;
+mod connections;
 mod cors;
 mod counters;
 mod databases;

@@ -20,6 +20,11 @@ fn ambiguous_and_oversized_requests_reach_no_backend() {
         (post("Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n"), 400),
         (post("Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"), 400),
         (post("Transfer-Encoding: chunked\r\n\r\nzz\r\n"), 400),
+        (
+            post("Content-Length: 50\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\nGET /a/1/hidden HTTP/1.1\r\n\r\n"),
+            400,
+        ),
+        (post("Transfer-Encoding: chunked\r\n\r\n1;a\nb\r\nc\r\n0\r\n\r\n"), 400),
         (post("X-Folded: a\r\n b\r\n\r\n"), 400),
         (post("X-Bare: a\rb\r\n\r\n"), 400),
         (post("Host: b\r\n\r\n"), 400),
@@ -36,15 +41,6 @@ fn ambiguous_and_oversized_requests_reach_no_backend() {
         assert!(connection.is_closed(), "{request:.120}");
     }
     assert_eq!(backend.calls(), 0);
-
-    // The chunks decide (RFC 9112, 6.1), and what was hidden behind them is never read.
-    let mut connection = server.connect();
-    connection.write(post("Content-Length: 50\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\nGET /a/1/hidden HTTP/1.1\r\nHost: a\r\n\r\n")).unwrap();
-    connection.read().unwrap();
-    assert!(
-        connection.is_closed()
-            && backend.seen().iter().all(|seen| seen.target() == "/" && seen.header("content-length").is_none())
-    );
 }
 
 #[test]

@@ -3,14 +3,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicUsize};
 
-use drawgate_model::Timestamp;
 use drawgate_model::manifest::{self, Balance};
 
-use super::Backend;
+use super::target::Target;
 
 pub(super) struct Balancer {
     pub method: Balance,
-    /// Each target as often as its weight, spread evenly.
+    /// The index of each target, as often as its weight says, and spread evenly.
     schedule: Vec<u16>,
     turn: AtomicUsize,
 }
@@ -24,23 +23,22 @@ impl Balancer {
         slots.sort_by(|one, other| one.0.total_cmp(&other.0));
         Self { method, schedule: slots.into_iter().map(|(_, index)| index).collect(), turn: AtomicUsize::new(0) }
     }
-}
 
-impl Backend {
-    /// A target that has not been tried: one that is up, or else a backup that is up, or else any. Trying a target
-    /// that is thought to be down can do no worse than refusing.
-    pub(super) fn pick(&self, tried: &[usize], now: Timestamp) -> Option<usize> {
-        if self.targets.len() == 1 {
+    /// Returns a target that has not been tried: one that is up, or else a backup that is up, or else any. Trying a target
+    /// that is thought to be down can do no worse than refusing the call.
+    pub(super) fn pick(&self, targets: &[Target], tried: &[usize], is_up: impl Fn(&Target) -> bool) -> Option<usize> {
+        if targets.len() == 1 {
             return tried.is_empty().then_some(0);
         }
-        let is_up = |index: usize| self.targets[index].state.why_down(&self.health, now).is_none();
-        let tiers: [&dyn Fn(usize) -> bool; 3] =
-            [&|index| !self.targets[index].backup && is_up(index), &is_up, &|_| true];
-        tiers.into_iter().find_map(|fits| self.pick_among(|index| !tried.contains(&index) && fits(index)))
+        let among = |fits: &dyn Fn(&Target) -> bool| {
+            self.pick_among(targets, |index| !tried.contains(&index) && fits(&targets[index]))
+        };
+        among(&|target| !target.is_backup && is_up(target)).or_else(|| among(&is_up)).or_else(|| among(&|_| true))
     }
 
-    fn pick_among(&self, fits: impl Fn(usize) -> bool) -> Option<usize> {
-        let (count, Balancer { method, schedule, turn }) = (self.targets.len(), &self.balancer);
+    fn pick_among(&self, targets: &[Target], fits: impl Fn(usize) -> bool) -> Option<usize> {
+        let Self { method, schedule, turn } = self;
+        let count = targets.len();
         let first = (0..count).find(|index| fits(*index))?;
         let chosen = match method {
             Balance::Failover => None,
@@ -51,7 +49,7 @@ impl Backend {
                 // Ties go to whoever's turn it is, so that a light load follows the weights too.
                 let start = usize::from(schedule[turn.fetch_add(1, Relaxed) % schedule.len()]);
                 let load = |index: &usize| {
-                    self.targets[*index].state.in_flight.load(Relaxed) * 1000 / usize::from(self.targets[*index].weight)
+                    targets[*index].state.in_flight.load(Relaxed) * 1000 / usize::from(targets[*index].weight)
                 };
                 (0..count).map(|step| (start + step) % count).filter(|index| fits(*index)).min_by_key(load)
             }

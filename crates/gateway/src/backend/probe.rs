@@ -1,108 +1,76 @@
-//! Active health checks. One worker probes for all, from the newest snapshot, so a removed target is left alone at once.
+//! Active health checks.
 
-use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use drawgate_model::manifest::Protocol;
-use http::header::{HOST, USER_AGENT};
-use http::{Request, Version};
+use drawgate_http::client::{Pool, Protocol};
+use drawgate_http::{Body, BoxError};
+use drawgate_model::manifest;
+use http::Request;
+use http::header::{CONNECTION, HOST, USER_AGENT};
 
-use super::Backend;
-use super::pool::Speech;
+use super::compiled::Backend;
 use super::target::Target;
-use crate::api::{Api, CompileError};
-use crate::body::Upload;
-use crate::worker::Worker;
 
-const PACE: Duration = Duration::from_millis(50);
-
-#[derive(Default)]
-pub(super) struct Probing {
-    began: Option<Instant>,
-    under_way: bool,
-    /// How many probes in a row have said otherwise than the target's standing.
-    dissent: u16,
-}
-
-pub(crate) async fn probe_targets(worker: Rc<Worker>) {
-    let mut changes = worker.shared.changes.clone();
-    loop {
-        let (held, mut any) = (worker.snapshot(), false);
-        for api in held.0.monitored.values() {
-            for (number, backend) in api.backends().enumerate().filter(|(_, backend)| backend.health.path.is_some()) {
-                any = true;
-                for (index, _) in backend
-                    .targets
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, target)| claim_turn(target, backend.health.interval.0))
-                {
-                    tokio::task::spawn_local(probe(worker.clone(), api.clone(), number, index));
-                }
+impl Backend {
+    /// Returns the indexes of the targets that are due for a probe. The caller must run [`Backend::probe`] for each.
+    pub(crate) fn claim_due_probes(&self) -> Vec<usize> {
+        let claim = |index: &usize| {
+            let mut probes = self.targets[*index].state.probes.lock();
+            let is_due =
+                !probes.is_running && probes.last_began.is_none_or(|at| at.elapsed() >= self.health.interval.0);
+            if is_due {
+                probes.is_running = true;
+                probes.last_began = Some(Instant::now());
             }
-        }
-        drop(held);
-        if any {
-            tokio::time::sleep(PACE).await;
-        } else if changes.changed().await.is_err() {
+            is_due
+        };
+        (0..self.targets.len()).filter(claim).collect()
+    }
+
+    /// Probes a target, and takes it out or puts it back once enough probes in a row agree. `api` is for the log.
+    pub(crate) async fn probe(&self, index: usize, pool: &Pool, api: &str) {
+        let target = &self.targets[index];
+        let outcome = tokio::time::timeout(self.health.timeout.0, self.send_probe(target, pool)).await;
+        let outcome = outcome.unwrap_or_else(|late| Err(late.into()));
+        let mut probes = target.state.probes.lock();
+        let was_failing = target.state.fails_probes.load(Relaxed);
+        probes.is_running = false;
+        probes.contrary_in_a_row = if outcome.is_err() == was_failing { 0 } else { probes.contrary_in_a_row + 1 };
+        if probes.contrary_in_a_row < if was_failing { self.health.successes } else { self.health.failures } {
             return;
         }
-    }
-}
-
-fn claim_turn(target: &Target, interval: Duration) -> bool {
-    let mut probing = target.state.probing.lock();
-    let is_due = !probing.under_way && probing.began.is_none_or(|began| began.elapsed() >= interval);
-    if is_due {
-        (probing.under_way, probing.began) = (true, Some(Instant::now()));
-    }
-    is_due
-}
-
-async fn probe(worker: Rc<Worker>, api: Arc<Api>, number: usize, index: usize) {
-    let Some(backend) = api.backends().nth(number) else { return };
-    let (target, health) = (&backend.targets[index], &backend.health);
-    let outcome = tokio::time::timeout(health.timeout.0, ask(&worker, backend, target))
-        .await
-        .unwrap_or_else(|late| Err(late.into()));
-    let (mut probing, was_failing) = (target.state.probing.lock(), target.state.fails_probes.load(Relaxed));
-    probing.under_way = false;
-    probing.dissent = if outcome.is_err() == was_failing { 0 } else { probing.dissent + 1 };
-    if probing.dissent >= if was_failing { health.successes } else { health.failures } {
-        probing.dissent = 0;
+        probes.contrary_in_a_row = 0;
         target.state.fails_probes.store(!was_failing, Relaxed);
         match outcome {
             Ok(()) => {
                 target.state.succeeded(false);
-                tracing::info!(api = api.label, target = %target.url, "a target passes its probes again");
+                tracing::info!(api, target = %target.url, "a target passes its probes again");
             }
             Err(cause) => {
-                tracing::warn!(api = api.label, target = %target.url, %cause, "a target is taken out, because its probes fail")
+                tracing::warn!(api, target = %target.url, %cause, "a target is taken out, because its probes fail")
             }
         }
     }
-}
 
-/// On HTTP/1 a probe has a connection of its own, so it also shows whether new ones are accepted.
-async fn ask(worker: &Worker, backend: &Backend, target: &Target) -> Result<(), CompileError> {
-    let path = backend.health.path.as_deref().unwrap_or("/");
-    let (request, speech) = match backend.protocol {
-        Protocol::Http2 => {
-            (Request::get(format!("{}{path}", target.url.origin())).version(Version::HTTP_2), Speech::Http2)
+    /// On HTTP/1.1 a probe has a connection of its own, so it also shows whether the target accepts new ones.
+    async fn send_probe(&self, target: &Target, pool: &Pool) -> Result<(), BoxError> {
+        let path = self.health.path.as_deref().unwrap_or("/");
+        let (request, protocol) = match self.protocol {
+            manifest::Protocol::Http2 => (Request::get(format!("{}{path}", target.url.origin())), Protocol::Http2),
+            manifest::Protocol::Auto | manifest::Protocol::Http1 => {
+                let request = Request::get(path).header(HOST, &target.host).header(CONNECTION, "close");
+                (request, Protocol::Http1 { keeps_case: false })
+            }
+        };
+        let mut request = request.header(USER_AGENT, "drawgate-health-check").body(Body::default())?;
+        if let Some(credentials) = &self.credentials {
+            credentials.add_to(request.headers_mut()).await.map_err(|refusal| refusal.log_message().into_owned())?;
         }
-        Protocol::Auto | Protocol::Http1 => {
-            (Request::get(path).header(HOST, &target.host), Speech::Http1 { keeps_case: false })
+        let connection = pool.connect(&target.origin, protocol, false, self.health.timeout.0).await?;
+        match connection.send(Box::new(request)).await.map_err(|error| error.to_string())?.response.status() {
+            status if status.as_u16() < 400 => Ok(()),
+            status => Err(format!("it answered {status}").into()),
         }
-    };
-    let mut request = request.header(USER_AGENT, "drawgate-health-check").body(Upload::Whole(bytes::Bytes::new()))?;
-    if let Some(login) = &backend.login {
-        login.sign(request.headers_mut()).await.map_err(|refusal| refusal.cause().into_owned())?;
-    }
-    let mut checkout = worker.pools.connect(target, speech, false, backend.health.timeout.0).await?;
-    match checkout.send(Box::new(request)).await.map_err(|broken| broken.cause)?.status() {
-        status if status.as_u16() < 400 => Ok(()),
-        status => Err(format!("it answered {status}").into()),
     }
 }

@@ -1,235 +1,267 @@
-//! Sends one request: picks a target, waits for its answer, and tries again where that is safe.
+//! Sends one request to a backend: it picks a target, waits for the response, and tries again where that is safe.
 
 use std::pin::pin;
 
-use drawgate_model::manifest::{Balance, Protocol};
-use drawgate_outbound::ConnectError;
-use http::header::{COOKIE, HOST, TRANSFER_ENCODING};
-use http::{HeaderValue, Request, Response, StatusCode, Version};
-use hyper::body::Body;
+use drawgate_http::client::{Pool, Protocol, Received, SendError};
+use drawgate_http::{Body, ConnectError, Replay, Upgraded};
+use drawgate_model::hide::HIDDEN;
+use drawgate_model::manifest::{self, Balance};
+use drawgate_model::{Clock, HttpUrl, Timestamp};
+use http::header::HOST;
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 
-use super::pool::{Broken, Checkout, Speech};
+use super::compiled::Backend;
 use super::target::{Busy, Target};
-use super::{Answer, Backend, direct};
-use crate::body::{Inbound, Upload};
-use crate::pipeline::Call;
+use crate::headers::{self, RequestFlags};
+use crate::progress::Progress;
 use crate::refusal::Refusal;
 
-type Outgoing = Box<Request<Upload>>;
+/// What sending needs to know about a call, beside its request.
+pub(crate) struct Outgoing<'o> {
+    /// The path below the backend's URL.
+    pub path: &'o str,
+    pub query: Option<&'o str>,
+    pub flags: &'o RequestFlags,
+    pub keeps_case: bool,
+    pub pool: &'o Pool,
+    pub progress: &'o Progress,
+    pub clock: &'o Clock,
+    pub received_at: Timestamp,
+}
 
-enum Failure {
-    /// The backend has seen nothing, so any request may go to another.
-    Unreachable(Outgoing, ConnectError),
-    /// A pooled connection had been closed.
-    Stale(Broken),
-    Broken(Broken),
+pub(crate) struct BackendResponse<'b> {
+    pub response: Response<Body>,
+    /// The connection itself, if the status is 101.
+    pub upgraded: Option<Upgraded>,
+    /// The URL of the target that answered.
+    pub url: &'b HttpUrl,
+    /// This must be held until the response's body is over.
+    pub busy: Option<Busy>,
+}
+
+enum AttemptError {
+    /// The target has seen nothing, so any request may go to another.
+    Unreachable(Box<Request<Body>>, ConnectError),
+    /// A pooled connection had been closed, which is no fault of the target's.
+    StaleConnection(SendError),
+    Broken(SendError),
     TimedOut,
 }
 
+/// What is needed to send a request again.
+struct RetryCopy {
+    head: Box<Request<Body>>,
+    body: Replay,
+}
+
+impl RetryCopy {
+    /// Returns `None` for a request that may be sent only once.
+    fn of(request: &mut Request<Body>) -> Option<Self> {
+        if !request.method().is_idempotent() {
+            return None;
+        }
+        let body = Replay::record(request.body_mut())?;
+        Some(Self { head: with_body(request, Body::default()), body })
+    }
+
+    fn request(&self) -> Option<Box<Request<Body>>> {
+        Some(with_body(&self.head, self.body.body()?))
+    }
+}
+
+fn with_body(request: &Request<Body>, body: Body) -> Box<Request<Body>> {
+    let mut copy = Box::new(Request::new(body));
+    *copy.method_mut() = request.method().clone();
+    *copy.version_mut() = request.version();
+    *copy.headers_mut() = request.headers().clone();
+    *copy.extensions_mut() = request.extensions().clone();
+    copy
+}
+
 impl Backend {
-    /// `rest` is the caller's path below the API's base.
-    pub(crate) async fn send(&self, call: &Call<'_>, mut request: Outgoing, rest: &str) -> Result<Answer<'_>, Refusal> {
+    pub(crate) async fn send(
+        &self,
+        call: &Outgoing<'_>,
+        mut request: Box<Request<Body>>,
+    ) -> Result<BackendResponse<'_>, Refusal> {
         self.check_method(request.method())?;
-        call.flight.meter_unread_upload();
-        let speech = self.speech(call, request.body_mut());
-        adapt(&mut request, speech);
-        self.budget.count_call();
-        let (mut tried, mut retries, mut reuse) = (Vec::new(), self.retries, true);
-        let mut index = self.pick(&tried, call.now).unwrap_or(0);
+        self.retry_budget.count_call();
+        let protocol = self.protocol_for(call);
+        let copy = RetryCopy::of(&mut request);
+        let mut retries_left = self.retries;
+        let mut may_reuse = true;
+        let mut tried = Vec::new();
+        let mut index = self.pick_target(&tried, call.received_at).unwrap_or(0);
         loop {
             let target = &self.targets[index];
-            let shown = match &self.login {
-                Some(login) => Some(Box::pin(login.sign(request.headers_mut())).await?),
+            let sent_credential = match &self.credentials {
+                Some(credentials) => Some(Box::pin(credentials.add_to(request.headers_mut())).await?),
                 None => None,
             };
-            self.address(&mut request, target, call, rest, speech)?;
-            let spare = request.method().is_idempotent().then(|| copy_of(&request)).flatten();
-            let outcome = self.attempt(call, target, request, speech, reuse).await;
-            if let Some(cut) = call.flight.cut() {
-                return Err(cut.into());
-            }
-            self.note_health(call, target, speech, &outcome);
-            let mut again =
-                |spare: Option<Outgoing>| spare.filter(|_| retries > 0 && self.budget.take()).inspect(|_| retries -= 1);
-            let broken = |cause: String| Refusal::BackendInvalid(format!("{}: {cause}", target.url));
+            self.set_target(&mut request, target, call, protocol)?;
+            let busy = (self.balancer.method == Balance::LeastRequests).then(|| Busy::on(&target.state));
+            let outcome = self.attempt(call, target, request, protocol, may_reuse).await;
+            call.progress.check_not_aborted()?;
+            self.note_health(call, target, protocol, &outcome);
+
+            // Taking the body for a retry ends the attempt before, so every other condition comes first.
+            let mut retry = || {
+                let copy = copy.as_ref().filter(|copy| copy.body.is_possible())?;
+                (retries_left > 0 && self.retry_budget.take()).then(|| retries_left -= 1)?;
+                copy.request()
+            };
+            let describe = |cause: &dyn std::fmt::Display| format!("{}: {cause}", target.url);
             request = match outcome {
-                Ok((response, checkout)) => {
-                    let token_failed = response.status() == StatusCode::UNAUTHORIZED
-                        && self.login.as_ref().zip(shown.as_ref()).is_some_and(|(login, shown)| login.forget(shown));
-                    match (token_failed || self.retry_on.contains(&response.status().as_u16()))
-                        .then(|| again(spare))
-                        .flatten()
-                    {
-                        Some(spare) => spare,
-                        None => return Ok(Answer { response, checkout, url: &target.url }),
+                Ok(Received { response, upgraded }) => {
+                    let wants_retry = self.wants_retry(response.status(), sent_credential.as_ref());
+                    match wants_retry.then(retry).flatten() {
+                        Some(again) => again,
+                        None => return Ok(BackendResponse { response, upgraded, url: &target.url, busy }),
                     }
                 }
-                // No fault of the target's, so it gets the request again, on a new connection.
-                Err(Failure::Stale(Broken { unsent, cause, .. })) => {
-                    (request, reuse) = (unsent.or(spare).ok_or_else(|| broken(cause))?, false);
+                Err(AttemptError::StaleConnection(mut error)) => {
+                    let again = error.unsent.take().or_else(|| copy.as_ref()?.request());
+                    request = again.ok_or_else(|| Refusal::BackendInvalid(describe(&error)))?;
+                    may_reuse = false;
                     continue;
                 }
-                Err(Failure::Unreachable(unsent, _)) if tried.len() + 1 < self.targets.len() => unsent,
-                Err(Failure::Unreachable(_, error @ ConnectError::TimedOut)) => {
-                    return Err(Refusal::BackendTimeout(format!("{}: {error}", target.url)));
+                Err(AttemptError::Unreachable(unsent, _)) if tried.len() + 1 < self.targets.len() => unsent,
+                Err(AttemptError::Unreachable(_, error @ ConnectError::TimedOut)) => {
+                    return Err(Refusal::BackendTimeout(describe(&error)));
                 }
-                Err(Failure::Unreachable(_, error)) => {
-                    return Err(Refusal::BackendUnreachable(format!("{}: {error}", target.url)));
+                Err(AttemptError::Unreachable(_, error)) => return Err(Refusal::BackendUnreachable(describe(&error))),
+                Err(AttemptError::Broken(error)) => {
+                    let again = if error.is_malformed { None } else { retry() };
+                    again.ok_or_else(|| Refusal::BackendInvalid(describe(&error)))?
                 }
-                Err(Failure::Broken(Broken { answered, cause, .. })) => {
-                    again(spare.filter(|_| !answered)).ok_or_else(|| broken(cause))?
-                }
-                Err(Failure::TimedOut) => {
-                    return Err(Refusal::BackendTimeout(format!(
-                        "{}: no answer within {:?}",
-                        target.url, self.timeout
-                    )));
+                Err(AttemptError::TimedOut) => {
+                    return Err(Refusal::BackendTimeout(describe(&format_args!(
+                        "no answer within {:?}",
+                        self.timeout
+                    ))));
                 }
             };
             tried.push(index);
-            index = self.pick(&tried, call.now).unwrap_or(index);
+            index = self.pick_target(&tried, call.received_at).unwrap_or(index);
         }
     }
 
-    /// A backend that echoes it would show the caller our credentials.
-    fn check_method(&self, method: &http::Method) -> Result<(), Refusal> {
-        match (self.login.is_some() || self.wants_assertion) && method.as_str().eq_ignore_ascii_case("TRACE") {
-            true => Err(Refusal::Denied("TRACE is not passed to a backend that the gateway signs in to")),
-            false => Ok(()),
-        }
-    }
-
-    /// Readies a request as [`Backend::send`] would, but for credentials. Gives each target's URL, the likeliest first.
-    pub(crate) fn rehearse(
-        &self,
-        call: &Call<'_>,
-        request: &mut Request<Upload>,
-        rest: &str,
-    ) -> Result<Vec<String>, Refusal> {
+    /// Readies a request as [`Backend::send`] would, with its credential hidden. Returns the URL at each target, with the
+    /// likeliest first.
+    pub(crate) fn preview(&self, call: &Outgoing<'_>, request: &mut Request<Body>) -> Result<Vec<String>, Refusal> {
         self.check_method(request.method())?;
+        if let Some(credentials) = &self.credentials {
+            request.headers_mut().insert(credentials.header_name(), HeaderValue::from_static(HIDDEN));
+        }
         let mut targets: Vec<_> = self.targets.iter().collect();
-        targets.sort_by_key(|target| (target.state.why_down(&self.health, call.now).is_some(), target.backup));
-        let asserts = self.wants_assertion && call.flight.credential.get().is_some();
-        let added =
-            self.login.iter().map(|login| login.header()).chain(asserts.then(|| crate::assertion::HEADER.clone()));
-        request.headers_mut().extend(added.map(|name| (name, HeaderValue::from_static(drawgate_model::hide::HIDDEN))));
-        let url = |target: &Target| {
-            self.address(request, target, call, rest, Speech::Direct)?;
-            Ok(format!("{}{}", target.url.origin(), request.uri()))
-        };
-        let mut urls = targets.into_iter().rev().map(url).collect::<Result<Vec<_>, Refusal>>()?;
-        urls.reverse();
+        targets
+            .sort_by_key(|target| (target.state.why_down(&self.health, call.received_at).is_some(), target.is_backup));
+        let mut urls = Vec::new();
+        // The likeliest target comes last, so that the request keeps its `Host`.
+        for target in targets.into_iter().rev() {
+            self.set_target(request, target, call, Protocol::Http1 { keeps_case: false })?;
+            urls.insert(0, format!("{}{}", target.url.origin(), request.uri()));
+        }
         Ok(urls)
     }
 
-    /// Whether a call is passed on as gRPC.
-    pub(crate) fn takes_grpc(&self, call: &Call<'_>) -> bool {
-        call.traits.is_grpc && self.protocol != Protocol::Http1
-    }
-
-    fn speech(&self, call: &Call<'_>, body: &mut Upload) -> Speech {
-        let (keeps_case, upgrades) = (call.flight.peer.keeps_case, call.traits.is_websocket);
-        if !upgrades && (self.protocol == Protocol::Http2 || self.takes_grpc(call)) {
-            return Speech::Http2;
+    /// A backend that echoes a TRACE would show the caller our credentials.
+    fn check_method(&self, method: &Method) -> Result<(), Refusal> {
+        if (self.credentials.is_some() || self.wants_assertion) && method.as_str().eq_ignore_ascii_case("TRACE") {
+            return Err(Refusal::Denied("TRACE is not passed to a backend that the gateway signs in to"));
         }
-        body.gather(direct::MAX_BODY);
-        let is_small = body.at_hand().is_some_and(|bytes| bytes.len() <= direct::MAX_BODY);
-        if is_small && !keeps_case && !upgrades { Speech::Direct } else { Speech::Http1 { keeps_case } }
+        Ok(())
     }
 
-    fn address(
+    fn protocol_for(&self, call: &Outgoing<'_>) -> Protocol {
+        let is_upgrade = call.flags.protocol == headers::Protocol::WebSocket;
+        if !is_upgrade && (self.protocol == manifest::Protocol::Http2 || self.passes_grpc(call.flags)) {
+            return Protocol::Http2;
+        }
+        Protocol::Http1 { keeps_case: call.keeps_case }
+    }
+
+    fn pick_target(&self, tried: &[usize], now: Timestamp) -> Option<usize> {
+        self.balancer.pick(&self.targets, tried, |target| target.state.why_down(&self.health, now).is_none())
+    }
+
+    fn set_target(
         &self,
-        request: &mut Request<Upload>,
+        request: &mut Request<Body>,
         target: &Target,
-        call: &Call<'_>,
-        rest: &str,
-        speech: Speech,
+        call: &Outgoing<'_>,
+        protocol: Protocol,
     ) -> Result<(), Refusal> {
-        let host = call.traits.authority.as_ref().filter(|_| self.preserve_host).unwrap_or(&target.host);
-        *request.uri_mut() = target.uri((speech == Speech::Http2).then_some(host), rest, call.uri.query())?;
-        if speech != Speech::Http2 {
+        let host = call.flags.authority.as_ref().filter(|_| self.preserves_host).unwrap_or(&target.host);
+        *request.uri_mut() = target.uri((protocol == Protocol::Http2).then_some(host), call.path, call.query)?;
+        if protocol != Protocol::Http2 {
             request.headers_mut().insert(HOST, host.clone());
         }
         Ok(())
     }
 
+    fn wants_retry(&self, status: StatusCode, sent_credential: Option<&HeaderValue>) -> bool {
+        let has_newer_token = status == StatusCode::UNAUTHORIZED
+            && self.credentials.as_ref().zip(sent_credential).is_some_and(|(own, sent)| own.forget_refused(sent));
+        has_newer_token || self.retry_on.contains(&status.as_u16())
+    }
+
     async fn attempt(
         &self,
-        call: &Call<'_>,
+        call: &Outgoing<'_>,
         target: &Target,
-        request: Outgoing,
-        speech: Speech,
-        reuse: bool,
-    ) -> Result<(Response<Inbound>, Checkout), Failure> {
-        let busy = (self.balancer.method == Balance::LeastRequests).then(|| Busy::on(&target.state));
-        let mut checkout = match call.worker().pools.connect(target, speech, reuse, self.connect_timeout).await {
-            Ok(checkout) => checkout.counting(busy),
-            Err(error) => return Err(Failure::Unreachable(request, error)),
+        request: Box<Request<Body>>,
+        protocol: Protocol,
+        may_reuse: bool,
+    ) -> Result<Received, AttemptError> {
+        let connection = match call.pool.connect(&target.origin, protocol, may_reuse, self.connect_timeout).await {
+            Ok(connection) => connection,
+            Err(error) => return Err(AttemptError::Unreachable(request, error)),
         };
-        let mut exchange = checkout.send(request);
+        let may_be_stale = may_reuse && connection.is_reused();
+        let retirement = connection.retirement();
+        let mut sending = pin!(connection.send(request));
         let mut timer = pin!(tokio::time::sleep(self.timeout));
-        let sent = loop {
+        loop {
             tokio::select! {
                 biased;
-                sent = &mut exchange => break sent,
-                () = &mut timer => match call.flight.time_left(self.timeout) {
-                    Some(left) => timer.as_mut().reset(tokio::time::Instant::now() + left),
-                    None => {
-                        checkout.distrust();
-                        return Err(Failure::TimedOut);
+                sent = &mut sending => return sent.map_err(|error| {
+                    if may_be_stale && !error.is_malformed {
+                        AttemptError::StaleConnection(error)
+                    } else {
+                        AttemptError::Broken(error)
                     }
+                }),
+                () = &mut timer => match call.progress.backend_time_left(self.timeout) {
+                    Some(left) => timer.as_mut().reset(tokio::time::Instant::now() + left),
+                    None => break,
                 },
             }
-        };
-        match sent {
-            Ok(response) => Ok((response, checkout)),
-            Err(broken) if checkout.is_reused && reuse && !broken.answered => Err(Failure::Stale(broken)),
-            Err(broken) => Err(Failure::Broken(broken)),
         }
+        // After such a silence a shared connection may be dead, so no further call is put on it.
+        retirement.retire();
+        Err(AttemptError::TimedOut)
     }
 
     fn note_health(
         &self,
-        call: &Call<'_>,
+        call: &Outgoing<'_>,
         target: &Target,
-        speech: Speech,
-        outcome: &Result<(Response<Inbound>, Checkout), Failure>,
+        protocol: Protocol,
+        outcome: &Result<Received, AttemptError>,
     ) {
-        // A caller must not be able to take HTTP/1 targets out by calling itself gRPC.
-        let is_guess = speech == Speech::Http2 && self.protocol == Protocol::Auto;
+        if self.targets.len() == 1 {
+            return;
+        }
+        // A caller must not be able to have HTTP/1 targets ejected by calling itself gRPC.
+        let is_guess = protocol == Protocol::Http2 && self.protocol == manifest::Protocol::Auto;
         match outcome {
-            _ if self.targets.len() == 1 => {}
-            Err(Failure::Stale(_)) => {}
-            Ok((response, _)) if !matches!(response.status().as_u16(), 502..=504) => target.state.succeeded(is_guess),
+            Err(AttemptError::StaleConnection(_)) => {}
+            Ok(received) if !matches!(received.response.status().as_u16(), 502..=504) => {
+                target.state.succeeded(is_guess)
+            }
             _ if is_guess && !self.targets.iter().any(|target| target.state.has_spoken_http2()) => {}
-            _ => target.state.failed(&target.url, &self.health, call.worker().shared.config.clock.now()),
+            _ => target.state.failed(&target.url, &self.health, call.clock.now()),
         }
     }
-}
-
-/// Changes only what the two versions of HTTP write differently.
-fn adapt(request: &mut Request<Upload>, speech: Speech) {
-    if speech == Speech::Http2 {
-        *request.version_mut() = Version::HTTP_2;
-        request.headers_mut().remove(HOST);
-        return;
-    }
-    // RFC 9113, 8.2.3.
-    if request.version() == Version::HTTP_2 && request.headers().get_all(COOKIE).iter().nth(1).is_some() {
-        let crumbs: Vec<_> = request.headers().get_all(COOKIE).iter().map(HeaderValue::as_bytes).collect();
-        let joined = HeaderValue::from_bytes(&crumbs.join(&b"; "[..]));
-        request.headers_mut().extend(joined.map(|cookies| (Some(COOKIE), cookies)).ok());
-    }
-    *request.version_mut() = Version::HTTP_11;
-    // Said outright, or hyper would take a GET of unknown length to have no body.
-    if request.body().size_hint().exact().is_none() {
-        request.headers_mut().insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
-    }
-}
-
-fn copy_of(request: &Request<Upload>) -> Option<Outgoing> {
-    let mut copy = Box::new(Request::new(request.body().copy()?));
-    (*copy.method_mut(), *copy.version_mut()) = (request.method().clone(), request.version());
-    (*copy.headers_mut(), *copy.extensions_mut()) = (request.headers().clone(), request.extensions().clone());
-    Some(copy)
 }

@@ -3,38 +3,57 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize};
+use std::time::Instant;
 
+use drawgate_http::client::Origin;
+use drawgate_http::{Destination, Dialer, client_config};
 use drawgate_model::manifest::{self, BackendTls, Health};
 use drawgate_model::{HttpUrl, Timestamp};
-use drawgate_outbound::{Destination, client_config};
 use drawgate_tokens::{digest, to_hex};
 use http::{HeaderValue, Uri};
 use parking_lot::Mutex;
+use rustls::ClientConfig;
 
-use super::Parts;
-use super::probe::Probing;
-use crate::api::CompileError;
 use crate::refusal::Refusal;
-use crate::vault::Vault;
+use crate::registry::Registry;
+use crate::vault::{CompileError, Vault};
+
+/// What targets are built with, and their state that outlives a redeploy.
+pub(super) struct TargetRegistry {
+    dialer: Arc<Dialer>,
+    tls: Registry<ClientConfig>,
+    targets: Registry<TargetState>,
+}
+
+impl TargetRegistry {
+    pub(super) fn new(dialer: Arc<Dialer>) -> Self {
+        Self { dialer, tls: Registry::default(), targets: Registry::default() }
+    }
+}
 
 pub(super) struct Target {
     pub url: HttpUrl,
     pub host: HeaderValue,
-    /// Names the pool. APIs share connections, and redeploys keep them, only where the server and the TLS agree.
-    pub pool: Arc<str>,
-    pub http1: Destination,
-    pub http2: Destination,
+    pub origin: Origin,
     pub weight: u16,
-    pub backup: bool,
+    pub is_backup: bool,
     pub state: Arc<TargetState>,
 }
 
-/// Shared by all workers.
+#[derive(Default)]
+pub(super) struct ProbeState {
+    pub last_began: Option<Instant>,
+    pub is_running: bool,
+    /// The number of probes in a row that have contradicted `fails_probes`.
+    pub contrary_in_a_row: u16,
+}
+
+/// A target's health and load. All workers share it.
 #[derive(Default)]
 pub(super) struct TargetState {
     pub in_flight: AtomicUsize,
     pub fails_probes: AtomicBool,
-    pub probing: Mutex<Probing>,
+    pub probes: Mutex<ProbeState>,
     spoke_http2: AtomicBool,
     failures: AtomicU32,
     ejected_until: AtomicI64,
@@ -45,14 +64,13 @@ impl Target {
         target: &manifest::Target,
         tls: &BackendTls,
         backend: &str,
-        parts: &Parts,
+        registry: &TargetRegistry,
         vault: &Vault,
     ) -> Result<Self, CompileError> {
         let url = &target.url;
-        let [ca, own] = [&tls.ca, &tls.client_certificate]
-            .map(|name| name.as_ref().map(|name| vault.certificate(name)).transpose());
-        let (ca, own, server_name) =
-            (ca?.map(|it| it.certificate.as_str()), own?, tls.server_name.as_deref().unwrap_or(&url.host));
+        let ca = tls.ca.as_ref().map(|name| vault.certificate(name)).transpose()?.map(|it| it.certificate.as_str());
+        let own = tls.client_certificate.as_ref().map(|name| vault.certificate(name)).transpose()?;
+        let server_name = tls.server_name.as_deref().unwrap_or(&url.host);
         if let Some(name) = tls.client_certificate.as_ref().filter(|_| own.is_some_and(|it| it.identity.is_none())) {
             return Err(format!("the key of the certificate `{name}` is missing").into());
         }
@@ -63,22 +81,22 @@ impl Target {
                 config.alpn_protocols = vec![protocol.into()];
                 Ok::<_, CompileError>(config)
             };
-            let config = url.tls.then(|| parts.tls.get_or_try(format!("{trust} {protocol}"), make)).transpose()?;
-            Ok(parts.dialer.destination(url, config.map(|config| (config, server_name)))?)
+            let config = url.tls.then(|| registry.tls.get_or_try(format!("{trust} {protocol}"), make)).transpose()?;
+            Ok(registry.dialer.destination(url, config.map(|config| (config, server_name)))?)
         };
+        // APIs share connections, and redeploys keep them, only where the server and all of its TLS settings agree.
+        let key = if url.tls { format!("{} {server_name} {trust}", url.origin()) } else { url.origin() };
         Ok(Self {
             url: url.clone(),
             host: url.authority.parse()?,
-            pool: if url.tls { format!("{} {server_name} {trust}", url.origin()) } else { url.origin() }.into(),
-            http1: destination("http/1.1")?,
-            http2: destination("h2")?,
+            origin: Origin { key: key.into(), http1: destination("http/1.1")?, http2: destination("h2")? },
             weight: target.weight,
-            backup: target.backup,
-            state: parts.targets.get(format!("{backend} {url}")),
+            is_backup: target.backup,
+            state: registry.targets.get(format!("{backend} {url}")),
         })
     }
 
-    /// `rest` is the caller's path below the API's base. HTTP/2 wants the `authority` in the URI too.
+    /// `rest` is the path below the target's URL. HTTP/2 wants the `authority` in the URI too.
     pub(super) fn uri(&self, authority: Option<&HeaderValue>, rest: &str, query: Option<&str>) -> Result<Uri, Refusal> {
         let prefix = match (self.url.path.as_str(), rest) {
             ("", "") => "/",
@@ -115,7 +133,7 @@ impl TargetState {
         self.spoke_http2.load(Relaxed)
     }
 
-    /// Reads first, so that a healthy target's state is never written to.
+    /// This reads first, so that a healthy target's state is never written to.
     pub(super) fn succeeded(&self, in_http2: bool) {
         if in_http2 && !self.has_spoken_http2() {
             self.spoke_http2.store(true, Relaxed);
@@ -128,7 +146,7 @@ impl TargetState {
 }
 
 /// Counts a call against its target for as long as it is held.
-pub(super) struct Busy(Arc<TargetState>);
+pub(crate) struct Busy(Arc<TargetState>);
 
 impl Busy {
     pub(super) fn on(state: &Arc<TargetState>) -> Self {

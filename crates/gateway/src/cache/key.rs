@@ -1,11 +1,46 @@
-//! What tells one cached reply from another. Above all, who asked.
+//! What tells one cached response from another. Above all, that is who asked.
+
+use std::time::Duration;
 
 use drawgate_model::snapshot::Digest;
-use http::{HeaderMap, HeaderName};
+use drawgate_model::{Id, manifest};
+use http::header::InvalidHeaderName;
+use http::{HeaderMap, HeaderName, Method};
 
-use super::Settings;
-use crate::authenticate::Credential;
-use crate::pipeline::Call;
+/// How one API's responses are cached.
+pub(crate) struct Settings {
+    pub(super) ttl: Duration,
+    /// This id is new with each deployment, which ends the responses of the one before.
+    pub(super) deployment: Id,
+    /// The request headers that the API's publisher says make no difference.
+    ignored: Vec<HeaderName>,
+}
+
+impl Settings {
+    pub(crate) fn compile(manifest: &manifest::Cache) -> Result<Self, InvalidHeaderName> {
+        let ignored = manifest.ignore_headers.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
+        Ok(Self { ttl: manifest.ttl.0, deployment: Id::generate(), ignored })
+    }
+}
+
+/// A request as the backend would get it, and who makes it.
+pub(crate) struct CacheRequest<'r> {
+    pub settings: &'r Settings,
+    pub method: &'r Method,
+    pub headers: &'r HeaderMap,
+    /// The path that the caller asked for.
+    pub public_path: &'r str,
+    pub backend_path: &'r str,
+    pub query: Option<&'r str>,
+    /// Gives what tells this caller from others. It is called only if the request may be cached.
+    pub caller: &'r dyn Fn() -> String,
+    /// Whatever else policies have changed.
+    pub variant: &'r [u8],
+    /// Whether it has no body and asks for no upgrade.
+    pub is_plain: bool,
+    /// Whether its response may be stored.
+    pub may_fill: bool,
+}
 
 /// These headers name one call for tracing, or speak to the cache itself. A backend may know its callers by any other.
 const IRRELEVANT: [&str; 19] = [
@@ -43,36 +78,35 @@ impl Parts {
     fn add_header(&mut self, headers: &HeaderMap, name: &HeaderName) {
         self.add(name);
         self.add(headers.get_all(name).iter().count().to_le_bytes());
-        headers.get_all(name).iter().for_each(|value| self.add(value));
+        for value in headers.get_all(name) {
+            self.add(value);
+        }
     }
 }
 
-/// `headers` are those that the backend would get, and `by_policies` is what policies have made of the request.
-pub(super) fn primary(call: &Call<'_>, settings: &Settings, headers: &HeaderMap, by_policies: &[u8]) -> Digest {
-    let deployment = settings.deployment;
+/// Returns the key that covers everything but the headers which a response says that it varies by.
+pub(super) fn primary(request: &CacheRequest<'_>) -> Digest {
+    let CacheRequest { settings, headers, .. } = *request;
     let mut parts = Parts::default();
-    parts.add(by_policies);
-    parts.add(match call.flight.credential.get() {
-        None => format!("{deployment} anonymous"),
-        Some(Credential::Token(token)) => {
-            // An outside client may be mapped to another application tomorrow.
-            let holder = call.snapshot.mirror.admit(token, call.now).map(|holder| (holder.application.id, holder.kind));
-            format!("{deployment} {holder:?} {:?} {:?} {:?}", token.client_id, token.subject, token.reach)
-        }
-        Some(Credential::Stored(of_type, digest)) => format!("{deployment} {of_type:?} {digest:?}"),
-    });
-    parts.add(call.uri.path_and_query().map_or("", |target| target.as_str()));
+    parts.add(request.variant);
+    parts.add(format!("{} {}", settings.deployment, (request.caller)()));
+    parts.add(request.public_path);
+    parts.add(request.query.map(|query| format!("?{query}")).unwrap_or_default());
     let matters = |name: &&HeaderName| !IRRELEVANT.contains(&name.as_str()) && !settings.ignored.contains(name);
     let mut names: Vec<_> = headers.keys().filter(matters).collect();
     names.sort_unstable_by_key(|name| name.as_str());
-    names.into_iter().for_each(|name| parts.add_header(headers, name));
+    for name in names {
+        parts.add_header(headers, name);
+    }
     drawgate_tokens::digest(&parts.0)
 }
 
-/// The key of the variant that these request headers select.
+/// Returns the key of the variant that these request headers select.
 pub(super) fn variant(primary: &Digest, varies_by: &[HeaderName], headers: &HeaderMap) -> Digest {
     let mut parts = Parts::default();
     parts.add(primary);
-    varies_by.iter().for_each(|name| parts.add_header(headers, name));
+    for name in varies_by {
+        parts.add_header(headers, name);
+    }
     drawgate_tokens::digest(&parts.0)
 }

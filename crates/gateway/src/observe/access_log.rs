@@ -14,13 +14,14 @@ use drawgate_model::{Id, Timestamp};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::{Ended, milliseconds};
+use super::record::{CallReport, milliseconds};
 
-/// For each worker, in bytes.
-const ROOM: usize = 4 << 20;
-const PAUSE: Duration = Duration::from_millis(50);
-const PARTING_PATIENCE: Duration = Duration::from_secs(2);
+/// Past this many bytes in a worker's buffer, its lines are dropped.
+const MAX_BUFFERED: usize = 4 << 20;
+const INTERVAL: Duration = Duration::from_millis(50);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// A log with one JSON line for each call.
 pub struct AccessLog {
     buffers: Vec<Mutex<Vec<u8>>>,
     sink: Mutex<Sink>,
@@ -28,7 +29,7 @@ pub struct AccessLog {
 }
 
 struct Sink {
-    /// With none, standard output.
+    /// Without a file, lines go to standard output.
     file: Option<(PathBuf, File)>,
     is_failing: bool,
     /// A write that failed has left part of a line.
@@ -71,7 +72,8 @@ impl Sink {
             Some((path, file)) => {
                 // The file has been rotated away.
                 if path.metadata().map(|it| it.ino()).ok() != Some(file.metadata()?.ino()) {
-                    (*file, self.is_torn) = (append_to(path)?, false);
+                    *file = append_to(path)?;
+                    self.is_torn = false;
                 }
                 out = file;
             }
@@ -85,7 +87,10 @@ impl Sink {
         while !rest.is_empty() {
             match out.write(rest) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-                Ok(length) => (self.is_torn, *rest) = (rest[length - 1] != b'\n', &rest[length..]),
+                Ok(length) => {
+                    self.is_torn = rest[length - 1] != b'\n';
+                    *rest = &rest[length..];
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
@@ -95,7 +100,7 @@ impl Sink {
 }
 
 impl AccessLog {
-    /// With no path, it goes to standard output.
+    /// Opens the log and starts its thread. Without a path, it goes to standard output.
     pub fn open(path: Option<PathBuf>, workers: usize) -> io::Result<Arc<Self>> {
         let file = path.map(|path| append_to(&path).map(|file| (path, file))).transpose()?;
         let sink = Mutex::new(Sink { file, is_failing: false, is_torn: false });
@@ -104,7 +109,7 @@ impl AccessLog {
         std::thread::Builder::new().name("access-log".into()).spawn(move || {
             while let Some(log) = weak.upgrade() {
                 log.write_out(&mut log.sink.lock());
-                std::thread::sleep(PAUSE);
+                std::thread::sleep(INTERVAL);
             }
         })?;
         Ok(log)
@@ -122,45 +127,47 @@ impl AccessLog {
         }
     }
 
-    /// For a node that stops. A reader that has stalled does not keep it from that.
+    /// Writes the last lines when the node stops. A reader that has stalled does not keep the node from stopping.
     pub(crate) async fn finish(self: Arc<Self>) {
         let (done, written) = tokio::sync::oneshot::channel();
         std::thread::spawn(move || {
             self.write_out(&mut self.sink.lock());
             done.send(())
         });
-        tokio::time::timeout(PARTING_PATIENCE, written).await.ok();
+        tokio::time::timeout(SHUTDOWN_TIMEOUT, written).await.ok();
     }
 
-    pub(super) fn write(&self, worker: usize, ended: &Ended<'_>) {
+    pub(super) fn write(&self, worker: usize, report: &CallReport<'_>) {
         let buffer = &mut *self.buffers[worker].lock();
-        if buffer.len() >= ROOM {
+        if buffer.len() >= MAX_BUFFERED {
             self.dropped.fetch_add(1, Relaxed);
             return;
         }
-        let (flight, sample, api) = (ended.flight, ended.sample, ended.flight.api());
-        let (method, path) = (flight.head.method.as_str(), flight.head.uri.path());
+        let CallReport { call, sample, .. } = *report;
+        let api = call.api;
+        let method = call.head.method.as_str();
+        let path = call.head.uri.path();
         let line = Line {
-            time: flight.head.now,
-            request_id: flight.head.id.to_str().unwrap_or_default(),
-            address: flight.head.address.0,
+            time: call.head.received_at,
+            request_id: call.head.id_text(),
+            address: call.head.address.0,
             method: &method[..method.len().min(32)],
             path: &path[..path.floor_char_boundary(2048)],
             status: sample.status,
             code: sample.refusal.map(|cause| cause.code()),
             api: api.map(|api| &*api.name),
             version: api.map(|api| &*api.version),
-            operation: ended.operation,
-            application: ended.application.as_deref(),
+            operation: call.operation_label(),
+            application: report.application.as_deref(),
             application_id: Some(sample.application).filter(|id| *id != Id::default()),
             sandbox: sample.is_sandbox,
             cache_hit: sample.is_cache_hit,
             bytes_in: sample.bytes_in,
             bytes_out: sample.bytes_out,
-            duration_ms: milliseconds(ended.duration),
+            duration_ms: milliseconds(report.duration),
             gateway_ms: milliseconds(sample.gateway),
             backend_ms: sample.backend.map(milliseconds),
-            trace_id: flight.record.trace.as_ref().map(|trace| format!("{:032x}", trace.id)),
+            trace_id: call.record.trace.as_ref().map(|trace| format!("{:032x}", trace.id)),
         };
         serde_json::to_writer(&mut *buffer, &line).ok();
         buffer.push(b'\n');

@@ -8,10 +8,11 @@ use drawgate_model::health::{FailedCall, FailureSearch};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::{Ended, milliseconds};
+use super::record::{CallReport, milliseconds};
+use crate::snapshot::Snapshot;
 
-pub(crate) struct Failures {
-    room: usize,
+pub(crate) struct RecentFailures {
+    capacity: usize,
     kept: Mutex<Kept>,
 }
 
@@ -39,56 +40,58 @@ impl Kept {
     }
 }
 
-impl Failures {
-    pub(crate) fn new(room: usize) -> Self {
-        Self { room, kept: Mutex::default() }
+impl RecentFailures {
+    pub(crate) fn new(capacity: usize) -> Self {
+        Self { capacity, kept: Mutex::default() }
     }
 
-    pub(super) fn note(&self, ended: &Ended<'_>) {
-        if self.room == 0 {
+    pub(super) fn note(&self, report: &CallReport<'_>) {
+        if self.capacity == 0 {
             return;
         }
-        let (head, api, status) = (&ended.flight.head, ended.flight.api(), ended.sample.status);
-        let cause = ended.cause.unwrap_or(match status {
+        let head = report.call.head;
+        let api = report.call.api;
+        let status = report.sample.status;
+        let cause = report.cause.as_deref().unwrap_or(match status {
             None => "the caller left before the reply",
-            Some(_) if ended.sample.backend.is_some() => "the backend answered so, or a policy did after it",
+            Some(_) if report.sample.backend.is_some() => "the backend answered so, or a policy did after it",
             Some(_) => "a policy, the cache or an example answered so",
         });
         let call = FailedCall {
-            request_id: head.id.to_str().unwrap_or_default().into(),
-            at: head.now,
+            request_id: head.id_text().into(),
+            at: head.received_at,
             node: String::new(),
             environment: String::new(),
-            host: format!("{:.256}", head.host.as_ref().and_then(|host| host.to_str().ok()).unwrap_or_default()),
+            host: format!("{:.256}", report.call.host.and_then(|host| host.to_str().ok()).unwrap_or_default()),
             method: format!("{:.32}", head.method.as_str()),
             path: format!("{:.256}", head.uri.path()),
             address: head.address.0.to_string(),
             api_id: api.map(|api| api.id),
             api: api.map(|api| api.label.clone()),
-            operation: ended.operation.map(String::from),
-            application: ended.application.clone(),
+            operation: report.call.operation_label().map(String::from),
+            application: report.application.clone(),
             status,
-            code: ended.sample.refusal.map(|cause| cause.code().into()),
+            code: report.sample.refusal.map(|cause| cause.code().into()),
             cause: cause.into(),
-            duration_ms: milliseconds(ended.duration),
+            duration_ms: milliseconds(report.duration),
         };
         let mut kept = self.kept.lock();
-        if kept.count >= self.room {
+        if kept.count >= self.capacity {
             kept.make_room(call.api_id);
         }
         kept.count += 1;
         kept.by_api.entry(call.api_id).or_default().push_back(call);
     }
 
-    pub(crate) fn forget_unserved(&self, snapshot: &crate::snapshot::Snapshot) {
+    pub(crate) fn forget_removed_apis(&self, snapshot: &Snapshot) {
         let Kept { count, by_api } = &mut *self.kept.lock();
         by_api.retain(|api, _| api.is_none_or(|api| snapshot.apis.contains_key(&api)));
         by_api.shrink_to(by_api.len() * 2);
         *count = by_api.values().map(VecDeque::len).sum();
     }
 
-    /// Of all workers, newest first.
-    pub(crate) fn search(all: &[Self], search: &FailureSearch, config: &crate::Config) -> Vec<FailedCall> {
+    /// Returns the matching calls of all workers, newest first.
+    pub(crate) fn search(all: &[Self], search: &FailureSearch) -> Vec<FailedCall> {
         let is_shown =
             |api: Option<Id>| search.apis.as_ref().is_none_or(|apis| api.is_some_and(|it| apis.contains(&it)));
         let is_wanted = |call: &&FailedCall| search.request_id.as_ref().is_none_or(|id| *id == call.request_id);
@@ -97,11 +100,7 @@ impl Failures {
             let kept = failures.kept.lock();
             let lists = kept.by_api.iter().filter(|(api, _)| is_shown(**api));
             let calls = lists.flat_map(|(_, calls)| calls.iter().rev().filter(is_wanted).take(search.limit));
-            found.extend(calls.map(|call| FailedCall {
-                node: config.node.clone(),
-                environment: config.environment.to_string(),
-                ..call.clone()
-            }));
+            found.extend(calls.cloned());
         }
         found.sort_by_key(|call| std::cmp::Reverse(call.at));
         found.truncate(search.limit);

@@ -6,20 +6,35 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
-use drawgate_outbound::{connect, fetch};
+use drawgate_http::{connect, fetch};
 use http::Request;
 use http::header::{CONTENT_TYPE, HOST};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::config::Tracing;
-
-const QUEUED: usize = 8192;
+const MAX_QUEUED: usize = 8192;
 const BATCH: usize = 512;
-const PAUSE: Duration = Duration::from_millis(500);
-const PATIENCE: Duration = Duration::from_secs(10);
-const PARTING_PATIENCE: Duration = Duration::from_secs(3);
+const INTERVAL: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_secs(10);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 const ATTEMPTS: u32 = 3;
+
+/// Where traces go, and which calls are traced.
+#[derive(Clone)]
+pub struct Tracing {
+    /// The collector's OTLP endpoint.
+    pub endpoint: drawgate_model::Endpoint,
+    /// The headers that each export carries, such as a credential.
+    pub headers: http::HeaderMap,
+    /// The authorities to trust in the place of the system's, in PEM.
+    pub ca: Option<String>,
+    /// The share of calls that is sampled, of those whose caller does not decide.
+    pub share: f64,
+    /// Whether the sampled flag in a caller's `traceparent` decides.
+    pub follows_callers: bool,
+    /// The `service.name` of the spans.
+    pub service: String,
+}
 
 pub(super) enum Attribute {
     Text(String),
@@ -32,7 +47,7 @@ pub(super) struct Span {
     pub parent: Option<u64>,
     pub is_server: bool,
     pub name: String,
-    /// Since 1970.
+    /// Both times count from 1970 once the span is queued.
     pub start: Duration,
     pub end: Duration,
     pub attributes: Vec<(&'static str, Attribute)>,
@@ -64,12 +79,12 @@ impl Span {
 }
 
 pub(crate) struct Exporter {
-    config: Tracing,
+    pub(super) config: Tracing,
     resource: Value,
     queue: Mutex<Vec<Span>>,
-    /// Held for a whole round, so that the last one waits for the one before.
+    /// This is locked for a whole round, so that the last one waits for the one before.
     is_failing: tokio::sync::Mutex<bool>,
-    pub(super) dropped: AtomicU64,
+    pub(crate) dropped: AtomicU64,
 }
 
 /// Why a batch was not taken, and whether it may be sent again.
@@ -95,39 +110,39 @@ impl Exporter {
 
     pub(super) fn queue(&self, spans: Vec<Span>) {
         let mut queue = self.queue.lock();
-        if queue.len() < QUEUED {
+        if queue.len() < MAX_QUEUED {
             queue.extend(spans);
         } else {
             self.dropped.fetch_add(spans.len() as u64, Relaxed);
         }
     }
 
-    /// Runs until dropped. A round under way outlives it: cut short, its batch would be lost or sent twice.
+    /// Runs until it is dropped. A round under way outlives it, because a batch that is cut short would be lost or sent twice.
     pub(crate) async fn upkeep(self: Arc<Self>) {
         loop {
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(INTERVAL).await;
             tokio::spawn(self.clone().export()).await.ok();
         }
     }
 
     pub(crate) async fn finish(self: Arc<Self>) {
-        tokio::time::timeout(PARTING_PATIENCE, self.export()).await.ok();
+        tokio::time::timeout(SHUTDOWN_TIMEOUT, self.export()).await.ok();
     }
 
-    /// One round: sends until nothing is queued.
+    /// Sends batches until nothing is queued.
     async fn export(self: Arc<Self>) {
         let mut is_failing = self.is_failing.lock().await;
         let mut taken = Vec::new().into_iter();
         loop {
             if taken.len() == 0 {
-                // Taken whole, so that no worker waits while spans are written out.
+                // The queue is taken whole, so that no worker waits while spans are written out.
                 taken = std::mem::take(&mut *self.queue.lock()).into_iter();
             }
             let spans: Vec<_> = taken.by_ref().take(BATCH).map(|span| span.json()).collect();
             let count @ 1.. = spans.len() else { return };
             let scope = json!({"scope": {"name": "drawgate"}, "spans": spans});
             let body = json!({"resourceSpans": [{"resource": self.resource, "scopeSpans": [scope]}]}).to_string();
-            let outcome = self.send_patiently(body.into()).await;
+            let outcome = self.send_with_retries(body.into()).await;
             self.dropped.fetch_add(*outcome.as_ref().unwrap_or(&(count as u64)), Relaxed);
             if let Some((why, _)) = outcome.as_ref().err().filter(|_| !*is_failing) {
                 tracing::warn!(why, "the collector takes no spans, and they are being dropped");
@@ -136,19 +151,19 @@ impl Exporter {
         }
     }
 
-    async fn send_patiently(&self, body: Bytes) -> Result<u64, Refused> {
+    async fn send_with_retries(&self, body: Bytes) -> Result<u64, Refused> {
         let mut attempt = 1;
         loop {
-            let outcome = tokio::time::timeout(PATIENCE, self.send(body.clone())).await;
+            let outcome = tokio::time::timeout(TIMEOUT, self.send(body.clone())).await;
             match outcome.unwrap_or_else(|_| Err(("it took too long".into(), true))) {
-                Err((_, true)) if attempt < ATTEMPTS => tokio::time::sleep(PAUSE * attempt).await,
+                Err((_, true)) if attempt < ATTEMPTS => tokio::time::sleep(INTERVAL * attempt).await,
                 outcome => return outcome,
             }
             attempt += 1;
         }
     }
 
-    /// Gives the number of spans that the collector rejected.
+    /// Returns the number of spans that the collector rejected.
     async fn send(&self, body: Bytes) -> Result<u64, Refused> {
         let Tracing { endpoint, headers, ca, .. } = &self.config;
         let request = Request::post(endpoint.target()).header(HOST, &endpoint.url.authority);

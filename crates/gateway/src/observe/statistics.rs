@@ -3,19 +3,20 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use arc_swap::ArcSwap;
 use drawgate_model::protocol::{Question, UsageReport};
-use drawgate_model::{Id, Timestamp};
+use drawgate_model::{Clock, Id, Timestamp};
+use drawgate_node::Uplink;
 use drawgate_stats::{Batch, Figures, Recorder, Spool, Sum, Tallies};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::unsaved::UnsavedFiles;
-use crate::config::StatisticsConfig;
-use crate::shared::Shared;
+
 use crate::snapshot::Snapshot;
 
-/// About 16 MiB. Past it, counts are saved before their time.
-const HEAVIEST: usize = 1 << 16;
+/// Counts of this weight take about 16 MiB. Past it, they are saved before their time.
+const MAX_WEIGHT: usize = 1 << 16;
 const TICK: Duration = Duration::from_millis(500);
 /// Once this many reports wait, a new one is made only every `SLOW_INTERVAL`. Fewer and larger ones take less room.
 const LONG_BACKLOG: usize = 30;
@@ -23,18 +24,34 @@ const SLOW_INTERVAL: Duration = Duration::from_secs(60);
 /// After each delivery the database is left alone for this many times as long, up to `LONGEST_REST`.
 const REST_PER_DELIVERY: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_secs(10);
-const PATIENCE: Duration = Duration::from_secs(30);
+const STORE_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(1);
-const PARTING_PATIENCE: Duration = Duration::from_secs(10);
-/// The operations that find no room among the metrics.
-pub(super) const OTHER: &str = "(other)";
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
+/// The operations that find no room among the metrics are counted together under this name.
+const OTHER: &str = "(other)";
+
+/// How statistics are kept.
+#[derive(Clone)]
+pub struct StatisticsConfig {
+    /// How often counts are reported to control.
+    pub interval: Duration,
+    /// How many bytes of reports may wait while control cannot store them.
+    pub spool: usize,
+    /// How many operations have metrics of their own.
+    pub most_metered: usize,
+    /// Where counts that control has not stored are kept on disk.
+    pub file: Option<std::path::PathBuf>,
+}
 
 pub(crate) struct Statistics {
-    /// One for each worker.
+    /// Each worker counts in its own recorder, so that no two contend for one.
     pub recorders: Vec<Recorder>,
-    pub(super) collected: Mutex<Collected>,
+    pub collected: Mutex<Collected>,
     pub spool: Mutex<Spool>,
     config: StatisticsConfig,
+    clock: Clock,
+    snapshot: Arc<ArcSwap<Snapshot>>,
+    uplink: Arc<Uplink>,
     delivering: tokio::sync::Mutex<()>,
     spooled: Notify,
     rests_until: Mutex<Instant>,
@@ -43,22 +60,31 @@ pub(crate) struct Statistics {
 }
 
 #[derive(Default)]
-pub(super) struct Collected {
+pub(crate) struct Collected {
     unsaved: Batch,
     weight: usize,
     saved_at: Timestamp,
-    /// Since the start, by API and operation.
+    /// The totals since the start, by API and operation.
     pub totals: Tallies<(Id, String), Figures>,
 }
 
 impl Statistics {
-    pub(crate) fn new(config: StatisticsConfig, workers: usize, now: Timestamp) -> Self {
+    pub(crate) fn new(
+        config: StatisticsConfig,
+        workers: usize,
+        clock: Clock,
+        snapshot: Arc<ArcSwap<Snapshot>>,
+        uplink: Arc<Uplink>,
+    ) -> Self {
         let files = config.file.as_deref().map(UnsavedFiles::at);
         Self {
             recorders: (0..workers).map(|_| Recorder::default()).collect(),
-            collected: Mutex::new(Collected { saved_at: now, ..Collected::default() }),
+            collected: Mutex::new(Collected { saved_at: clock.now(), ..Collected::default() }),
             spool: Mutex::new(Spool::new(config.spool, files.as_ref().map(UnsavedFiles::read).unwrap_or_default())),
             config,
+            clock,
+            snapshot,
+            uplink,
             delivering: Default::default(),
             spooled: Notify::new(),
             rests_until: Mutex::new(Instant::now()),
@@ -66,14 +92,15 @@ impl Statistics {
         }
     }
 
-    pub(super) fn collect(&self, collected: &mut Collected, snapshot: &Snapshot) {
+    /// Moves the workers' counts into `collected`.
+    pub(crate) fn collect(&self, collected: &mut Collected, snapshot: &Snapshot) {
         let mut batch = Batch::default();
         for recorder in &self.recorders {
             collected.weight += recorder.weight();
             recorder.drain_into(&mut batch);
         }
         let is_served = |(api, operation): &(Id, String)| {
-            let has_it = |api: &Arc<crate::api::Api>| api.templates.iter().any(|(label, _)| label == operation);
+            let has_it = |api: &Arc<crate::api::Api>| api.operations.iter().any(|it| it.label == *operation);
             *api == Id::default() || snapshot.apis.get(api).is_some_and(|api| operation.is_empty() || has_it(api))
         };
         let totals = &mut collected.totals;
@@ -94,11 +121,13 @@ impl Statistics {
         if collected.unsaved.is_empty() { collected.unsaved = batch } else { collected.unsaved.add(&batch) }
     }
 
-    fn save(&self, shared: &Shared) {
-        let (collected, snapshot) = (&mut *self.collected.lock(), shared.snapshot.load_full());
+    fn save(&self) {
+        let collected = &mut *self.collected.lock();
+        let snapshot = self.snapshot.load_full();
         self.collect(collected, &snapshot);
-        (collected.weight, collected.saved_at) = (0, shared.config.clock.now());
-        let environment = snapshot.mirror.held.environment.unwrap_or_default();
+        collected.weight = 0;
+        collected.saved_at = self.clock.now();
+        let environment = snapshot.replica.held.environment.unwrap_or_default();
         let spool = &mut *self.spool.lock();
         let before = spool.lost_calls;
         spool.add(std::mem::take(&mut collected.unsaved), environment);
@@ -107,32 +136,32 @@ impl Statistics {
         }
     }
 
-    async fn deliver(&self, shared: &Shared) -> Result<(), drawgate_node::Unreachable> {
+    async fn deliver(&self) -> Result<(), drawgate_node::Unreachable> {
         let _turn = self.delivering.lock().await;
         loop {
             let Some(report) = self.spool.lock().oldest() else { return Ok(()) };
-            shared.uplink.ask(Question::StoreUsage(report), PATIENCE).await?;
+            self.uplink.ask(Question::StoreUsage(report), STORE_TIMEOUT).await?;
             self.spool.lock().acknowledge();
         }
     }
 
-    /// For a reader who is waiting.
-    pub(crate) async fn save_now(&self, shared: &Shared) {
+    /// Stores the counts at once, for someone who is waiting to read them.
+    pub(crate) async fn save_now(&self) {
         // While reports back up, more and smaller ones would only fill the spool sooner.
         if self.spool.lock().calls() == 0 {
-            self.save(shared);
+            self.save();
             self.spooled.notify_one();
         }
-        self.deliver(shared).await.ok();
+        self.deliver().await.ok();
     }
 
-    /// Runs until dropped.
-    pub(crate) async fn upkeep(&self, shared: &Shared) {
+    /// Saves and delivers the counts regularly. Runs until it is dropped.
+    pub(crate) async fn upkeep(&self) {
         let saving = async {
             loop {
                 tokio::time::sleep(TICK).await;
-                if self.is_due(shared.config.clock.now()) {
-                    self.save(shared);
+                if self.is_due(self.clock.now()) {
+                    self.save();
                     self.spooled.notify_one();
                 }
             }
@@ -141,7 +170,7 @@ impl Statistics {
             let mut is_failing = false;
             loop {
                 let began = Instant::now();
-                if let Err(error) = self.deliver(shared).await {
+                if let Err(error) = self.deliver().await {
                     if !std::mem::replace(&mut is_failing, true) {
                         tracing::warn!(%error, "cannot store statistics; they wait in the spool");
                     }
@@ -157,7 +186,7 @@ impl Statistics {
                 }
             }
         };
-        tokio::join!(saving, delivering, self.copy_to_disk(shared));
+        tokio::join!(saving, delivering, self.copy_to_disk());
     }
 
     fn is_due(&self, now: Timestamp) -> bool {
@@ -166,11 +195,11 @@ impl Statistics {
         let round = |at: Timestamp| at.0 / interval.as_millis() as i64;
         let collected = self.collected.lock();
         let weight = collected.weight + self.recorders.iter().map(Recorder::weight).sum::<usize>();
-        weight > HEAVIEST || (round(collected.saved_at) != round(now) && Instant::now() >= *self.rests_until.lock())
+        weight > MAX_WEIGHT || (round(collected.saved_at) != round(now) && Instant::now() >= *self.rests_until.lock())
     }
 
     /// Writes the counts that control has not stored within a second to disk, so that a crash loses at most two.
-    async fn copy_to_disk(&self, shared: &Shared) {
+    async fn copy_to_disk(&self) {
         if self.config.file.is_none() {
             return;
         }
@@ -186,13 +215,13 @@ impl Statistics {
                 let spool = self.spool.lock();
                 let oldest = spool.waiting().front().map(name);
                 let is_stuck = std::mem::replace(&mut oldest_before, oldest) == oldest && oldest.is_some();
-                let is_overdue = shared.config.clock.now().since(collected.saved_at) > TICK * 3;
+                let is_overdue = self.clock.now().since(collected.saved_at) > TICK * 3;
                 if !is_stuck && !is_overdue && on_disk == Some((None, None)) {
                     continue;
                 }
-                let snapshot = shared.snapshot.load_full();
+                let snapshot = self.snapshot.load_full();
                 self.collect(collected, &snapshot);
-                let environment = snapshot.mirror.held.environment.unwrap_or_default();
+                let environment = snapshot.replica.held.environment.unwrap_or_default();
                 let is_at_risk = (is_overdue || oldest.is_some()) && !collected.unsaved.is_empty();
                 let newest = is_at_risk.then(|| spool.preview(&collected.unsaved, environment));
                 let names = (spool.waiting().back().map(name), newest.as_ref().map(name));
@@ -219,9 +248,9 @@ impl Statistics {
     }
 
     /// What cannot be stored now is left for the next run. Since a report counts once, the file may outlive its use.
-    pub(crate) async fn finish(&self, shared: &Shared) {
-        self.save(shared);
-        tokio::time::timeout(PARTING_PATIENCE, self.deliver(shared)).await.ok();
+    pub(crate) async fn finish(&self) {
+        self.save();
+        tokio::time::timeout(SHUTDOWN_TIMEOUT, self.deliver()).await.ok();
         let (calls, left) = {
             let spool = &mut *self.spool.lock();
             (spool.calls(), spool.take())

@@ -3,12 +3,10 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use drawgate_model::HttpUrl;
-use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use drawgate_model::{HttpUrl, Timestamp};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode};
 
-use super::otlp::{Attribute, Span};
-use super::{Ended, Record};
-use crate::config::Tracing;
+use super::otlp::{Attribute, Span, Tracing};
 use crate::request_id::RequestIds;
 
 static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
@@ -19,15 +17,14 @@ const RANDOM: u8 = 2;
 pub(crate) struct Trace {
     pub id: u128,
     pub is_sampled: bool,
-    /// The caller's span.
-    parent: Option<u64>,
-    own: u64,
+    pub(super) caller_span: Option<u64>,
+    pub(super) server_span: u64,
     is_random: bool,
-    /// The calls to backends. Their times are from the call's start.
-    clients: RefCell<Vec<Span>>,
+    /// The spans of the calls to backends. Their times count from the start of the call.
+    client_spans: RefCell<Vec<Span>>,
 }
 
-/// The trace, the parent and the flags (Trace Context, 3.2).
+/// Returns the trace's id, the parent's id and the flags (Trace Context, 3.2).
 fn parse(value: &[u8]) -> Option<(u128, u64, u8)> {
     let mut fields = value.splitn(5, |byte| *byte == b'-');
     let mut hex = |digits: usize| {
@@ -45,91 +42,75 @@ impl Trace {
     pub(super) fn begin(tracing: &Tracing, ids: &RequestIds, headers: &HeaderMap) -> Box<Self> {
         let mut values = headers.get_all(&TRACEPARENT).iter();
         let given = values.next().filter(|_| values.next().is_none()).and_then(|value| parse(value.as_bytes()));
-        // Drawn apart from the trace's id, which a caller can choose.
+        // The draw does not depend on the trace's id, because a caller can choose that.
         let is_drawn = || ((ids.random() >> 11) as f64) < tracing.share * (1_u64 << 53) as f64;
         Box::new(Self {
             id: given.map_or_else(|| u128::from(ids.random()) << 64 | u128::from(ids.random()), |(id, ..)| id),
             is_sampled: given.filter(|_| tracing.follows_callers).map_or_else(is_drawn, |it| it.2 & SAMPLED != 0),
-            parent: given.map(|(_, parent, _)| parent),
-            own: ids.random(),
+            caller_span: given.map(|(_, parent, _)| parent),
+            server_span: ids.random(),
             is_random: given.is_some_and(|(.., flags)| flags & RANDOM != 0),
-            clients: RefCell::default(),
+            client_spans: RefCell::default(),
         })
     }
 
-    /// Makes a request to a backend the child of a new span.
-    pub(crate) fn pass_on(&self, record: &Record, ids: &RequestIds, method: &Method, headers: &mut HeaderMap) {
-        let (id, flags) = (ids.random(), u8::from(self.is_sampled) | if self.is_random { RANDOM } else { 0 });
-        let value = HeaderValue::try_from(format!("00-{:032x}-{id:016x}-{flags:02x}", self.id));
-        headers.extend(value.ok().map(|value| (Some(TRACEPARENT.clone()), value)));
-        // 3.3: it belongs to the trace that was not understood.
-        if self.parent.is_none() {
-            headers.remove(&TRACESTATE);
+    /// Makes a request to a backend the child of a new span. `elapsed` is the time since the call began.
+    pub(crate) fn begin_client_span<B>(&self, elapsed: Duration, ids: &RequestIds, request: &mut Request<B>) {
+        let id = ids.random();
+        let flags = u8::from(self.is_sampled) | if self.is_random { RANDOM } else { 0 };
+        if let Ok(value) = HeaderValue::try_from(format!("00-{:032x}-{id:016x}-{flags:02x}", self.id)) {
+            request.headers_mut().insert(&TRACEPARENT, value);
+        }
+        // 3.3: a `tracestate` without a valid `traceparent` belongs to a trace that was not understood.
+        if self.caller_span.is_none() {
+            request.headers_mut().remove(&TRACESTATE);
         }
         if self.is_sampled {
-            let (name, start) = (known(method).to_owned(), record.elapsed());
-            let attributes = vec![("http.request.method", Attribute::Text(name.clone()))];
-            let (trace, parent, error) = (self.id, Some(self.own), Some("no reply came".into()));
-            let span = Span { trace, id, parent, is_server: false, name, start, end: start, attributes, error };
-            self.clients.borrow_mut().push(span);
+            let method = known_method(request.method());
+            self.client_spans.borrow_mut().push(Span {
+                trace: self.id,
+                id,
+                parent: Some(self.server_span),
+                is_server: false,
+                name: method.into(),
+                start: elapsed,
+                end: elapsed,
+                attributes: vec![("http.request.method", Attribute::Text(method.into()))],
+                error: Some("no reply came".into()),
+            });
         }
     }
 
-    /// Ends the span that [`Trace::pass_on`] began.
-    pub(crate) fn answered(&self, record: &Record, answer: Option<(&HttpUrl, u16)>) {
-        let mut clients = self.clients.borrow_mut();
-        let Some(span) = clients.last_mut() else { return };
-        span.end = record.elapsed();
+    /// Ends the span that [`Trace::begin_client_span`] began, with the target that answered and its status.
+    pub(crate) fn end_client_span(&self, elapsed: Duration, answer: Option<(&HttpUrl, StatusCode)>) {
+        let mut spans = self.client_spans.borrow_mut();
+        let Some(span) = spans.last_mut() else { return };
+        span.end = elapsed;
         if let Some((url, status)) = answer {
-            span.error = (status >= 400).then(String::new);
+            span.error = (status.as_u16() >= 400).then(String::new);
             span.attributes.extend([
                 ("server.address", Attribute::Text(url.host.clone())),
                 ("server.port", Attribute::Number(url.port.into())),
-                ("http.response.status_code", Attribute::Number(status.into())),
+                ("http.response.status_code", Attribute::Number(status.as_u16().into())),
             ]);
         }
     }
 
-    /// Named as OpenTelemetry's conventions for HTTP say.
-    pub(super) fn spans(&self, ended: &Ended<'_>) -> Vec<Span> {
-        let (head, api, sample) = (&ended.flight.head, ended.flight.api(), ended.sample);
-        let template = ended.operation.and_then(|operation| operation.split_once(' ')).map(|(_, path)| path);
-        let base = api.and_then(|api| api.mounts.first()).map_or("", |(_, base)| base);
-        let (method, route) = (known(&head.method), template.map(|template| format!("{base}{template}")));
-        let texts = [
-            ("http.request.method", Some(method.into())),
-            ("http.route", route.clone()),
-            ("url.path", Some(format!("{:.512}", head.uri.path()))),
-            ("url.scheme", Some(if ended.flight.peer.tls { "https" } else { "http" }.into())),
-            ("client.address", Some(head.address.0.to_string())),
-            ("drawgate.request_id", head.id.to_str().ok().map(String::from)),
-            ("drawgate.api", api.map(|api| api.name.to_string())),
-            ("drawgate.api.version", api.map(|api| api.version.to_string())),
-            ("drawgate.application", ended.application.clone()),
-            ("drawgate.refusal", sample.refusal.map(|cause| cause.code().into())),
-        ];
-        let texts = texts.into_iter().filter_map(|(key, text)| Some((key, Attribute::Text(text?))));
-        let status = sample.status.map(|status| ("http.response.status_code", Attribute::Number(status.into())));
-        let mut spans = self.clients.take();
-        spans.push(Span {
-            trace: self.id,
-            id: self.own,
-            parent: self.parent,
-            is_server: true,
-            name: route.map_or(method.into(), |route| format!("{method} {route}")),
-            start: Duration::ZERO,
-            end: ended.duration,
-            attributes: texts.chain(status).collect(),
-            error: sample.status.is_none_or(|it| it >= 500).then(|| ended.cause.unwrap_or_default().into()),
-        });
-        let began = head.now.since(Default::default());
-        spans.iter_mut().for_each(|span| (span.start, span.end) = (began + span.start, began + span.end));
+    /// Returns all the call's spans, with their times counted from 1970.
+    pub(super) fn finish(&self, server_span: Span, began: Timestamp) -> Vec<Span> {
+        let mut spans = self.client_spans.take();
+        spans.push(server_span);
+        let began = began.since(Timestamp::default());
+        for span in &mut spans {
+            span.start += began;
+            span.end += began;
+        }
         spans
     }
 }
 
-/// A caller can make up any number of others.
-fn known(method: &Method) -> &'static str {
+/// A caller can make up any number of methods, so the others all get one name.
+pub(super) fn known_method(method: &Method) -> &'static str {
     let all = ["GET", "POST", "PUT", "DELETE", "HEAD", "PATCH", "OPTIONS", "TRACE", "QUERY"];
     all.into_iter().find(|known| *known == method.as_str()).unwrap_or("_OTHER")
 }

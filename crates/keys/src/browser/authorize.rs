@@ -36,7 +36,7 @@ pub(super) struct Request {
 pub(super) async fn authorize(visit: Visit) -> Result<Response, Page> {
     let (context, form) = (visit.manager.context(), &visit.form);
     // RFC 6749, 4.1.2.1: until these two are known good, nobody is redirected.
-    let client = Client::named(context.mirror(), form.require("client_id")?);
+    let client = Client::named(context.replica(), form.require("client_id")?);
     let client = client.ok_or_else(|| Code::InvalidRequest.because("no application has this `client_id`"))?;
     let request = Request::read(&client, form)?;
 
@@ -149,7 +149,7 @@ impl Request {
         error: &Error,
     ) -> Result<Response, Page> {
         let is_vetted =
-            context.mirror().owner(client.application.owner).is_some_and(|it| it.roles.contains(&Role::admin()));
+            context.replica().owner(client.application.owner).is_some_and(|it| it.roles.contains(&Role::admin()));
         let url = self.failure(context, error);
         if is_vetted || session.is_some() {
             Ok(redirect(&url))

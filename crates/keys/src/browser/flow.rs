@@ -39,14 +39,14 @@ struct Shown {
 impl Flow {
     /// Nothing for the `drawgate` command.
     pub(super) fn client<'c>(&self, context: &'c Context<'_>) -> Result<Option<Client<'c>>, Page> {
-        match Client::named(context.mirror(), &self.client_id) {
+        match Client::named(context.replica(), &self.client_id) {
             None if self.client_id != COMMAND_CLIENT => Err(Page::expired()),
             client => Ok(client),
         }
     }
 
     pub(super) fn sign_in_page(&self, visit: &Visit, context: &Context<'_>, name: &str) -> Result<Page, Page> {
-        let asking = Asking::new(context.mirror(), self.client(context)?.as_ref());
+        let asking = Asking::new(context.replica(), self.client(context)?.as_ref());
         Ok(Page::sign_in(&asking, &visit.carry(context, self.clone())?, name))
     }
 
@@ -57,8 +57,8 @@ impl Flow {
         context: &Context<'_>,
         signed_in: SignedIn,
     ) -> Result<Response, Page> {
-        let (client, mirror) = (self.client(context)?, context.mirror());
-        let granted = client.as_ref().map(|client| client.granted(mirror, &signed_in.subject(), self.scopes.clone()));
+        let (client, replica) = (self.client(context)?, context.replica());
+        let granted = client.as_ref().map(|client| client.granted(replica, &signed_in.subject(), self.scopes.clone()));
         let granted = granted.unwrap_or_default();
         let notice = match (&self.goal, &client) {
             (Goal::Code(request), Some(client)) => {
@@ -70,9 +70,10 @@ impl Flow {
             (Goal::Code(_), None) => return Err(Page::expired()),
             (Goal::Device(request), _) => request.notice(),
         };
-        let (user, asking) = (signed_in.user(mirror).ok_or_else(Page::expired)?, Asking::new(mirror, client.as_ref()));
+        let (user, asking) =
+            (signed_in.user(replica).ok_or_else(Page::expired)?, Asking::new(replica, client.as_ref()));
         let state = visit.carry(context, Shown { flow: self, granted: granted.clone(), to: signed_in })?;
-        Ok(Page::consent(mirror, &asking, &user.name, &granted, &notice, &state).into_response())
+        Ok(Page::consent(replica, &asking, &user.name, &granted, &notice, &state).into_response())
     }
 }
 
@@ -91,7 +92,7 @@ pub(super) async fn decide(visit: Visit) -> Result<Response, Page> {
     let context = visit.manager.context();
     let Shown { flow, granted, to: signed_in } = visit.carried(&context)?;
     let (client, decision) = (flow.client(&context)?, visit.form.get("decision"));
-    if decision == Some("switch") || signed_in.user(context.mirror()).is_none() {
+    if decision == Some("switch") || signed_in.user(context.replica()).is_none() {
         return Ok(flow.sign_in_page(&visit, &context, "")?.into_response());
     }
     let agreed = (decision == Some("allow")).then_some(signed_in);
@@ -106,7 +107,7 @@ pub(super) async fn decide(visit: Visit) -> Result<Response, Page> {
 
 pub(super) async fn offer_sign_out(visit: Visit) -> Result<Response, Page> {
     let context = visit.manager.context();
-    let page = match visit.session(&context).and_then(|signed_in| signed_in.user(context.mirror())) {
+    let page = match visit.session(&context).and_then(|signed_in| signed_in.user(context.replica())) {
         Some(user) => Page::sign_out(&user.name, &visit.carry(&context, ())?),
         None => Page::signed_out(),
     };

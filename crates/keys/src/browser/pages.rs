@@ -9,7 +9,7 @@ use axum::http::header::{
 };
 use axum::response::{Html, IntoResponse, Response};
 use drawgate_model::ScopeName;
-use drawgate_node::Mirror;
+use drawgate_node::Replica;
 
 use crate::client::Client;
 use crate::error::Error;
@@ -40,9 +40,9 @@ pub(super) struct Asking {
 }
 
 impl Asking {
-    pub(super) fn new(mirror: &Mirror, client: Option<&Client<'_>>) -> Self {
+    pub(super) fn new(replica: &Replica, client: Option<&Client<'_>>) -> Self {
         let html = client.map_or("the <strong>drawgate</strong> command".into(), |Client { application, .. }| {
-            let owner = Text(mirror.owner(application.owner).map_or("", |owner| &owner.name));
+            let owner = Text(replica.owner(application.owner).map_or("", |owner| &owner.name));
             format!("<strong><bdi>{}</bdi></strong>, an application of <bdi>{owner}</bdi>", Text(&application.name))
         });
         Self { html, is_command: client.is_none() }
@@ -56,8 +56,8 @@ fn form(action: &'static str, state: &str, fields: &str) -> String {
     )
 }
 
-fn meaning<'m>(mirror: &'m Mirror, scope: &ScopeName) -> &'m str {
-    match (mirror.shared_scopes.get(scope).and_then(|scope| scope.description.as_deref()), &**scope) {
+fn meaning<'m>(replica: &'m Replica, scope: &ScopeName) -> &'m str {
+    match (replica.shared_scopes.get(scope).and_then(|scope| scope.description.as_deref()), &**scope) {
         (Some(description), _) => description,
         (_, "openid") => "Know that it is you",
         (_, "profile") => "See your name",
@@ -109,7 +109,7 @@ impl Page {
     }
 
     pub(super) fn consent(
-        mirror: &Mirror,
+        replica: &Replica,
         asking: &Asking,
         user: &str,
         scopes: &BTreeSet<ScopeName>,
@@ -118,7 +118,7 @@ impl Page {
     ) -> Self {
         let first =
             if asking.is_command { "Manage Drawgate as you, with all your roles" } else { "Call APIs in your name" };
-        let item = |scope| format!("<li>{} <code>{}</code></li>", Text(meaning(mirror, scope)), Text(scope));
+        let item = |scope| format!("<li>{} <code>{}</code></li>", Text(meaning(replica, scope)), Text(scope));
         let fields = format!(
             r#"<div class="choice"><button name="decision" value="deny">Deny</button><button class="main" name="decision" value="allow">Allow</button></div>
 <p class="quiet">Signed in as <bdi>{}</bdi>. <button class="link" name="decision" value="switch">Use another account</button></p>"#,

@@ -73,7 +73,7 @@ impl Visit {
     pub(super) fn session(&self, context: &Context<'_>) -> Option<SignedIn> {
         let signed_in: SignedIn = self.manager.envelopes.open(cookie(&self.manager, &self.form, SESSION)?)?;
         let is_recent = context.now.since(Timestamp::from_seconds(signed_in.at)) < self.manager.config.session_lifetime;
-        (is_recent && signed_in.user(context.mirror()).is_some()).then_some(signed_in)
+        (is_recent && signed_in.user(context.replica()).is_some()).then_some(signed_in)
     }
 
     /// For the hidden field `state`.

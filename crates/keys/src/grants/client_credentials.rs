@@ -9,5 +9,5 @@ use crate::form::Form;
 use crate::manager::Context;
 
 pub(crate) fn grant(context: &Context<'_>, client: &Client<'_>, form: &Form) -> Result<Granted> {
-    Ok(Granted::Client { scopes: client.granted(context.mirror(), &Subject::Client, form.scopes()?) })
+    Ok(Granted::Client { scopes: client.granted(context.replica(), &Subject::Client, form.scopes()?) })
 }

@@ -60,7 +60,7 @@ pub(crate) fn user_code_digest(typed: &str) -> Digest {
 /// RFC 8628, 3.1.
 pub(crate) async fn authorize(State(manager): Manager, form: Form) -> Response {
     let context = manager.context();
-    cors::for_form(context.mirror(), &form, begin(&context, &form).await.and_then(private_json))
+    cors::for_form(context.replica(), &form, begin(&context, &form).await.and_then(private_json))
 }
 
 async fn begin(context: &Context<'_>, form: &Form) -> Result<Value> {
@@ -154,7 +154,7 @@ pub(crate) async fn sign_command_in(context: &Context<'_>, form: &Form) -> Resul
     let mut change = context.manager.database.change(Actor::unnamed("key manager")).await?;
     let stands =
         owners::get(&mut change, signed_in.user).await?.is_some_and(|user| user.generation == signed_in.generation);
-    if !stands || signed_in.user(context.mirror()).is_none() {
+    if !stands || signed_in.user(context.replica()).is_none() {
         return Err(Code::InvalidGrant.because("the sign-in has been revoked"));
     }
     let lifetime = context.manager.config.session_lifetime;

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use drawgate_model::snapshot::Digest;
 use drawgate_model::{ScopeName, Timestamp};
-use drawgate_node::Guest;
+use drawgate_node::FederatedUser;
 
 use crate::client::Client;
 use crate::delegation::{Delegation, RefreshToken};
@@ -30,8 +30,8 @@ pub(crate) enum Granted {
         scopes: BTreeSet<ScopeName>,
         occasion: Occasion,
     },
-    Guest {
-        guest: Box<Guest>,
+    FederatedUser {
+        guest: Box<FederatedUser>,
         scopes: BTreeSet<ScopeName>,
         not_after: Option<Timestamp>,
         /// An assertion, and its end.
@@ -54,10 +54,10 @@ impl Granted {
         asked: Option<BTreeSet<ScopeName>>,
         occasion: Occasion,
     ) -> Result<Self> {
-        delegation.check(context.mirror(), client)?;
+        delegation.check(context.replica(), client)?;
         let asked = asked.unwrap_or_else(|| delegation.scopes.clone());
         Ok(Self::User {
-            scopes: client.granted(context.mirror(), &delegation.signed_in.subject(), asked),
+            scopes: client.granted(context.replica(), &delegation.signed_in.subject(), asked),
             delegation,
             occasion,
         })

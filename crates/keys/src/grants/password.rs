@@ -9,7 +9,7 @@ use crate::manager::Context;
 
 pub(crate) async fn grant(context: &Context<'_>, client: &Client<'_>, form: &Form) -> Result<Granted> {
     let (asked, signed_in) = (form.scopes()?, SignedIn::by_password(context, form).await?);
-    let scopes = client.granted(context.mirror(), &signed_in.subject(), asked);
+    let scopes = client.granted(context.replica(), &signed_in.subject(), asked);
     Ok(Granted::User {
         delegation: Delegation::new(client, signed_in, scopes.clone()),
         scopes,

@@ -15,7 +15,7 @@ pub(crate) fn grant(context: &Context<'_>, client: &Client<'_>, form: &Form) -> 
     }
     // Clients repeat the scopes that they first asked for, also those that were left out then.
     let (mut asked, subject) = (form.scopes()?, token.delegation.signed_in.subject());
-    let beyond = client.granted(context.mirror(), &subject, &asked - &token.delegation.scopes);
+    let beyond = client.granted(context.replica(), &subject, &asked - &token.delegation.scopes);
     asked.retain(|scope| token.delegation.scopes.contains(scope));
     let asked = form.get("scope").map(|_| asked);
     let granted =

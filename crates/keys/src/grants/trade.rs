@@ -28,13 +28,13 @@ pub(super) async fn verify(
         Failure::Rejected(why) => code.because(why.to_string()),
         Failure::Undecided(cause) => unavailable(cause),
     })?;
-    let mirror = context.mirror();
+    let replica = context.replica();
     let Source::Outside { issuer, issued_at, addressees, .. } = &token.source else {
         return Err(unavailable("an outside token has no outside source"));
     };
     let revoked = || code.because(Rejected::Revoked.to_string());
     let clients = std::iter::once(&token.client_id).chain(addressees);
-    for (application, mapping) in clients.filter_map(|client_id| mirror.mapped(*issuer, client_id)) {
+    for (application, mapping) in clients.filter_map(|client_id| replica.mapped(*issuer, client_id)) {
         if application.id != client.application.id {
             return Err(code.because("the token was issued to another application's client"));
         }
@@ -42,7 +42,7 @@ pub(super) async fn verify(
             return Err(revoked());
         }
     }
-    if mirror.is_revoked(&token.id) { Err(revoked()) } else { Ok(token) }
+    if replica.is_revoked(&token.id) { Err(revoked()) } else { Ok(token) }
 }
 
 pub(super) fn granted(
@@ -53,9 +53,11 @@ pub(super) fn granted(
     not_after: Option<Timestamp>,
     used_once: Option<(Digest, Timestamp)>,
 ) -> Result<Granted> {
-    let Subject::Guest(mut guest) = subject else { return Err(unavailable("an outside token has no outside subject")) };
+    let Subject::Federated(mut guest) = subject else {
+        return Err(unavailable("an outside token has no outside subject"));
+    };
     // The new token acts for them and not for the application, so its owner's roles do not count.
     guest.is_client = false;
-    let scopes = client.granted(context.mirror(), &Subject::Guest(guest.clone()), form.scopes()?);
-    Ok(Granted::Guest { guest, scopes, not_after, used_once })
+    let scopes = client.granted(context.replica(), &Subject::Federated(guest.clone()), form.scopes()?);
+    Ok(Granted::FederatedUser { guest, scopes, not_after, used_once })
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use drawgate_http::{Destination, Dialer, Io, client_config};
 use drawgate_model::HttpUrl;
-use drawgate_outbound::{Destination, Dialer, Io, client_config};
 use drawgate_tokens::{digest, digests_match};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::http::StatusCode;

@@ -3,16 +3,16 @@
 
 mod dial;
 mod journal;
-mod keeper;
 mod outbox;
+mod snapshot_writer;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drawgate_http::Dialer;
 use drawgate_model::HttpUrl;
 use drawgate_model::protocol::{Down, Held, Hello, NodeRole, Standing, Up};
-use drawgate_outbound::Dialer;
 use drawgate_tokens::SealingKey;
 use futures_util::stream::SplitStream;
 use futures_util::{SinkExt, StreamExt};
@@ -24,9 +24,9 @@ use tokio_tungstenite::tungstenite::Message;
 use crate::secret::Derived;
 use crate::{ClusterSecret, Link, link, wire};
 use dial::{ControlNode, Socket};
-use keeper::Keeper;
-pub use keeper::forget_copy;
 use outbox::Outbox;
+use snapshot_writer::SnapshotWriter;
+pub use snapshot_writer::forget_copy;
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
@@ -47,7 +47,7 @@ pub struct Remote {
     pub folder: Option<PathBuf>,
 }
 
-pub struct Tether {
+pub struct ControlClient {
     pub link: Link<Up, Down>,
     /// Opens the secrets that come down the link.
     pub vault: Arc<SealingKey>,
@@ -65,18 +65,18 @@ impl Trouble {
 }
 
 impl Remote {
-    pub fn start(self) -> Result<Tether, Error> {
+    pub fn start(self) -> Result<ControlClient, Error> {
         let Self { urls, secret, ca, dialer, folder } = self;
         let controls = urls.into_iter().map(|url| ControlNode::new(url, &dialer, ca.as_deref()));
         let (controls, trouble) = (controls.collect::<Result<Vec<_>, _>>()?, Trouble::default());
         let (vault, (link, Link { send, mut receive })) =
             (Arc::new(SealingKey::parse(&SealingKey::generate()?)?), link());
-        let tether = Tether { link, vault: vault.clone(), trouble: trouble.clone() };
+        let control_client = ControlClient { link, vault: vault.clone(), trouble: trouble.clone() };
         tokio::spawn(async move {
             let Some(Up::Hello(hello)) = receive.recv().await else { return };
             let NodeRole::Gateway { environment } = &hello.role else { return };
             let outbox = Arc::new(Outbox::new(send.clone(), folder.is_some()));
-            let keeper = folder.map(|folder| Keeper::start(folder, environment.key(), outbox.clone()));
+            let snapshot_writer = folder.map(|folder| SnapshotWriter::start(folder, environment.key(), outbox.clone()));
             let (held, wrapping, saved, is_following, is_serving) = Default::default();
             let follower = Follower {
                 hello,
@@ -85,7 +85,7 @@ impl Remote {
                 trouble,
                 node: send,
                 outbox: outbox.clone(),
-                keeper,
+                snapshot_writer,
                 held,
                 wrapping,
                 saved,
@@ -99,7 +99,7 @@ impl Remote {
             }
             following.abort();
         });
-        Ok(tether)
+        Ok(control_client)
     }
 }
 
@@ -110,7 +110,7 @@ struct Follower {
     trouble: Trouble,
     node: mpsc::Sender<Down>,
     outbox: Arc<Outbox>,
-    keeper: Option<Keeper>,
+    snapshot_writer: Option<SnapshotWriter>,
     held: Option<Held>,
     /// The secret that what is held came under.
     wrapping: Option<Arc<Derived>>,
@@ -153,8 +153,8 @@ impl Follower {
 
     /// The gateway compiles it, and serves only once control has been tried: the copy may lack a revocation.
     async fn load_copy(&mut self) -> Result<(), Error> {
-        let Some(keeper) = &self.keeper else { return Ok(()) };
-        let Some((update, secret, standing)) = keeper.load(self.secret.all()).await else { return Ok(()) };
+        let Some(snapshot_writer) = &self.snapshot_writer else { return Ok(()) };
+        let Some((update, secret, standing)) = snapshot_writer.load(self.secret.all()).await else { return Ok(()) };
         self.vault.include(&secret.vault);
         (self.held, self.wrapping, self.saved) = (Some(update.held), Some(secret), Some(standing));
         let number = self.outbox.expect(update.held.cursor);
@@ -169,7 +169,7 @@ impl Follower {
 
     fn needs_snapshot(&self, secret: &Derived) -> bool {
         self.wrapping.as_ref().is_none_or(|it| !it.is(secret))
-            || self.keeper.as_ref().is_some_and(Keeper::wants_snapshot)
+            || self.snapshot_writer.as_ref().is_some_and(SnapshotWriter::wants_snapshot)
     }
 
     /// Ends with no error if the gateway needs a new snapshot.
@@ -218,7 +218,7 @@ impl Follower {
                 format!("a message cannot be read (column {}); is it of a later release?", error.column())
             };
             match reader.read(frame.as_bytes()).map_err(unreadable)? {
-                None => frames.extend(self.keeper.as_ref().map(|_| frame)),
+                None => frames.extend(self.snapshot_writer.as_ref().map(|_| frame)),
                 Some(Down::Update(update)) => {
                     if self.wrapping.replace(secret.clone()).is_none_or(|before| !before.is(&secret)) {
                         self.vault.include(&secret.vault);
@@ -228,17 +228,17 @@ impl Follower {
                     // Whoever sees the update served may count on the link, however slow the disk is.
                     self.outbox.resume();
                     self.node.send(Down::Update(update)).await?;
-                    if let Some(keeper) = &mut self.keeper {
+                    if let Some(snapshot_writer) = &mut self.snapshot_writer {
                         frames.push(frame);
-                        keeper.keep(number, std::mem::take(&mut frames), is_complete.then(|| secret.clone()));
+                        snapshot_writer.keep(number, std::mem::take(&mut frames), is_complete.then(|| secret.clone()));
                     }
                 }
                 Some(Down::Current(standing)) => {
-                    self.keeper.iter().for_each(|keeper| keeper.note(standing));
+                    self.snapshot_writer.iter().for_each(|snapshot_writer| snapshot_writer.note(standing));
                     if !std::mem::replace(&mut self.is_following, true) {
                         // A gateway that has said that it is ready can start again without control.
-                        if let Some(keeper) = self.keeper.as_ref().filter(|_| !self.is_serving) {
-                            keeper.catch_up().await;
+                        if let Some(snapshot_writer) = self.snapshot_writer.as_ref().filter(|_| !self.is_serving) {
+                            snapshot_writer.catch_up().await;
                         }
                         tracing::info!(%url, "following a control node");
                         (*self.trouble.0.lock(), self.saved) = (None, None);
@@ -253,8 +253,8 @@ impl Follower {
                     self.outbox.answered(number);
                     self.node.send(Down::Answer(number, answer)).await?;
                 }
-                Some(Down::Errand(number, errand)) => {
-                    self.node.send(Down::Errand(self.outbox.errand(number), errand)).await?
+                Some(Down::Command(number, command)) => {
+                    self.node.send(Down::Command(self.outbox.command(number), command)).await?
                 }
                 Some(Down::Refused(why)) => return Err(why.into()),
             }

@@ -87,7 +87,7 @@ impl Outbox {
         });
     }
 
-    /// A new link, which knows nothing of the last one's updates and errands.
+    /// A new link, which knows nothing of the last one's updates and commands.
     pub(super) fn begin(&self) {
         self.change(|it| (it.ready, it.errands, it.unconfirmed, it.is_open) = Default::default());
     }
@@ -114,8 +114,8 @@ impl Outbox {
         self.state.lock().questions.remove(&question);
     }
 
-    /// The number that the gateway is to know an errand by.
-    pub(super) fn errand(&self, theirs: u64) -> u64 {
+    /// The number that the gateway is to know a command by.
+    pub(super) fn command(&self, theirs: u64) -> u64 {
         let it = &mut *self.state.lock();
         it.last_errand += 1;
         it.errands.insert(it.last_errand, theirs);

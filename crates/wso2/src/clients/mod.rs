@@ -4,9 +4,15 @@ mod assertion;
 pub(crate) mod errors;
 pub(crate) mod keys;
 
-use drawgate_model::dialect::Dialect;
+use drawgate_model::dialect::{Dialect, Dialects, ErrorStyle, IssuerDialect};
 
-pub const DIALECT: Dialect =
+/// Finds WSO2's formats for the APIs and the issuers that ask for them.
+pub const DIALECTS: Dialects = Dialects {
+    of_errors: |style| (style == ErrorStyle::Wso2).then_some(&WSO2),
+    of_issuer: |IssuerDialect::Wso2| &WSO2,
+};
+
+static WSO2: Dialect =
     Dialect { refusal: errors::word, assertion: assertion::claims, api_key: keys::read, request_id: "activityid" };
 
 /// The paths on WSO2's gateway port, each with our key manager's.

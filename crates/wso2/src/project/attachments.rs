@@ -3,8 +3,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use drawgate_document::{Fault, decode, excerpt};
+use drawgate_http::CertificateFacts;
 use drawgate_model::manifest::{Document, Logo};
-use drawgate_outbound::CertificateFacts;
 use serde_json::Value;
 
 use super::Project;

@@ -1,9 +1,9 @@
 //! Endpoint certificates become a backend's authority, and each client certificate an application.
 
 use drawgate_document::{Fault, excerpt};
+use drawgate_http::CertificateFacts;
 use drawgate_model::manifest::{Kind, Subscription};
 use drawgate_model::{HttpUrl, name_key};
-use drawgate_outbound::CertificateFacts;
 use serde_json::{Value, json};
 
 use super::api::Work;

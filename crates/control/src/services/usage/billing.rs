@@ -105,7 +105,7 @@ impl Control {
         if last.start < first.start {
             return Err(Error::invalid("through", "must not be before `month`"));
         }
-        self.pace(crate::pace::Deed::Download, caller.id)?;
+        self.pace(crate::pace::PacedAction::Download, caller.id)?;
         self.hub.gather_usage().await;
         let mut tx = self.database.read().await?;
         let environment = environment_id(&mut tx, filter.environment.as_ref()).await?;

@@ -162,7 +162,7 @@ impl Control {
         if filter.operation.is_some() && filter.api.is_none() {
             return Err(Error::invalid("operation", "name its `api` too"));
         }
-        self.pace(crate::pace::Deed::Usage, caller.id)?;
+        self.pace(crate::pace::PacedAction::Usage, caller.id)?;
         self.hub.gather_usage().await;
         let mut tx = self.database.read().await?;
         let environment = environment_id(&mut tx, filter.environment.as_ref()).await?;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-use drawgate_outbound::{provider, read_certificates, read_private_key};
+use drawgate_http::{provider, read_certificates, read_private_key};
 use rustls::ServerConfig;
 
 use super::{Connection, Message};

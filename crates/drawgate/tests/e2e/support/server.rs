@@ -249,8 +249,7 @@ impl Server {
     }
 
     pub fn connect_tls(&self) -> Connection {
-        let trust =
-            drawgate_outbound::client_config(Some(self.setup.read("drawgate-data/tls/cert.pem").as_bytes()), None);
+        let trust = drawgate_http::client_config(Some(self.setup.read("drawgate-data/tls/cert.pem").as_bytes()), None);
         Connection::open_tls(self.port("gateway.https"), "localhost", trust.unwrap().into())
     }
 

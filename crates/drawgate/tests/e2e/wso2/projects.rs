@@ -231,8 +231,8 @@ fn certificates_secure_the_backend_and_admit_their_holders() {
         &files("two", partner).into_iter().map(|(path, it)| (format!("two/{path}"), it)).collect::<Files>(),
     );
     let call = |line: &str| {
-        let identity = drawgate_outbound::certified_key(of_client.0.as_bytes(), of_client.1.as_bytes()).unwrap();
-        let config = drawgate_outbound::client_config(
+        let identity = drawgate_http::certified_key(of_client.0.as_bytes(), of_client.1.as_bytes()).unwrap();
+        let config = drawgate_http::client_config(
             Some(server.setup.read("drawgate-data/tls/cert.pem").as_bytes()),
             Some(identity),
         );

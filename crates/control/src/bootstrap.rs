@@ -1,0 +1,64 @@
+//! The first start on a database: its epoch, the built-in resources and the first administrator.
+
+use drawgate_model::manifest::{DEFAULT, Environment, Limit, Manifest, Plan, Team, UNLIMITED, User};
+use drawgate_model::{Name, Period, Role, Secret};
+use drawgate_storage::Database;
+use drawgate_storage::log::{self, Actor};
+use drawgate_tokens::{Passwords, SealingKey};
+
+use crate::edit::{Edit, WriteMode};
+use crate::error::Code;
+use crate::prepare::Prepared;
+use crate::{Caller, Result};
+
+pub const ADMIN: &str = "admin";
+pub(crate) const KEY_CHECK: &str = "master-key-check";
+
+/// Sets up an empty database in one transaction. Gives false, and does nothing, if another node was first.
+pub async fn found(database: &Database, master: &SealingKey, admin_password: Secret) -> Result<bool> {
+    let password_hash = Passwords::default().hash(admin_password).await?;
+    let Some(change) = database.found(&master.seal(KEY_CHECK, &[])?, Actor::unnamed("first start")).await? else {
+        return Ok(false);
+    };
+    let founder = Caller::drawgate();
+    let mut edit = Edit::within(change, &founder, WriteMode::Replace);
+    let built_in = [
+        Manifest::Environment(Environment { name: Name::built_in(DEFAULT), description: None }),
+        Manifest::Team(Team {
+            name: Name::built_in(DEFAULT),
+            description: None,
+            members: Vec::new(),
+            roles: [].into(),
+        }),
+    ];
+    for manifest in built_in.into_iter().chain(first_plans().map(Manifest::Plan)) {
+        edit.save(None, Prepared::new(manifest)?).await?;
+    }
+    let admin = Manifest::User(User::new(Name::built_in(ADMIN), [Role::admin()].into()));
+    edit.save(None, Prepared { hidden: Some(password_hash), ..Prepared::new(admin)? }).await?;
+    edit.commit().await.map(|()| true)
+}
+
+pub async fn check_master_key(database: &Database, master: &SealingKey) -> Result<()> {
+    check_key(master, &log::head(&mut database.read().await?).await?.key_check)
+}
+
+/// `key_check` is a database's, or a backup's.
+pub fn check_key(master: &SealingKey, key_check: &str) -> Result<()> {
+    let opened = master.open(KEY_CHECK, key_check);
+    opened
+        .map(drop)
+        .map_err(|_| Code::InvalidRequest.because("this is not the master key that the database was set up with"))
+}
+
+pub fn first_plans() -> impl Iterator<Item = Plan> {
+    let limit = |requests| Limit { requests: Some(requests), per: Some(Period::Seconds(60)), ..Limit::default() };
+    [(UNLIMITED, None), ("Gold", Some(5000)), ("Silver", Some(2000)), ("Bronze", Some(1000))].into_iter().map(
+        move |(name, requests)| Plan {
+            name: Name::built_in(name),
+            description: None,
+            limits: requests.map(limit).into_iter().collect(),
+            burst: None,
+        },
+    )
+}

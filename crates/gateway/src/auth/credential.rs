@@ -1,0 +1,90 @@
+//! What a caller has shown, and whom it stands for.
+
+use std::sync::Arc;
+
+use drawgate_model::snapshot::{CredentialType, Digest};
+use drawgate_model::{Id, Timestamp};
+use drawgate_node::{Principal, Replica, Subject, VerifiedToken};
+use drawgate_tokens::bearer_token;
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderName};
+
+use crate::api::Api;
+use crate::refusal::{Refusal, Scheme};
+
+/// What a caller has shown. It can be checked again later, against a newer snapshot.
+pub(crate) enum Credential {
+    Token(Arc<VerifiedToken>),
+    /// An API key or a client certificate, by its digest.
+    Stored(CredentialType, Digest),
+}
+
+pub(crate) struct Authenticated<'a> {
+    pub principal: Principal<'a>,
+    /// The id of the API key or the certificate.
+    pub stored_id: Option<Id>,
+}
+
+/// Returns the token in the API's token header. A header that is only for the token needs no `Bearer`.
+pub(crate) fn bearer_token_in<'h>(api: &Api, headers: &'h HeaderMap) -> Result<Option<&'h [u8]>, Refusal> {
+    let Some(value) = single_value(headers, &api.token_header)? else { return Ok(None) };
+    Ok(bearer_token(value).or((api.token_header != AUTHORIZATION).then_some(value)))
+}
+
+/// With two values, the gateway and the backend could each believe a different one.
+pub(crate) fn single_value<'h>(headers: &'h HeaderMap, name: &HeaderName) -> Result<Option<&'h [u8]>, Refusal> {
+    let mut values = headers.get_all(name).iter();
+    match (values.next(), values.next()) {
+        (value, None) => Ok(value.map(|value| value.as_bytes()).filter(|value| !value.is_empty())),
+        _ => Err(Refusal::InvalidRequest(format!("the `{name}` header is given more than once").into())),
+    }
+}
+
+impl Credential {
+    /// Returns a token's claims, as JSON that has been checked.
+    pub(crate) fn claims(&self, api: &Api, headers: &HeaderMap) -> Option<String> {
+        let Self::Token(verified) = self else { return None };
+        let text = match verified.claims.as_deref() {
+            Some(claims) => claims.into(),
+            None => drawgate_tokens::claims_text(bearer_token_in(api, headers).ok()??)?,
+        };
+        drawgate_content::json::check(&text, &drawgate_content::Shape::ANY).ok()?;
+        Some(text.trim().into())
+    }
+
+    /// Returns whom it stands for now. Expiry and revocation are checked here on every call, so no cache can delay them.
+    pub(crate) fn authenticate<'a>(
+        &'a self,
+        replica: &'a Replica,
+        now: Timestamp,
+    ) -> Result<Authenticated<'a>, Refusal> {
+        let invalid = |why: &'static str| Refusal::InvalidCredentials { scheme: self.scheme(), why: why.into() };
+        let authenticated = match self {
+            Self::Token(token) => Authenticated { principal: replica.admit(token, now)?, stored_id: None },
+            Self::Stored(of_type, digest) => {
+                let Some((application, stored)) = replica.credential(*of_type, digest, now) else {
+                    return Err(invalid(match of_type {
+                        CredentialType::Certificate => "the client certificate is no application's, or has expired",
+                        _ => "the API key is not valid",
+                    }));
+                };
+                let reach = &stored.reach;
+                let principal = Principal { application, kind: reach.kind, reach, subject: &Subject::Client };
+                Authenticated { principal, stored_id: Some(stored.id) }
+            }
+        };
+        let environments = &authenticated.principal.reach.environments;
+        if !environments.is_empty() && !replica.held.environment.is_some_and(|here| environments.contains(&here)) {
+            return Err(invalid("the credential is for another environment"));
+        }
+        Ok(authenticated)
+    }
+
+    fn scheme(&self) -> Scheme {
+        match self {
+            Self::Token(_) => Scheme::Bearer,
+            Self::Stored(CredentialType::Certificate, _) => Scheme::Certificate,
+            Self::Stored(..) => Scheme::ApiKey,
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Who a caller is and what they may do. The stages ask this, and so does the supervisor, again after each change.
+
+mod access;
+mod assertion;
+mod credential;
+mod key_managers;
+mod tokens;
+
+pub(crate) use access::{Subscriber, authorize, check_deny_rules, user_of};
+pub(crate) use assertion::{ASSERTION_HEADER, AssertionCache, AssertionInput, assertion};
+pub(crate) use credential::{Credential, bearer_token_in, single_value};
+pub(crate) use key_managers::KeyManagers;
+pub(crate) use tokens::{Asker, Question, TokenLookup, TokenVerifier};

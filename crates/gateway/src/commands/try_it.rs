@@ -1,0 +1,126 @@
+//! A call that is tried from the console. It comes from the address of whoever asked, and can reach only one API.
+
+use std::net::IpAddr;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use drawgate_http::Body;
+use drawgate_http::server::{Connection, ListenerOptions};
+use drawgate_model::protocol::{CommandError, Update};
+use drawgate_model::snapshot::{Entry, VaultEntry};
+use drawgate_model::trial::{Trial, TrialReply, TrialRequest, Tried};
+use drawgate_model::{HeaderField, HttpUrl};
+use http::header::{CONTENT_LENGTH, HOST};
+use http::{Request, Uri};
+use tokio::time::{timeout, timeout_at};
+
+use super::request::{build_request, invalid};
+use crate::active::ActiveRequest;
+use crate::api::Api;
+use crate::connection::{ClientConnection, Mode};
+use crate::headers::as_text;
+use crate::pipeline;
+use crate::shared::Shared;
+use crate::snapshot::Snapshot;
+use crate::vault::CompileError;
+use crate::worker::{LocalSnapshot, Worker};
+
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(60);
+/// The body is read for only this long, because it may be a stream with no end.
+const BODY_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_BODY: usize = 1 << 20;
+
+pub(super) struct TryIt {
+    /// A snapshot that routes to the tried API alone.
+    snapshot: Arc<Snapshot>,
+    base: HttpUrl,
+    from: IpAddr,
+    request: TrialRequest,
+}
+
+impl TryIt {
+    /// This runs off the workers, because compiling a draft would hold one up.
+    pub(super) async fn prepare(shared: Arc<Shared>, trial: Trial) -> Result<Box<Self>, CommandError> {
+        let Trial { api, base, from, request, vault } = trial;
+        let narrowing = tokio::task::spawn_blocking(move || snapshot_with_only(&shared, api, vault));
+        let snapshot = narrowing.await.unwrap_or_else(|error| Err(error.into()));
+        let snapshot = Arc::new(snapshot.map_err(|error| CommandError::Failed(error.to_string()))?);
+        Ok(Box::new(Self { snapshot, base, from, request }))
+    }
+
+    pub(super) fn connection(&self, worker: &Rc<Worker>) -> Rc<ClientConnection> {
+        let http = Connection::new(worker.event_loop.clone(), self.from, ListenerOptions::default());
+        ClientConnection::new(worker.clone(), http, Mode::TryIt(LocalSnapshot::new(self.snapshot.clone())))
+    }
+
+    pub(super) async fn run(self, connection: Rc<ClientConnection>) -> Result<TrialReply, CommandError> {
+        let mut request = request_at(&self.base, self.request, connection.worker.shared.config.max_head)?;
+        let began = Instant::now();
+        let active = ActiveRequest::begin(connection, &mut request);
+        let response = timeout(RESPONSE_TIMEOUT, pipeline::run(active, request)).await;
+        let (mut head, body) =
+            response.map_err(|_| CommandError::Failed("no answer came in a minute".into()))?.into_parts();
+        let milliseconds = began.elapsed().as_millis() as u32;
+        if let Body::Full(bytes) = &body {
+            head.headers.entry(CONTENT_LENGTH).or_insert(bytes.len().into());
+        }
+        let (bytes, truncated) = read_start(body).await;
+        let is_cut_in_a_character = |error: std::str::Utf8Error| truncated && error.error_len().is_none();
+        let binary = bytes.contains(&0) || str::from_utf8(&bytes).is_err_and(|error| !is_cut_in_a_character(error));
+        let body = if binary { String::new() } else { String::from_utf8_lossy(&bytes).into_owned() };
+        Ok(TrialReply {
+            status: head.status.as_u16(),
+            headers: as_text(&head.headers),
+            body,
+            binary,
+            truncated,
+            milliseconds,
+        })
+    }
+}
+
+fn snapshot_with_only(shared: &Shared, api: Tried, secrets: Vec<VaultEntry>) -> Result<Snapshot, CompileError> {
+    let whole = shared.snapshot.load_full();
+    let entry = match api {
+        Tried::Served(id) => return Ok(whole.with_only(whole.apis.get(&id).cloned())),
+        Tried::Draft(entry) => entry,
+    };
+    let Some(manifest) = entry.deployed.as_deref() else { return Ok(whole.with_only(None)) };
+    let environment = whole.replica.held.environment.unwrap_or_default();
+    let update = Update { put: secrets.into_iter().map(Entry::Vault).collect(), ..Update::default() };
+    let vault = whole.vault.updated(&update, &shared.build_context.dependencies.key);
+    let mut draft = Api::compile(&entry, manifest, environment, &shared.build_context, &vault)?;
+    draft.is_draft = true;
+    Ok(whole.with_only(Some(Arc::new(draft))))
+}
+
+fn request_at(base: &HttpUrl, asked: TrialRequest, max_head: usize) -> Result<Box<Request<Body>>, CommandError> {
+    let TrialRequest { method, path, headers, body, .. } = asked;
+    let slash = if path.starts_with(['/', '?']) || (path.is_empty() && !base.path.is_empty()) { "" } else { "/" };
+    let uri = format!("{}{slash}{path}", base.path).parse::<Uri>().ok().filter(|uri| uri.authority().is_none());
+    let uri = uri.ok_or_else(|| invalid("path", "it holds what must be percent-encoded"))?;
+    for (index, header) in headers.iter().enumerate() {
+        header.name.parse::<HeaderField>().map_err(|why| invalid(&format!("headers[{index}].name"), &why))?;
+    }
+    let mut request = build_request(max_head, &method, uri, &headers, body)?;
+    if let Ok(host) = base.authority.parse() {
+        request.headers_mut().insert(HOST, host);
+    }
+    Ok(request)
+}
+
+/// Returns the start of a body, and whether there is more.
+async fn read_start(mut body: Body) -> (Vec<u8>, bool) {
+    let deadline = tokio::time::Instant::now() + BODY_TIMEOUT;
+    let mut bytes = Vec::new();
+    while bytes.len() <= MAX_BODY {
+        match timeout_at(deadline, body.frame()).await {
+            Ok(Some(Ok(frame))) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),
+            Ok(None) => return (bytes, false),
+            Ok(Some(Err(_))) | Err(_) => break,
+        }
+    }
+    bytes.truncate(MAX_BODY);
+    (bytes, true)
+}

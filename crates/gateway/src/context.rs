@@ -1,0 +1,111 @@
+//! The request context: what the stages know about a call that has been routed to an API.
+
+use std::rc::Rc;
+
+use drawgate_expr::{Caller, Facts};
+use drawgate_model::manifest::KeyKind;
+use drawgate_node::Subject;
+use http::{HeaderMap, HeaderValue};
+
+use crate::active::ActiveRequest;
+use crate::api::Api;
+use crate::auth::Subscriber;
+use crate::snapshot::Snapshot;
+
+pub(crate) struct RequestContext<'c> {
+    /// The part of the request that lasts until its bodies have passed.
+    pub active: &'c Rc<ActiveRequest>,
+    pub snapshot: &'c Snapshot,
+    pub api: &'c Api,
+    /// The index of the operation. It is `None` only while a call that fits no operation is being refused.
+    pub operation: Option<usize>,
+    /// The part of the caller's path that names the API.
+    pub base_path: &'c str,
+    /// The rest of the caller's path.
+    pub path: &'c str,
+    /// Who is calling, once they have been authorized. It stays `None` for an open operation.
+    pub subscriber: Option<Subscriber<'c>>,
+    /// The claims of the caller's token as JSON, if something reads them.
+    pub claims: Option<String>,
+    /// The values of `RateLimit-Policy` and `RateLimit` for the response, if a limit applied.
+    pub rate_limit_headers: Option<[HeaderValue; 2]>,
+}
+
+impl<'c> RequestContext<'c> {
+    /// `path_start` is where the path below the API's base begins in the caller's path.
+    pub(crate) fn new(
+        active: &'c Rc<ActiveRequest>,
+        snapshot: &'c Snapshot,
+        api: &'c Api,
+        operation: Option<usize>,
+        path_start: usize,
+    ) -> Self {
+        let (base_path, path) = active.head.uri.path().split_at(path_start);
+        Self {
+            active,
+            snapshot,
+            api,
+            operation,
+            base_path,
+            path,
+            subscriber: None,
+            claims: None,
+            rate_limit_headers: None,
+        }
+    }
+
+    /// Returns whether the call is for production or for the sandbox.
+    pub(crate) fn key_kind(&self) -> KeyKind {
+        self.subscriber.map_or(KeyKind::Production, |subscriber| subscriber.principal.kind)
+    }
+
+    pub(crate) fn query(&self) -> Option<&'c str> {
+        self.active.head.uri.query()
+    }
+
+    /// Decodes the claims of the caller's token. `headers` must still have that token.
+    pub(crate) fn load_claims(&mut self, headers: &HeaderMap) {
+        if self.claims.is_none() {
+            self.claims = self.active.credential.get().and_then(|credential| credential.claims(self.api, headers));
+        }
+    }
+
+    /// Returns what expressions can read about the call.
+    pub(crate) fn facts(&self) -> Facts<'_> {
+        let head = &self.active.head;
+        let operation = self.operation.map(|index| &self.api.operations[index]);
+        Facts {
+            host: self.active.host(),
+            is_secure: self.active.connection.http.options.is_tls,
+            address: head.address.0,
+            request_id: head.id_text(),
+            now: head.received_at,
+            base: self.base_path,
+            rest: self.path,
+            api: &self.api.name,
+            version: &self.api.version,
+            operation: operation.map(|operation| (operation.label.as_str(), &operation.template)),
+            caller: self.subscriber.map(|subscriber| self.caller_facts(subscriber)),
+        }
+    }
+
+    fn caller_facts(&self, Subscriber { principal, plan, .. }: Subscriber<'c>) -> Caller<'_> {
+        let replica = &self.snapshot.replica;
+        let owner = replica.owner(principal.application.owner);
+        let (user, roles) = match principal.subject {
+            Subject::Client => (None, owner.map(|owner| &owner.roles)),
+            Subject::User { id, .. } => replica.owner(*id).map(|user| (&*user.name, &user.roles)).unzip(),
+            Subject::Federated(user) => ((!user.is_client).then_some(&*user.id), Some(&user.roles)),
+        };
+        Caller {
+            application: &principal.application.name,
+            application_id: principal.application.id,
+            owner: owner.map(|owner| &*owner.name),
+            plan: &plan.name,
+            is_sandbox: principal.kind == KeyKind::Sandbox,
+            user,
+            roles,
+            claims: self.claims.as_deref(),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What is noted about a call while it is under way.
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use drawgate_model::manifest::KeyKind;
+use drawgate_model::{ClientAddress, Id, Timestamp};
+use drawgate_node::{Principal, Replica};
+use drawgate_stats::{Cause, Sample};
+use http::{HeaderValue, Method, StatusCode, Uri};
+
+use super::trace::Trace;
+use crate::api::Api;
+use crate::refusal::AbortReason;
+
+/// A request as it came, whatever policies make of it later.
+pub(crate) struct RequestHead {
+    pub method: Method,
+    pub uri: Uri,
+    /// Its `X-Request-Id`.
+    pub id: HeaderValue,
+    pub received_at: Timestamp,
+    /// The caller's address, which behind a trusted proxy is not that of the connection.
+    pub address: ClientAddress,
+}
+
+impl RequestHead {
+    pub(crate) fn id_text(&self) -> &str {
+        self.id.to_str().unwrap_or_default()
+    }
+}
+
+pub(crate) struct Record {
+    /// This is `None` if nobody would read the times, which spares each call several looks at the clock.
+    pub(super) began: Option<Instant>,
+    /// What statistics count.
+    pub sample: RefCell<Sample>,
+    /// Why the call went wrong, if it did.
+    pub cause: RefCell<Option<String>>,
+    pub trace: Option<Box<Trace>>,
+    waited_for_caller: Cell<Duration>,
+}
+
+/// Times a wait for as long as it is held, so it also times one that is cancelled.
+pub(crate) struct WaitTimer<'r> {
+    record: &'r Record,
+    is_for_backend: bool,
+    since: Option<Instant>,
+}
+
+impl Drop for WaitTimer<'_> {
+    fn drop(&mut self) {
+        let Some(since) = self.since else { return };
+        if self.is_for_backend {
+            *self.record.sample.borrow_mut().backend.get_or_insert_default() += since.elapsed();
+        } else {
+            self.record.waited_for_caller.update(|before| before + since.elapsed());
+        }
+    }
+}
+
+impl Record {
+    pub(super) fn new(is_timed: bool, trace: Option<Box<Trace>>) -> Self {
+        Self {
+            began: is_timed.then(Instant::now),
+            sample: RefCell::default(),
+            cause: RefCell::default(),
+            trace,
+            waited_for_caller: Cell::default(),
+        }
+    }
+
+    pub(crate) fn time_backend(&self) -> WaitTimer<'_> {
+        WaitTimer { record: self, is_for_backend: true, since: self.began.map(|_| Instant::now()) }
+    }
+
+    /// The time spent waiting for the caller's body counts as neither the gateway's nor the backend's.
+    pub(crate) fn time_caller(&self) -> WaitTimer<'_> {
+        WaitTimer { record: self, is_for_backend: false, since: self.began.map(|_| Instant::now()) }
+    }
+
+    pub(crate) fn elapsed(&self) -> Duration {
+        self.began.map_or(Duration::ZERO, |began| began.elapsed())
+    }
+
+    pub(crate) fn identify(&self, principal: Principal<'_>) {
+        let sample = &mut *self.sample.borrow_mut();
+        sample.application = principal.application.id;
+        sample.is_sandbox = principal.kind == KeyKind::Sandbox;
+    }
+
+    pub(crate) fn note_refusal(&self, status: StatusCode, cause: Cause, message: &str) {
+        let sample = &mut *self.sample.borrow_mut();
+        sample.status = Some(status.as_u16());
+        sample.refusal = Some(cause);
+        self.cause.replace(Some(format!("{message:.400}")));
+    }
+
+    /// Stops the clock when the response's head is ready. Without a status, the one that has been noted stays.
+    pub(crate) fn stop(&self, status: Option<StatusCode>) {
+        let sample = &mut *self.sample.borrow_mut();
+        sample.status = status.map(|status| status.as_u16()).or(sample.status);
+        sample.total = self.elapsed();
+        sample.gateway = sample.total.saturating_sub(sample.backend.unwrap_or_default() + self.waited_for_caller.get());
+    }
+}
+
+/// A call whose last byte has passed.
+pub(crate) struct FinishedCall<'f> {
+    pub head: &'f RequestHead,
+    pub host: Option<&'f HeaderValue>,
+    pub is_tls: bool,
+    pub record: &'f Record,
+    pub api: Option<&'f Api>,
+    pub operation: Option<usize>,
+    pub abort_reason: Option<AbortReason>,
+}
+
+impl FinishedCall<'_> {
+    pub(super) fn operation_label(&self) -> Option<&str> {
+        Some(&self.api?.operations[self.operation?].label)
+    }
+}
+
+/// A finished call with the names that people know it by. Only calls that are logged, traced or failed get one.
+pub(super) struct CallReport<'r> {
+    pub call: &'r FinishedCall<'r>,
+    pub sample: &'r Sample,
+    pub cause: Option<String>,
+    /// The time to its last byte.
+    pub duration: Duration,
+    pub application: Option<String>,
+}
+
+/// Returns an application's name as `OWNER/NAME`.
+pub(crate) fn application_label(replica: &Replica, id: Id) -> Option<String> {
+    let application = replica.application(id)?;
+    Some(format!("{}/{}", replica.owner(application.owner)?.name, application.name))
+}
+
+/// Converts to milliseconds, rounded down to the microsecond.
+pub(super) fn milliseconds(duration: Duration) -> f64 {
+    duration.as_micros() as f64 / 1000.0
+}

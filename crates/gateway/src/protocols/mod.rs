@@ -1,0 +1,6 @@
+//! What is particular to each protocol that callers speak on top of HTTP: its errors, its statuses and its streams.
+
+pub(crate) mod dialect;
+pub(crate) mod grpc;
+pub(crate) mod rest;
+pub(crate) mod websocket;

@@ -1,0 +1,130 @@
+//! Finds out who is calling.
+
+use drawgate_model::snapshot::{Constraints, CredentialType};
+use drawgate_node::Principal;
+use drawgate_tokens::digest;
+use http::HeaderMap;
+use http::header::{ORIGIN, REFERER};
+
+use crate::api::{Api, Security};
+use crate::auth::{Asker, Credential, Question, TokenLookup, bearer_token_in, single_value};
+use crate::context::RequestContext;
+use crate::effects;
+use crate::refusal::{Refusal, Scheme};
+
+/// What a caller has shown.
+pub(crate) enum Presented {
+    Known(Credential),
+    /// Only the token's issuer can say what it stands for.
+    Unknown(Box<Question>),
+}
+
+impl From<TokenLookup> for Presented {
+    fn from(lookup: TokenLookup) -> Self {
+        match lookup {
+            TokenLookup::Verified(token) => Self::Known(Credential::Token(token)),
+            TokenLookup::MustAsk(question) => Self::Unknown(question),
+        }
+    }
+}
+
+/// Takes the credential from a request, or returns `None` if the operation is open. This never waits.
+///
+/// A token goes before a key, and a key before a certificate. A bad one is not passed over for the next.
+pub(crate) fn read_credential(
+    context: &RequestContext<'_>,
+    security: &Security,
+    headers: &HeaderMap,
+) -> Result<Option<Presented>, Refusal> {
+    if security.is_open {
+        return Ok(None);
+    }
+    let RequestContext { active, snapshot, api, .. } = *context;
+    let shared = active.shared();
+    let now = active.head.received_at;
+    if shared.is_stale(now) {
+        return Err(Refusal::STALE);
+    }
+    if security.takes_tokens
+        && let Some(token) = bearer_token_in(api, headers)?
+    {
+        return Ok(Some(shared.tokens.look_up(snapshot, api, token, now)?.into()));
+    }
+    if security.takes_keys
+        && let Some(key) = single_value(headers, &api.key_header)?
+    {
+        return Ok(Some(match shared.tokens.look_up_signed_key(snapshot, api, key, now) {
+            Some(lookup) => lookup.into(),
+            None => Presented::Known(Credential::Stored(CredentialType::ApiKey, digest(key))),
+        }));
+    }
+    if security.takes_certificates
+        && let Some(certificate) = active.connection.certificate.get()
+    {
+        return Ok(Some(Presented::Known(Credential::Stored(CredentialType::Certificate, *certificate))));
+    }
+    Err(missing_credentials(api, security))
+}
+
+fn missing_credentials(api: &Api, security: &Security) -> Refusal {
+    let token = security.takes_tokens.then(|| format!("a bearer token in the `{}` header", api.token_header));
+    let key = security.takes_keys.then(|| format!("an API key in the `{}` header", api.key_header));
+    let certificate = security.takes_certificates.then(|| "a client certificate".to_owned());
+    let scheme = match (security.takes_tokens, security.takes_keys) {
+        (true, _) => Scheme::Bearer,
+        (false, true) => Scheme::ApiKey,
+        (false, false) => Scheme::Certificate,
+    };
+    let accepted: Vec<_> = [token, key, certificate].into_iter().flatten().collect();
+    Refusal::MissingCredentials { scheme, hint: accepted.join(" or ") }
+}
+
+/// Returns the application and the user that a credential stands for now.
+pub(crate) async fn authenticate<'c>(
+    context: &RequestContext<'c>,
+    presented: Presented,
+    headers: &HeaderMap,
+) -> Result<Principal<'c>, Refusal> {
+    let active = context.active;
+    let now = active.head.received_at;
+    let credential = match presented {
+        Presented::Known(credential) => credential,
+        Presented::Unknown(question) => {
+            let asker = Asker {
+                pool: &active.worker().key_manager_pool,
+                api: context.api.id,
+                address: active.head.address,
+                now,
+            };
+            Credential::Token(Box::pin(active.shared().tokens.ask(asker, question)).await?)
+        }
+    };
+    let authenticated = active.credential.get_or_init(|| credential).authenticate(&context.snapshot.replica, now)?;
+    let principal = authenticated.principal;
+    active.record.identify(principal);
+    check_constraints(context, principal.reach, headers)?;
+    if let Some(id) = authenticated.stored_id {
+        effects::note_credential_used(context, id);
+    }
+    Ok(principal)
+}
+
+/// Holds a credential to the addresses and the pages that it is tied to.
+fn check_constraints(
+    context: &RequestContext<'_>,
+    constraints: &Constraints,
+    headers: &HeaderMap,
+) -> Result<(), Refusal> {
+    let address = context.active.head.address.0;
+    if !constraints.addresses.is_empty() && !constraints.addresses.iter().any(|network| network.contains(address)) {
+        return Err(Refusal::ConstraintViolated("the credential may not be used from this address"));
+    }
+    if !constraints.referrers.is_empty() {
+        let page = single_value(headers, &REFERER)?.or(single_value(headers, &ORIGIN)?);
+        let page = page.map(String::from_utf8_lossy).unwrap_or_default();
+        if !constraints.referrers.iter().any(|referrer| referrer.admits(&page)) {
+            return Err(Refusal::ConstraintViolated("the credential may not be used from this page"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,76 @@
+//! Finds the API and the operation that a request is for.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use drawgate_http::Body;
+use drawgate_router::{Match, Miss};
+use http::header::ACCESS_CONTROL_REQUEST_METHOD;
+use http::{HeaderMap, Method, Response};
+
+use crate::active::ActiveRequest;
+use crate::api::Api;
+use crate::context::RequestContext;
+use crate::refusal::Refusal;
+use crate::snapshot::Snapshot;
+
+pub(crate) enum Routing<'c> {
+    /// The request is for an API. It comes with its operation's index, or with why it is refused.
+    Api(RequestContext<'c>, Result<usize, Refusal>),
+    /// The request was a CORS preflight, and this is its answer.
+    Preflight(Box<Response<Body>>),
+    NoApi(Refusal),
+}
+
+pub(crate) fn route<'c>(active: &'c Rc<ActiveRequest>, snapshot: &'c Snapshot, headers: &HeaderMap) -> Routing<'c> {
+    let host = active.host();
+    let path = active.head.uri.path();
+    let api_at_path = || snapshot.table.owner(host, path);
+    let refuse = |api: Option<&'c Arc<Api>>, refusal| match api {
+        Some(api) => {
+            active.set_route(api, None);
+            Routing::Api(RequestContext::new(active, snapshot, api, None, path.len()), Err(refusal))
+        }
+        None => Routing::NoApi(refusal),
+    };
+
+    let connection = &active.connection.http;
+    if connection.is_over_limit {
+        connection.drain();
+        return refuse(api_at_path(), Refusal::Overloaded);
+    }
+    if let Some(flaw) = active.flags.flaw {
+        // What follows such a request on its connection is not to be trusted.
+        connection.drain();
+        return refuse(api_at_path(), Refusal::InvalidRequest(flaw.into()));
+    }
+    // A preflight is answered for any path of the API, so that the page gets to read the refusal of the call itself.
+    if active.head.method == Method::OPTIONS
+        && let Some(origin) = &active.flags.origin
+        && let Some(method) = headers.get(ACCESS_CONTROL_REQUEST_METHOD)
+        && let Some(api) = api_at_path()
+        && let Some(cors) = &api.cors
+    {
+        active.set_route(api, None);
+        return match cors.preflight(origin, method, headers) {
+            Ok(response) => Routing::Preflight(Box::new(response)),
+            Err(refusal) => refuse(Some(api), refusal),
+        };
+    }
+
+    match snapshot.table.route(host, active.head.method.as_str(), path) {
+        Ok(Match { api, .. }) | Err(Miss::NoOperation(api) | Miss::Method(api, _)) if api.is_blocked => {
+            let is_unserved = snapshot.unserved.contains_key(&api.id);
+            refuse(Some(api), if is_unserved { Refusal::UNSERVED } else { Refusal::ApiBlocked })
+        }
+        Ok(Match { api, route, .. }) if api.operations[route].is_closed => refuse(Some(api), Refusal::NoSuchOperation),
+        Ok(Match { api, route, rest }) => {
+            active.set_route(api, Some(route));
+            Routing::Api(RequestContext::new(active, snapshot, api, Some(route), rest), Ok(route))
+        }
+        Err(Miss::BadPath(bad)) => refuse(api_at_path(), Refusal::InvalidRequest(bad.to_string().into())),
+        Err(Miss::NoApi) => Routing::NoApi(Refusal::NoSuchApi),
+        Err(Miss::NoOperation(api)) => refuse(Some(api), Refusal::NoSuchOperation),
+        Err(Miss::Method(api, allowed)) => refuse(Some(api), Refusal::MethodNotAllowed(allowed)),
+    }
+}

@@ -1,0 +1,239 @@
+//! One HTTP/1.1 exchange with a server, driven by the task that asks for it.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::net::IpAddr;
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{CONNECTION, COOKIE, HeaderValue};
+use http::{HeaderMap, Method, Request, StatusCode, Version};
+use tokio::task::coop::unconstrained;
+use tokio::task::{JoinHandle, spawn_local};
+
+use super::outcome::{Received, SendError};
+use crate::body::{Body, NextFrame, Source};
+use crate::headers::has_member;
+use crate::http1::{Decoder, Framing, ResponseHead, WriteError, Writer, encode_request, parse_response, trailer_names};
+use crate::net::{SharedStream, Stream, Transport, Upgraded};
+
+/// After a whole response, the rest of its request may go on being sent for this long.
+const LATE_UPLOAD_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) struct Connection {
+    stream: SharedStream,
+    pub address: IpAddr,
+    pub idle_seconds: u32,
+}
+
+/// The idle connections to one server. The newest is last.
+pub(super) struct IdleList {
+    pub connections: RefCell<Vec<Connection>>,
+    pub max_idle: usize,
+}
+
+impl IdleList {
+    pub(super) fn put(&self, mut connection: Connection) {
+        let connections = &mut *self.connections.borrow_mut();
+        // Bytes that follow a response would be taken for the next one.
+        if connections.len() < self.max_idle && connection.stream.borrow().unread.is_empty() {
+            connection.stream.borrow_mut().unread = Bytes::new();
+            connection.idle_seconds = 0;
+            connections.push(connection);
+        }
+    }
+}
+
+impl Connection {
+    pub(super) fn new(io: Box<dyn Transport>, address: IpAddr) -> Self {
+        Self { stream: Stream::shared(io), address, idle_seconds: 0 }
+    }
+
+    /// Returns whether the server has neither closed this idle connection nor sent anything on it. The runtime knows
+    /// that, so it costs no system call.
+    pub(super) fn is_quiet(&self) -> bool {
+        // A task that has used up its turn is told `Pending` whatever the socket holds, unless it is unconstrained.
+        let reading = unconstrained(poll_fn(|cx| self.stream.borrow_mut().poll_more(cx)));
+        pin!(reading).poll(&mut Context::from_waker(Waker::noop())).is_pending()
+    }
+
+    /// Sends a request, and listens for the response meanwhile. The connection goes to `idle` after a clean exchange.
+    pub(super) async fn send(
+        self,
+        request: Box<Request<Body>>,
+        keeps_case: bool,
+        idle: Rc<IdleList>,
+    ) -> Result<Received, SendError> {
+        let mut exchange = Exchange::new(request, keeps_case);
+        let head = poll_fn(|cx| exchange.poll_head(cx, &self.stream)).await?;
+        Ok(self.receive(head, exchange, idle))
+    }
+
+    fn receive(self, head: ResponseHead, exchange: Exchange, idle: Rc<IdleList>) -> Received {
+        let ResponseHead { response, framing, keep_alive } = head;
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            return Received { response: response.map(|()| Body::default()), upgraded: Some(Upgraded(self.stream)) };
+        }
+        let is_reusable = keep_alive && exchange.is_sent && !exchange.is_last;
+        let full = framing.take_full(&mut self.stream.borrow_mut().unread);
+        let mut reader = ResponseBody {
+            decoder: Decoder::new(framing),
+            upload: exchange.writer.map(|writer| Upload::spawn(writer, self.stream.clone(), keep_alive)),
+            connection: Some(self),
+            idle: is_reusable.then_some(idle),
+        };
+        let body = match full {
+            Some(body) => {
+                reader.finish();
+                body
+            }
+            None => Body::Stream(Box::new(reader)),
+        };
+        Received { response: response.map(|()| body), upgraded: None }
+    }
+}
+
+/// An exchange until the response's head has come.
+struct Exchange {
+    /// This is `None` once the request has been sent, or cannot be.
+    writer: Option<Writer>,
+    has_begun: bool,
+    is_sent: bool,
+    /// The request's emptied map, whose memory the response takes.
+    spare_map: HeaderMap,
+    is_head: bool,
+    is_last: bool,
+    keeps_case: bool,
+}
+
+impl Exchange {
+    fn new(mut request: Box<Request<Body>>, keeps_case: bool) -> Self {
+        if request.version() == Version::HTTP_2 {
+            join_cookies(request.headers_mut());
+        }
+        let body = std::mem::take(request.body_mut());
+        let (head, framing) = encode_request(&request, body.remaining(), keeps_case);
+        let trailers = if framing == Framing::Chunked { trailer_names(request.headers()) } else { Vec::new() };
+        let is_last = has_member(request.headers(), &CONNECTION, "close");
+        let mut spare_map = std::mem::take(request.headers_mut());
+        spare_map.clear();
+        Self {
+            writer: Some(Writer::new(head, body, framing, trailers)),
+            has_begun: false,
+            is_sent: false,
+            spare_map,
+            is_head: request.method() == Method::HEAD,
+            is_last,
+            keeps_case,
+        }
+    }
+
+    fn poll_head(&mut self, cx: &mut Context<'_>, stream: &SharedStream) -> Poll<Result<ResponseHead, SendError>> {
+        if let Some(writer) = &mut self.writer {
+            if !self.has_begun {
+                self.has_begun = true;
+                writer.check_start(cx).map_err(SendError::broken)?;
+            }
+            match writer.poll_write(cx, stream) {
+                Poll::Pending => {}
+                Poll::Ready(Ok(())) => {
+                    self.is_sent = true;
+                    self.writer = None;
+                }
+                Poll::Ready(Err(WriteError::Body(error))) => return Poll::Ready(Err(SendError::broken(error))),
+                // A server may answer, with 413 for one, and close before it has read the request.
+                Poll::Ready(Err(WriteError::Io(_))) => self.writer = None,
+            }
+        }
+        let stream = &mut *stream.borrow_mut();
+        loop {
+            if !ready!(stream.poll_more(cx)).map_err(SendError::broken)? {
+                return Poll::Ready(Err(SendError::broken("the connection was closed before an answer came")));
+            }
+            let parsed = parse_response(&mut stream.unread, &mut self.spare_map, self.is_head, self.keeps_case);
+            if let Some(head) = parsed.map_err(SendError::malformed)? {
+                return Poll::Ready(Ok(head));
+            }
+        }
+    }
+}
+
+/// RFC 9113, 8.2.3: HTTP/2 may split `Cookie` into several fields, and HTTP/1 must get one.
+fn join_cookies(headers: &mut HeaderMap) {
+    let crumbs: Vec<_> = headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes).collect();
+    if crumbs.len() > 1
+        && let Ok(joined) = HeaderValue::from_bytes(&crumbs.join(&b"; "[..]))
+    {
+        headers.insert(COOKIE, joined);
+    }
+}
+
+/// Sends the rest of a request whose response has begun. It has a task of its own, so that it goes on while nobody reads
+/// the response. Dropping it stops the task.
+struct Upload {
+    task: JoinHandle<()>,
+    /// A server that will close the connection wants nothing more once it has answered.
+    outlives_response: bool,
+}
+
+impl Upload {
+    fn spawn(mut writer: Writer, stream: SharedStream, outlives_response: bool) -> Self {
+        let task = spawn_local(async move {
+            if poll_fn(|cx| writer.poll_write(cx, &stream)).await.is_err() {
+                poll_fn(|cx| stream.borrow_mut().poll_shutdown(cx)).await.ok();
+            }
+        });
+        Self { task, outlives_response }
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// Dropping this before its end closes the connection.
+struct ResponseBody {
+    decoder: Decoder,
+    connection: Option<Connection>,
+    /// Where the connection goes after the body, if it may be used again.
+    idle: Option<Rc<IdleList>>,
+    upload: Option<Upload>,
+}
+
+impl ResponseBody {
+    fn finish(&mut self) {
+        if let (Some(connection), Some(idle)) = (self.connection.take(), self.idle.take()) {
+            idle.put(connection);
+        }
+        if let Some(mut upload) = self.upload.take().filter(|upload| upload.outlives_response) {
+            spawn_local(async move {
+                tokio::time::timeout(LATE_UPLOAD_TIMEOUT, &mut upload.task).await.ok();
+                drop(upload);
+            });
+        }
+    }
+}
+
+impl Source for ResponseBody {
+    fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<NextFrame> {
+        let Some(connection) = &self.connection else { return Poll::Ready(None) };
+        let next = ready!(self.decoder.poll_frame(cx, &mut connection.stream.borrow_mut()));
+        if self.decoder.is_done() {
+            self.finish();
+        }
+        Poll::Ready(next)
+    }
+
+    fn remaining(&self) -> Option<u64> {
+        self.decoder.remaining()
+    }
+
+    fn is_end(&self) -> bool {
+        self.decoder.is_done()
+    }
+}

@@ -1,0 +1,11 @@
+//! Sends requests to other servers, on pooled connections or on one of their own.
+
+mod fetch;
+mod http1;
+mod http2;
+mod outcome;
+mod pool;
+
+pub use fetch::{FetchError, fetch};
+pub use outcome::{Received, SendError};
+pub use pool::{Origin, Pool, PooledConnection, Protocol, Retirement};

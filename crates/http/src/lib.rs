@@ -1,0 +1,26 @@
+//! HTTP for a proxy. This crate knows nothing about APIs.
+//!
+//! A request and a response are the `http` crate's types around one streaming [`Body`], whichever protocol carried them.
+//! [`server`] reads requests from callers, and [`client`] sends them on. Both use the one HTTP/1 codec in [`http1`], and
+//! hyper for HTTP/2. They run on a single-threaded runtime, so their types are not `Send`.
+//!
+//! Code that seldom calls another server uses [`Dialer`] and [`fetch`], which work on any runtime.
+
+#![warn(missing_docs)]
+
+mod body;
+pub mod client;
+mod dial;
+pub mod headers;
+pub mod http1;
+mod net;
+pub mod server;
+mod tls;
+
+pub use body::{Body, BoxError, Filter, NextFrame, Replay, Source};
+pub use client::{FetchError, fetch};
+pub use dial::{ConnectError, Destination, Dialer, Forbidden, Io, NetworkRules, connect};
+pub use net::{Transport, Upgraded, WriteBatcher};
+pub use tls::{
+    BadPem, CertificateFacts, TlsStream, certified_key, client_config, provider, read_certificates, read_private_key,
+};

@@ -1,0 +1,199 @@
+//! A node's copy of the snapshot, indexed for requests. Copies share their structure, so applying a change costs
+//! only what it touches while requests go on reading the copy before.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use drawgate_model::manifest::{KeyKind, Plan, Scope};
+use drawgate_model::protocol::{Held, Update};
+use drawgate_model::snapshot::{
+    ApplicationEntry, Credential, CredentialType, Digest, Entry, Key, Mapping, OwnerEntry, Purpose, Topic,
+};
+use drawgate_model::{Id, Name, ScopeName, Timestamp, name_key};
+use drawgate_tokens::Verifier;
+use imbl::shared_ptr::DefaultSharedPtr;
+
+use crate::{Verdict, Vouched, revocation_name};
+
+pub type Map<K, V> = imbl::GenericHashMap<K, V, foldhash::fast::RandomState, DefaultSharedPtr>;
+
+#[derive(Clone, Default)]
+pub struct Replica {
+    pub held: Held,
+    pub issuer: Arc<str>,
+    pub plans: Map<Id, Arc<Plan>>,
+    /// Of tokens.
+    pub verifiers: Map<Id, Arc<Verifier>>,
+    /// Kept apart, because gateways hold their private halves.
+    pub assertion_keys: Map<Id, AssertionKey>,
+    pub issuers: Map<Id, Name>,
+    pub shared_scopes: Map<ScopeName, Arc<Scope>>,
+    /// By issuer and client id, the application.
+    mappings: Map<Id, Map<String, Id>>,
+    /// How many applications allow each origin.
+    origins: Map<String, usize>,
+    /// By name, the users who can sign in.
+    accounts: Map<String, Id>,
+    applications: Map<Id, Arc<ApplicationEntry>>,
+    clients: Map<String, (Id, KeyKind)>,
+    /// With the type, because the digest of a certificate, which is public, must not pass for that of a key.
+    credentials: Map<(CredentialType, Digest), Id>,
+    owners: Map<Id, Arc<OwnerEntry>>,
+    pub(crate) declared_scopes: Map<Id, Arc<BTreeSet<ScopeName>>>,
+    scope_names: Map<Id, ScopeName>,
+    revocation_names: Map<Id, Arc<str>>,
+    revoked: Map<Arc<str>, ()>,
+}
+
+#[derive(Clone)]
+pub struct AssertionKey {
+    /// The environment's name in lower case. A key from an earlier release has none, because environments shared it.
+    pub environment: Option<String>,
+    /// Whether its environment began with it, and so has never signed with a shared key.
+    pub is_first: bool,
+    pub verifier: Arc<Verifier>,
+}
+
+impl Replica {
+    /// The replica after `update`.
+    pub fn updated(&self, update: &Update) -> Self {
+        let mut next = if update.complete { Self::default() } else { self.clone() };
+        (next.held, next.issuer) = (update.held, update.issuer.as_str().into());
+        // Everything leaves before anything enters, because a name may pass from one entry to another.
+        update.touched().for_each(|key| next.remove(key));
+        update.put.iter().for_each(|entry| next.put(entry));
+        next
+    }
+
+    fn remove(&mut self, Key(topic, id): Key) {
+        match topic {
+            Topic::Api => drop(self.declared_scopes.remove(&id)),
+            Topic::Denial | Topic::Vault | Topic::Unknown => {}
+            Topic::Issuer => drop(self.issuers.remove(&id)),
+            Topic::Owner => drop(self.owners.remove(&id).and_then(|owner| self.accounts.remove(&owner.name.key()))),
+            Topic::Plan => drop(self.plans.remove(&id)),
+            Topic::SigningKey => {
+                self.verifiers.remove(&id);
+                self.assertion_keys.remove(&id);
+            }
+            Topic::Scope => drop(self.scope_names.remove(&id).and_then(|name| self.shared_scopes.remove(&name))),
+            Topic::Revocation => {
+                self.revocation_names.remove(&id).and_then(|name| self.revoked.remove(&name));
+            }
+            Topic::Application => {
+                let Some(application) = self.applications.remove(&id) else { return };
+                for (_, client_id) in &application.clients {
+                    self.clients.remove(client_id);
+                }
+                for mapping in &application.mappings {
+                    self.mappings.get_mut(&mapping.issuer).and_then(|clients| clients.remove(&mapping.client_id));
+                }
+                for origin in application.manifest.iter().flat_map(|manifest| &manifest.allowed_origins) {
+                    let fewer = |count: Option<usize>| count.map(|count| count - 1).filter(|count| *count > 0);
+                    self.origins = self.origins.alter(fewer, origin.to_string());
+                }
+                for credential in &application.credentials {
+                    self.credentials.remove(&(credential.of_type, credential.digest));
+                }
+            }
+        }
+    }
+
+    fn put(&mut self, entry: &Entry) {
+        match entry {
+            Entry::Api(api) => drop(self.declared_scopes.insert(api.id, Arc::new(api.scopes.clone()))),
+            // The nodes that have a use for these keep them themselves.
+            Entry::Denial(_) | Entry::Vault(_) | Entry::Unreadable(_) => {}
+            Entry::Issuer(issuer) => drop(self.issuers.insert(issuer.id, issuer.manifest.name.clone())),
+            Entry::Owner(owner) => {
+                self.accounts.extend(owner.account.iter().map(|_| (owner.name.key(), owner.id)));
+                self.owners.insert(owner.id, Arc::new(owner.clone()));
+            }
+            Entry::Plan(id, plan) => drop(self.plans.insert(*id, Arc::new(plan.clone()))),
+            Entry::SigningKey(key) => match Verifier::new(key) {
+                Ok(verifier) if key.purpose == Purpose::Tokens => {
+                    drop(self.verifiers.insert(key.id, Arc::new(verifier)))
+                }
+                Ok(verifier) => {
+                    let environment = key.environment.as_ref().map(|it| it.name.clone());
+                    let is_first = key.signs_from == Timestamp(0);
+                    self.assertion_keys
+                        .insert(key.id, AssertionKey { environment, is_first, verifier: Arc::new(verifier) });
+                }
+                Err(error) => tracing::error!(key = %key.id, %error, "tokens signed with this key will be refused"),
+            },
+            Entry::Scope(id, scope) => {
+                self.scope_names.insert(*id, scope.name.clone());
+                self.shared_scopes.insert(scope.name.clone(), Arc::new(scope.clone()));
+            }
+            Entry::Revocation(revocation) => {
+                let name: Arc<str> = revocation_name(&revocation.issuer, &revocation.token_id).into();
+                self.revocation_names.insert(revocation.id, name.clone());
+                self.revoked.insert(name, ());
+            }
+            Entry::Application(application) => {
+                for mapping in &application.mappings {
+                    self.mappings.entry(mapping.issuer).or_default().insert(mapping.client_id.clone(), application.id);
+                }
+                for origin in application.manifest.iter().flat_map(|manifest| &manifest.allowed_origins) {
+                    *self.origins.entry(origin.to_string()).or_default() += 1;
+                }
+                self.clients
+                    .extend(application.clients.iter().map(|(kind, client)| (client.clone(), (application.id, *kind))));
+                self.credentials
+                    .extend(application.credentials.iter().map(|it| ((it.of_type, it.digest), application.id)));
+                self.applications.insert(application.id, Arc::new(application.clone()));
+            }
+        }
+    }
+
+    pub fn application(&self, id: Id) -> Option<&ApplicationEntry> {
+        self.applications.get(&id).map(|application| &**application)
+    }
+
+    pub fn client(&self, client_id: &str) -> Option<(&ApplicationEntry, KeyKind)> {
+        let (application, kind) = self.clients.get(client_id)?;
+        Some((self.applications.get(application)?, *kind))
+    }
+
+    /// The application that an outside issuer's client stands for.
+    pub fn mapped(&self, issuer: Id, client_id: &str) -> Option<(&ApplicationEntry, &Mapping)> {
+        let application = self.applications.get(self.mappings.get(&issuer)?.get(client_id)?)?;
+        Some((application, application.mappings.iter().find(|it| it.issuer == issuer && it.client_id == client_id)?))
+    }
+
+    pub fn owner(&self, id: Id) -> Option<&OwnerEntry> {
+        self.owners.get(&id).map(|owner| &**owner)
+    }
+
+    /// The user of this name, if they can sign in.
+    pub fn account(&self, name: &str) -> Option<&OwnerEntry> {
+        self.owner(*self.accounts.get(&name_key(name))?)
+    }
+
+    /// Whether any application allows it.
+    pub fn knows_origin(&self, origin: &str) -> bool {
+        self.origins.contains_key(origin)
+    }
+
+    pub fn is_revoked(&self, name: &str) -> bool {
+        self.revoked.contains_key(name)
+    }
+
+    /// The live credential with this digest.
+    pub fn credential(
+        &self,
+        of_type: CredentialType,
+        digest: &Digest,
+        now: Timestamp,
+    ) -> Option<(&ApplicationEntry, &Credential)> {
+        let application = self.applications.get(self.credentials.get(&(of_type, *digest))?)?;
+        Some((application, application.credentials.iter().find(|it| it.digest == *digest && it.is_live(now))?))
+    }
+
+    /// The costly half of checking a token, whose result may be kept.
+    pub fn verify(&self, token: &[u8]) -> Verdict {
+        let (key, claims) = drawgate_tokens::verify(token, |key| self.verifiers.get(&key).map(|verifier| &**verifier))?;
+        Ok(Vouched { key: Some(key), claims })
+    }
+}
