@@ -18,7 +18,8 @@ soak:
 lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --features drawgate-fuzz/libfuzzer --locked -- -D warnings
-	flake8 --max-line-length 120 --exclude node_modules crates
+	scripts/check-imports $(addprefix crates/,counters document gateway http openapi router stats tokens)
+	flake8 --max-line-length 120 --exclude node_modules crates scripts/check-imports
 	cd crates/drawgate/tests/peers && npx --no-install eslint .
 	npm run typecheck --prefix $(console)
 	npm run lint --prefix $(console)
