@@ -54,8 +54,15 @@ impl Redis {
             self.lease_one(&connection, &LeaseRequest::probe(false)).await
         };
         // A refusal in a script, or during the greeting, has its code only in the text.
-        let refusals =
-            ["NOPERM", "NOAUTH", "WRONGPASS", "ACL failure", "can't run this command", "refused to switch database"];
+        let refusals = [
+            "NOPERM",
+            "NoPerm",
+            "NOAUTH",
+            "WRONGPASS",
+            "ACL failure",
+            "can't run this command",
+            "refused to switch database",
+        ];
         match probe.await {
             Err(error)
                 if error.kind() == ErrorKind::AuthenticationFailed

@@ -15,12 +15,28 @@ const WORTH_REMEMBERING: usize = 32;
 /// This bounds the memory for one value, and with it the time.
 const MAX_REMEMBERED: usize = 250_000;
 
+const ALTERNATIVES_EXPLAINED: usize = 5;
+
 /// A rule that a value breaks.
 struct Fault<'a> {
     rule: &'a Rule,
     value: &'a Value,
     /// The way to the value, from the inside out.
     path: Vec<Step<'a>>,
+}
+
+impl Fault<'_> {
+    /// Returns the place of the value, as a JSON Pointer.
+    fn pointer(&self) -> String {
+        let mut pointer = String::new();
+        for step in self.path.iter().rev() {
+            match step {
+                Step::Member(name) => pointer += &format!("/{}", name.replace('~', "~0").replace('/', "~1")),
+                Step::Item(index) => pointer += &format!("/{index}"),
+            }
+        }
+        excerpt(&pointer)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -54,14 +70,29 @@ impl Rules {
             ));
         }
         let Err(fault) = outcome else { return Ok(()) };
-        let mut pointer = String::new();
-        for step in fault.path.iter().rev() {
-            match step {
-                Step::Member(name) => pointer += &format!("/{}", name.replace('~', "~0").replace('/', "~1")),
-                Step::Item(index) => pointer += &format!("/{index}"),
+        let message = match fault.rule {
+            Rule::AnyOf(alternatives) | Rule::OneOf(alternatives) => {
+                self.explain_alternatives(alternatives, fault.value)
+            }
+            _ => excerpt(&self.message(&fault)),
+        };
+        Err(Violation::new(format!("{location}{}", fault.pointer()), message))
+    }
+
+    /// Says why each of the first few alternatives fails, since only the caller knows which one was meant.
+    fn explain_alternatives(&self, alternatives: &[SchemaId], value: &Value) -> String {
+        let mut evaluation = Evaluation::new(self);
+        let mut reasons = Vec::new();
+        for (index, alternative) in alternatives.iter().enumerate() {
+            let Err(fault) = evaluation.check(*alternative, value) else {
+                return "it fits more than one of the schemas in `oneOf`".into();
+            };
+            if index < ALTERNATIVES_EXPLAINED {
+                let place = if fault.path.is_empty() { String::new() } else { format!("at {}, ", fault.pointer()) };
+                reasons.push(format!("({}) {place}{}", index + 1, excerpt(&self.message(&fault))));
             }
         }
-        Err(Violation::new(format!("{location}{}", excerpt(&pointer)), excerpt(&self.message(&fault))))
+        format!("it fits none of the {} schemas that are allowed here: {}", alternatives.len(), reasons.join("; "))
     }
 
     /// The message never quotes the value.
@@ -74,7 +105,7 @@ impl Rules {
             (Rule::Required(_), Some(Step::Member(name))) => format!("\"{name}\" is a required property"),
             (Rule::MemberNames(_), _) => "the name of a property is not allowed".into(),
             (Rule::Contains { .. }, _) => "too few or too many of its items fit the schema in `contains`".into(),
-            (Rule::AnyOf(_), _) => "it fits none of the schemas in `anyOf`".into(),
+            (Rule::AnyOf(_), _) => "it fits none of the schemas that are allowed here".into(),
             (Rule::OneOf(_), _) => "it does not fit exactly one of the schemas in `oneOf`".into(),
             (Rule::Not(_), _) => "it fits the schema in `not`".into(),
             (_, Some(Step::Member(_))) => "this property is not allowed".into(),
@@ -351,10 +382,18 @@ mod tests {
     }
 
     #[test]
+    fn a_refusal_says_why_each_alternative_fails() {
+        let schema = json!({"oneOf": [{"properties": {"lives": {"maximum": 9}}}, {"required": ["bark"]}]});
+        let message = verdict(&schema, &json!({"lives": 10})).unwrap_err();
+        assert!(message.contains("(1) at /lives, value is greater than the maximum of 9; (2) at /bark"), "{message}");
+        assert!(verdict(&schema, &json!({"bark": 1})).unwrap_err().contains("more than one"));
+    }
+
+    #[test]
     fn nested_alternatives_are_each_tried_once() {
         let branch = |name: &str| json!({"properties": {"next": {"$ref": "#/$defs/0"}}, "minProperties": 1, "not": {"required": [name]}});
         let schema = json!({"type": "object", "anyOf": [branch("x"), branch("y")]});
         let value = (0..100).fold(json!(1), |inner, _| json!({"next": inner}));
-        assert!(verdict(&schema, &value).unwrap_err().contains("anyOf"));
+        assert!(verdict(&schema, &value).unwrap_err().contains("fits none"));
     }
 }

@@ -96,13 +96,14 @@ fn a_paused_writer_loses_its_lock_on_mariadb() {
 #[test]
 fn a_counter_that_can_never_work_stops_the_start() {
     let rights = "~drawgate:* +eval +time +pexpireat +del +@hash";
-    let users =
-        format!("user least on >pw {rights}\nuser listed on >pw {rights} +role +select\nuser mute on >pw ~* +eval");
+    let users = format!(
+        "user least on >pw {rights}\nuser listed on >pw {rights} +role +select\nuser mute on >pw ~* +eval\nuser idle on >pw {rights} -eval"
+    );
     let Some(redis) = RedisServer::start(&users).unwrap() else { return };
     let with = |login: &str, database: u32| {
         Setup::new().set(&format!("counters.url=redis://{login}@127.0.0.1:{}/{database}", redis.port))
     };
-    for (login, database) in [("least:pw", 1), ("mute:pw", 0), ("listed:wrong", 0)] {
+    for (login, database) in [("least:pw", 1), ("mute:pw", 0), ("idle:pw", 0), ("listed:wrong", 0)] {
         with(login, database).refused().fails_with(&["counters.url: the server refuses Drawgate"]);
     }
     with("listed:pw", 1).start();
