@@ -140,8 +140,8 @@ impl ActiveRequest {
         BufferBudget { pool: &self.shared().buffers, held_by_api: self.api().map(|api| &api.buffered) }
     }
 
-    /// Counts the call as in flight until it is dropped. An API never holds more calls than it leaves room for, so one
-    /// that stalls cannot take the room of the others.
+    /// Counts the call as in flight until it is dropped. A call is refused once its API holds as many slots as remain free,
+    /// so an API that stalls cannot take the slots of the others.
     pub(crate) fn admit(&self, api: &Api) -> Result<(), Refusal> {
         let shared = self.shared();
         let of_all = shared.in_flight.fetch_add(1, Relaxed);

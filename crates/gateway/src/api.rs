@@ -63,7 +63,7 @@ pub(crate) struct Api {
     pub is_blocked: bool,
     /// Each host and base path at which it is served.
     pub mounts: Vec<(String, String)>,
-    /// Its context with its version.
+    /// The prefix of its paths, which includes its version.
     pub base_path: String,
     /// The operations, in the order of the manifest. The router gives an index into this.
     pub operations: Vec<Operation>,
@@ -104,8 +104,8 @@ pub(crate) struct Api {
 
 pub(crate) struct Operation {
     pub security: Security,
-    /// A closed operation is answered as if it did not exist.
-    pub is_closed: bool,
+    /// An operation that its manifest marks `closed` answers 404, as if it did not exist.
+    pub is_disabled: bool,
     /// Its method and its path template, as in `GET /pets/{id}`.
     pub label: String,
     pub template: Template,
@@ -113,7 +113,7 @@ pub(crate) struct Operation {
 
 /// What an operation asks of a caller.
 pub(crate) struct Security {
-    pub is_open: bool,
+    pub allows_anonymous: bool,
     pub takes_tokens: bool,
     pub takes_keys: bool,
     pub takes_certificates: bool,
@@ -186,7 +186,7 @@ impl Operation {
     fn compile(api: &manifest::Api, operation: &manifest::Operation) -> Result<Self, CompileError> {
         let takes = |auth| api.auth_of(operation).contains(&auth);
         let security = Security {
-            is_open: takes(Auth::None),
+            allows_anonymous: takes(Auth::None),
             takes_tokens: takes(Auth::Oauth2),
             takes_keys: takes(Auth::ApiKey),
             takes_certificates: takes(Auth::MutualTls),
@@ -194,7 +194,7 @@ impl Operation {
             any_scope: operation.any_scope,
         };
         let template = Template::parse(&operation.path)?;
-        Ok(Self { security, is_closed: operation.closed, label: operation.label(), template })
+        Ok(Self { security, is_disabled: operation.closed, label: operation.label(), template })
     }
 }
 

@@ -12,7 +12,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, StatusCode};
 
 use crate::active::ActiveRequest;
-use crate::backend::Busy;
+use crate::backend::InFlightGuard;
 use crate::buffer::{Buffer, UNCOUNTED};
 use crate::headers::{self, is_event_stream};
 use crate::progress::Direction;
@@ -30,11 +30,11 @@ pub(crate) fn watch_request(active: &Rc<ActiveRequest>, body: &mut Body) {
     filter_stream(body, || RequestWatch(active.clone()));
 }
 
-/// Has a backend's body supervised. `busy` counts against the backend's target until the body is over.
-pub(crate) fn watch_response(active: &Rc<ActiveRequest>, body: &mut Body, busy: Option<Busy>) {
+/// Has a backend's body supervised. `in_flight` counts against the backend's target until the body is over.
+pub(crate) fn watch_response(active: &Rc<ActiveRequest>, body: &mut Body, in_flight: Option<InFlightGuard>) {
     filter_stream(body, || {
         active.progress.note_moved(Direction::Response);
-        ResponseWatch { active: active.clone(), _busy: busy }
+        ResponseWatch { active: active.clone(), _in_flight: in_flight }
     });
 }
 
@@ -95,7 +95,7 @@ impl Drop for RequestWatch {
 
 struct ResponseWatch {
     active: Rc<ActiveRequest>,
-    _busy: Option<Busy>,
+    _in_flight: Option<InFlightGuard>,
 }
 
 impl Filter for ResponseWatch {

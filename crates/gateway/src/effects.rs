@@ -1,7 +1,8 @@
-//! Everything that a stage does to the world outside its request.
+//! What stages do that a dry run must not: spend quota, fill the cache, call a backend, log, and record a credential's use.
 //!
 //! `drawgate explain` sends a request through the same stages as a real call. For such a dry run, each function here
-//! reports what it would do, and does not do it. So no stage needs to know of `explain`.
+//! reports what it would do, and does not do it. So no stage needs to know of `explain`. A dry run does verify its
+//! token, with the issuer if need be, and it holds an in-flight slot.
 
 use drawgate_expr::Message;
 use drawgate_http::Body;

@@ -73,19 +73,19 @@ pub(crate) async fn forward(
     }
     // An abort is the cause of whatever else went wrong. It also refuses an answer that comes after a revocation.
     progress.check_not_aborted()?;
-    let BackendResponse { mut response, upgraded, url, busy } = sent?;
+    let BackendResponse { mut response, upgraded, url, in_flight } = sent?;
 
     headers::sanitize_response(response.status(), response.headers_mut(), flags)?;
     let authority = forwarded_host.as_ref().or(flags.authority.as_ref());
     location::rewrite(response.headers_mut(), url, &PublicBase { is_tls, authority, path: context.base_path });
     if let Some(upgraded) = upgraded {
-        websocket::tunnel_after_response(active, upgraded, busy);
+        websocket::tunnel_after_response(active, upgraded, in_flight);
         return Ok(response);
     }
     if !progress.is_duplex.get() && !is_event_stream(response.headers()) {
         progress.idle_timeout.set(backend.idle_timeout.unwrap_or(backend.timeout));
     }
-    bodies::watch_response(active, response.body_mut(), busy);
+    bodies::watch_response(active, response.body_mut(), in_flight);
     if flags.protocol == Protocol::Grpc {
         grpc::watch_status(active, &mut response);
     }

@@ -81,7 +81,7 @@ impl Progress {
         body.reader.set(Some(cx.waker().clone()));
     }
 
-    /// Notes that it is no longer a body's sender who keeps it waiting.
+    /// Notes that a body now waits for its receiver, so the sender's timeout stops.
     pub(crate) fn note_not_reading(&self, direction: Direction) {
         if self.body(direction).flow.get() == Flow::AwaitingSender {
             self.note_moved(direction);

@@ -10,4 +10,4 @@ pub(crate) use access::{Subscriber, authorize, check_deny_rules, user_of};
 pub(crate) use assertion::{ASSERTION_HEADER, AssertionCache, AssertionInput, assertion};
 pub(crate) use credential::{Credential, bearer_token_in, single_value};
 pub(crate) use key_managers::KeyManagers;
-pub(crate) use tokens::{Asker, Question, TokenLookup, TokenVerifier};
+pub(crate) use tokens::{PendingToken, TokenLookup, TokenVerifier, VerificationContext};

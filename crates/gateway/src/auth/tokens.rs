@@ -35,7 +35,7 @@ pub(crate) struct TokenVerifier {
     verified: DigestCache<Arc<VerifiedToken>>,
     rejected: DigestCache<Rejection>,
     /// The questions under way, by the token's digest, and by the API if that decides who is asked.
-    questions: Joined<(Digest, Option<Id>), Result<Arc<VerifiedToken>, Failure>>,
+    verifications: Joined<(Digest, Option<Id>), Result<Arc<VerifiedToken>, Failure>>,
     address_buckets: Box<[Semaphore]>,
     hasher: foldhash::fast::RandomState,
     asks_about_jwts: bool,
@@ -52,17 +52,17 @@ struct Rejection {
 
 pub(crate) enum TokenLookup {
     Verified(Arc<VerifiedToken>),
-    MustAsk(Box<Question>),
+    Pending(Box<PendingToken>),
 }
 
 /// A token that only someone else can judge.
-pub(crate) struct Question {
+pub(crate) struct PendingToken {
     token: Bytes,
     digest: Digest,
-    judge: Judge,
+    verifier: Verifier,
 }
 
-enum Judge {
+enum Verifier {
     KeyManager,
     /// The outside issuers that the token may be from.
     Issuers {
@@ -75,7 +75,7 @@ enum Judge {
 
 /// The call that a question is asked for.
 #[derive(Clone, Copy)]
-pub(crate) struct Asker<'a> {
+pub(crate) struct VerificationContext<'a> {
     /// Its worker's connections to key managers.
     pub pool: &'a Pool,
     pub api: Id,
@@ -89,7 +89,7 @@ impl TokenVerifier {
             key_managers,
             verified: DigestCache::new(config.validation.cache),
             rejected: DigestCache::new(config.validation.cache.min(MAX_REJECTIONS)),
-            questions: Joined::default(),
+            verifications: Joined::default(),
             address_buckets: (0..ADDRESS_BUCKETS).map(|_| Semaphore::new(INTROSPECTIONS_PER_BUCKET)).collect(),
             hasher: Default::default(),
             asks_about_jwts: config.validation.asks_about_jwts,
@@ -120,19 +120,19 @@ impl TokenVerifier {
             return Err(Rejected::Malformed);
         }
         let issuers = if api.issuers.is_empty() { Vec::new() } else { candidates(token, accepted()) };
-        let judge = if !issuers.is_empty() {
-            Judge::Issuers { issuers: issuers.into_iter().cloned().collect(), was_good_before }
+        let verifier = if !issuers.is_empty() {
+            Verifier::Issuers { issuers: issuers.into_iter().cloned().collect(), was_good_before }
         } else if !api.takes_own_tokens {
             return Err(Rejected::Issuer);
         } else if self.asks_about_jwts || token.starts_with(OPAQUE_PREFIX.as_bytes()) {
-            Judge::KeyManager
+            Verifier::KeyManager
         } else {
             let Vouched { key, claims } = snapshot.replica.verify(token)?;
             let verified = Arc::new(VerifiedToken::own(key, &claims));
             self.verified.insert(digest, &verified);
             return Ok(TokenLookup::Verified(verified));
         };
-        Ok(TokenLookup::MustAsk(Box::new(Question { token: Bytes::copy_from_slice(token), digest, judge })))
+        Ok(TokenLookup::Pending(Box::new(PendingToken { token: Bytes::copy_from_slice(token), digest, verifier })))
     }
 
     /// Does the same for an API key that is a JWT, of an issuer that makes such keys. Returns `None` for any other key.
@@ -154,30 +154,34 @@ impl TokenVerifier {
             return Some(TokenLookup::Verified(known));
         }
         let issuer = candidates(key, accepted).into_iter().next()?;
-        let judge = Judge::KeyIssuer(issuer.clone(), (self.dialects.of_issuer)(issuer.manifest.dialect?).api_key);
-        Some(TokenLookup::MustAsk(Box::new(Question { token: Bytes::copy_from_slice(key), digest, judge })))
+        let verifier = Verifier::KeyIssuer(issuer.clone(), (self.dialects.of_issuer)(issuer.manifest.dialect?).api_key);
+        Some(TokenLookup::Pending(Box::new(PendingToken { token: Bytes::copy_from_slice(key), digest, verifier })))
     }
 
     /// Calls that bring the same token at the same time share one answer.
-    pub(crate) async fn ask(&self, asker: Asker<'_>, question: Box<Question>) -> Result<Arc<VerifiedToken>, Refusal> {
-        let Question { token, digest, judge } = *question;
-        let api = (!matches!(judge, Judge::KeyManager)).then_some(asker.api);
+    pub(crate) async fn ask(
+        &self,
+        call: VerificationContext<'_>,
+        pending: Box<PendingToken>,
+    ) -> Result<Arc<VerifiedToken>, Refusal> {
+        let PendingToken { token, digest, verifier } = *pending;
+        let api = (!matches!(verifier, Verifier::KeyManager)).then_some(call.api);
         // The rarer ways are boxed, or each question would have room for all of them.
         let answer = async {
-            let verified = Arc::new(match judge {
-                Judge::KeyManager => {
-                    let Vouched { key, claims } = self.key_managers.ask(asker.pool, token).await??;
+            let verified = Arc::new(match verifier {
+                Verifier::KeyManager => {
+                    let Vouched { key, claims } = self.key_managers.ask(call.pool, token).await??;
                     VerifiedToken::own(key, &claims)
                 }
-                Judge::KeyIssuer(issuer, read_key) => Box::pin(issuer.verify_key(&token, read_key)).await?,
-                Judge::Issuers { issuers, was_good_before } => {
-                    Box::pin(self.ask_issuers(asker, &token, digest, &issuers, was_good_before)).await?
+                Verifier::KeyIssuer(issuer, read_key) => Box::pin(issuer.verify_key(&token, read_key)).await?,
+                Verifier::Issuers { issuers, was_good_before } => {
+                    Box::pin(self.ask_issuers(call, &token, digest, &issuers, was_good_before)).await?
                 }
             });
             self.verified.insert(digest, &verified);
             Ok(verified)
         };
-        self.questions.get((digest, api), pin!(answer)).await.map_err(|failure| match failure {
+        self.verifications.get((digest, api), pin!(answer)).await.map_err(|failure| match failure {
             Failure::Rejected(why) => why.into(),
             Failure::Undecided(cause) => Refusal::TokenUndecided(cause),
         })
@@ -185,7 +189,7 @@ impl TokenVerifier {
 
     async fn ask_issuers(
         &self,
-        asker: Asker<'_>,
+        call: VerificationContext<'_>,
         token: &[u8],
         digest: Digest,
         issuers: &[Arc<Trusted>],
@@ -198,20 +202,20 @@ impl TokenVerifier {
         };
         if let Some(rejection) = self.rejected.get(&digest)
             && Some(rejection.issuer_edition) == only_issuer
-            && asker.now < rejection.until
+            && call.now < rejection.until
         {
             return Err(Failure::Rejected(rejection.why));
         }
         let mut _permit = None;
         if introspects && !was_good_before {
-            let bucket = &self.address_buckets[self.hasher.hash_one(asker.address.site()) as usize % ADDRESS_BUCKETS];
+            let bucket = &self.address_buckets[self.hasher.hash_one(call.address.site()) as usize % ADDRESS_BUCKETS];
             let permit = tokio::time::timeout(BUCKET_TIMEOUT, bucket.acquire()).await;
             _permit =
                 Some(permit.map_err(|_| Failure::Undecided("this address brings too many unknown tokens".into()))?);
         }
         let verdict = drawgate_issuers::verify(&issuers.iter().collect::<Vec<_>>(), token, Use::AccessToken).await;
         if let (Err(Failure::Rejected(why)), Some(issuer_edition)) = (&verdict, only_issuer) {
-            self.rejected.insert(digest, &Rejection { why: *why, issuer_edition, until: asker.now + REJECTION_KEPT });
+            self.rejected.insert(digest, &Rejection { why: *why, issuer_edition, until: call.now + REJECTION_KEPT });
         }
         verdict
     }

@@ -9,4 +9,4 @@ mod target;
 
 pub(crate) use compiled::{Backend, BackendRegistry};
 pub(crate) use send::{BackendResponse, Outgoing};
-pub(crate) use target::Busy;
+pub(crate) use target::InFlightGuard;

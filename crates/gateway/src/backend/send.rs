@@ -11,7 +11,7 @@ use http::header::HOST;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 
 use super::compiled::Backend;
-use super::target::{Busy, Target};
+use super::target::{InFlightGuard, Target};
 use crate::headers::{self, RequestFlags};
 use crate::progress::Progress;
 use crate::refusal::Refusal;
@@ -36,7 +36,7 @@ pub(crate) struct BackendResponse<'b> {
     /// The URL of the target that answered.
     pub url: &'b HttpUrl,
     /// This must be held until the response's body is over.
-    pub busy: Option<Busy>,
+    pub in_flight: Option<InFlightGuard>,
 }
 
 enum AttemptError {
@@ -99,12 +99,12 @@ impl Backend {
                 None => None,
             };
             self.set_target(&mut request, target, call, protocol)?;
-            let busy = (self.balancer.method == Balance::LeastRequests).then(|| Busy::on(&target.state));
+            let in_flight = (self.balancer.method == Balance::LeastRequests).then(|| InFlightGuard::on(&target.state));
             let outcome = self.attempt(call, target, request, protocol, may_reuse).await;
             call.progress.check_not_aborted()?;
             self.note_health(call, target, protocol, &outcome);
 
-            // Taking the body for a retry ends the attempt before, so every other condition comes first.
+            // Replaying the body invalidates the previous attempt's body, so the other conditions are checked first.
             let mut retry = || {
                 let copy = copy.as_ref().filter(|copy| copy.body.is_possible())?;
                 (retries_left > 0 && self.retry_budget.take()).then(|| retries_left -= 1)?;
@@ -116,7 +116,7 @@ impl Backend {
                     let wants_retry = self.wants_retry(response.status(), sent_credential.as_ref());
                     match wants_retry.then(retry).flatten() {
                         Some(again) => again,
-                        None => return Ok(BackendResponse { response, upgraded, url: &target.url, busy }),
+                        None => return Ok(BackendResponse { response, upgraded, url: &target.url, in_flight }),
                     }
                 }
                 Err(AttemptError::StaleConnection(mut error)) => {

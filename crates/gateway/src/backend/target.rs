@@ -146,16 +146,16 @@ impl TargetState {
 }
 
 /// Counts a call against its target for as long as it is held.
-pub(crate) struct Busy(Arc<TargetState>);
+pub(crate) struct InFlightGuard(Arc<TargetState>);
 
-impl Busy {
+impl InFlightGuard {
     pub(super) fn on(state: &Arc<TargetState>) -> Self {
         state.in_flight.fetch_add(1, Relaxed);
         Self(state.clone())
     }
 }
 
-impl Drop for Busy {
+impl Drop for InFlightGuard {
     fn drop(&mut self) {
         self.0.in_flight.fetch_sub(1, Relaxed);
     }

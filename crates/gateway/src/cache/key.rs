@@ -37,7 +37,7 @@ pub(crate) struct CacheRequest<'r> {
     /// Whatever else policies have changed.
     pub variant: &'r [u8],
     /// Whether it has no body and asks for no upgrade.
-    pub is_plain: bool,
+    pub is_head_only: bool,
     /// Whether its response may be stored.
     pub may_fill: bool,
 }

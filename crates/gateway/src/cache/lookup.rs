@@ -73,7 +73,7 @@ pub(crate) async fn look_up<T>(cache: &Arc<Cache>, request: &CacheRequest<'_>, t
     let write_counter = cache.write_counter_of((settings.deployment, request.backend_path));
     let miss =
         |fill| Lookup::Miss(Box::new(Miss { cache: cache.clone(), write_counter, is_write: !method.is_safe(), fill }));
-    let is_cacheable = request.is_plain
+    let is_cacheable = request.is_head_only
         && matches!(*method, Method::GET | Method::HEAD)
         && ![RANGE, IF_MATCH, IF_UNMODIFIED_SINCE].iter().any(|name| headers.contains_key(name))
         && !rules::forbids_storing(headers);

@@ -125,7 +125,7 @@ fn describe_credential(active: &ActiveRequest, replica: &Replica, refusal: Optio
     let api = active.api()?;
     let now = active.head.received_at;
     let only = |verdict| Some(CredentialVerdict { verdict, ..Default::default() });
-    if api.operations[active.operation()?].security.is_open {
+    if api.operations[active.operation()?].security.allows_anonymous {
         return only(CredentialStanding::NotNeeded);
     }
     let Some(credential) = active.credential.get() else {

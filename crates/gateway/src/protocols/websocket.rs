@@ -10,14 +10,14 @@ use drawgate_http::{BoxError, Upgraded};
 use tokio::io::{AsyncRead, ReadBuf, copy_bidirectional, join, split};
 
 use crate::active::ActiveRequest;
-use crate::backend::Busy;
+use crate::backend::InFlightGuard;
 use crate::progress::Direction;
 
 /// Joins the caller to `backend` once the 101 has been sent. If a policy sends another status, the backend is dropped.
-pub(crate) fn tunnel_after_response(active: &Rc<ActiveRequest>, backend: Upgraded, busy: Option<Busy>) {
+pub(crate) fn tunnel_after_response(active: &Rc<ActiveRequest>, backend: Upgraded, in_flight: Option<InFlightGuard>) {
     let own = active.clone();
     active.connection.http.on_upgrade(move |caller| async move {
-        let _busy = busy;
+        let _in_flight = in_flight;
         tunnel(&own, caller, backend).await
     });
 }

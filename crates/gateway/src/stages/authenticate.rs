@@ -7,28 +7,30 @@ use http::HeaderMap;
 use http::header::{ORIGIN, REFERER};
 
 use crate::api::{Api, Security};
-use crate::auth::{Asker, Credential, Question, TokenLookup, bearer_token_in, single_value};
+use crate::auth::{Credential, PendingToken, TokenLookup, VerificationContext, bearer_token_in, single_value};
 use crate::context::RequestContext;
 use crate::effects;
 use crate::refusal::{Refusal, Scheme};
 
 /// What a caller has shown.
 pub(crate) enum Presented {
-    Known(Credential),
+    /// The snapshot alone can say what it stands for.
+    Local(Credential),
     /// Only the token's issuer can say what it stands for.
-    Unknown(Box<Question>),
+    Remote(Box<PendingToken>),
 }
 
 impl From<TokenLookup> for Presented {
     fn from(lookup: TokenLookup) -> Self {
         match lookup {
-            TokenLookup::Verified(token) => Self::Known(Credential::Token(token)),
-            TokenLookup::MustAsk(question) => Self::Unknown(question),
+            TokenLookup::Verified(token) => Self::Local(Credential::Token(token)),
+            TokenLookup::Pending(pending) => Self::Remote(pending),
         }
     }
 }
 
-/// Takes the credential from a request, or returns `None` if the operation is open. This never waits.
+/// Takes the credential from a request, and checks the signature of one of our own JWTs. Returns `None` if the operation
+/// is open. This never waits.
 ///
 /// A token goes before a key, and a key before a certificate. A bad one is not passed over for the next.
 pub(crate) fn read_credential(
@@ -36,7 +38,7 @@ pub(crate) fn read_credential(
     security: &Security,
     headers: &HeaderMap,
 ) -> Result<Option<Presented>, Refusal> {
-    if security.is_open {
+    if security.allows_anonymous {
         return Ok(None);
     }
     let RequestContext { active, snapshot, api, .. } = *context;
@@ -55,13 +57,13 @@ pub(crate) fn read_credential(
     {
         return Ok(Some(match shared.tokens.look_up_signed_key(snapshot, api, key, now) {
             Some(lookup) => lookup.into(),
-            None => Presented::Known(Credential::Stored(CredentialType::ApiKey, digest(key))),
+            None => Presented::Local(Credential::Stored(CredentialType::ApiKey, digest(key))),
         }));
     }
     if security.takes_certificates
         && let Some(certificate) = active.connection.certificate.get()
     {
-        return Ok(Some(Presented::Known(Credential::Stored(CredentialType::Certificate, *certificate))));
+        return Ok(Some(Presented::Local(Credential::Stored(CredentialType::Certificate, *certificate))));
     }
     Err(missing_credentials(api, security))
 }
@@ -88,15 +90,15 @@ pub(crate) async fn authenticate<'c>(
     let active = context.active;
     let now = active.head.received_at;
     let credential = match presented {
-        Presented::Known(credential) => credential,
-        Presented::Unknown(question) => {
-            let asker = Asker {
+        Presented::Local(credential) => credential,
+        Presented::Remote(pending) => {
+            let call = VerificationContext {
                 pool: &active.worker().key_manager_pool,
                 api: context.api.id,
                 address: active.head.address,
                 now,
             };
-            Credential::Token(Box::pin(active.shared().tokens.ask(asker, question)).await?)
+            Credential::Token(Box::pin(active.shared().tokens.ask(call, pending)).await?)
         }
     };
     let authenticated = active.credential.get_or_init(|| credential).authenticate(&context.snapshot.replica, now)?;

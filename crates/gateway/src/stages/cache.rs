@@ -28,7 +28,7 @@ pub(crate) async fn look_up(
         query: upstream.query,
         caller: &|| caller_key(context),
         variant: upstream.cache_variant,
-        is_plain: !active.has_body && active.flags.protocol != Protocol::WebSocket,
+        is_head_only: !active.has_body && active.flags.protocol != Protocol::WebSocket,
         may_fill: effects::may_fill_cache(context),
     };
     let lookup = cache::look_up(&active.shared().cache, &cache_request, || active.record.time_backend()).await;

@@ -63,7 +63,9 @@ pub(crate) fn route<'c>(active: &'c Rc<ActiveRequest>, snapshot: &'c Snapshot, h
             let is_unserved = snapshot.unserved.contains_key(&api.id);
             refuse(Some(api), if is_unserved { Refusal::UNSERVED } else { Refusal::ApiBlocked })
         }
-        Ok(Match { api, route, .. }) if api.operations[route].is_closed => refuse(Some(api), Refusal::NoSuchOperation),
+        Ok(Match { api, route, .. }) if api.operations[route].is_disabled => {
+            refuse(Some(api), Refusal::NoSuchOperation)
+        }
         Ok(Match { api, route, rest }) => {
             active.set_route(api, Some(route));
             Routing::Api(RequestContext::new(active, snapshot, api, Some(route), rest), Ok(route))

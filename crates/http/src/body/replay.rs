@@ -1,6 +1,6 @@
 //! Keeps a copy of a small body while it streams, so that its request can be retried.
 //!
-//! Whether a request can be retried then depends only on its size, and not on its protocol or on when its packets came.
+//! Whether a body can be sent again then depends on its size, and not on its protocol or on when its packets came.
 
 use std::cell::RefCell;
 use std::rc::Rc;

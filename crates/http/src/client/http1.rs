@@ -77,7 +77,7 @@ impl Connection {
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             return Received { response: response.map(|()| Body::default()), upgraded: Some(Upgraded(self.stream)) };
         }
-        let is_reusable = keep_alive && exchange.is_sent && !exchange.is_last;
+        let is_reusable = keep_alive && exchange.is_sent && !exchange.closes_connection;
         let full = framing.take_full(&mut self.stream.borrow_mut().unread);
         let mut reader = ResponseBody {
             decoder: Decoder::new(framing),
@@ -105,7 +105,7 @@ struct Exchange {
     /// The request's emptied map, whose memory the response takes.
     spare_map: HeaderMap,
     is_head: bool,
-    is_last: bool,
+    closes_connection: bool,
     keeps_case: bool,
 }
 
@@ -117,7 +117,7 @@ impl Exchange {
         let body = std::mem::take(request.body_mut());
         let (head, framing) = encode_request(&request, body.remaining(), keeps_case);
         let trailers = if framing == Framing::Chunked { trailer_names(request.headers()) } else { Vec::new() };
-        let is_last = has_member(request.headers(), &CONNECTION, "close");
+        let closes_connection = has_member(request.headers(), &CONNECTION, "close");
         let mut spare_map = std::mem::take(request.headers_mut());
         spare_map.clear();
         Self {
@@ -126,7 +126,7 @@ impl Exchange {
             is_sent: false,
             spare_map,
             is_head: request.method() == Method::HEAD,
-            is_last,
+            closes_connection,
             keeps_case,
         }
     }

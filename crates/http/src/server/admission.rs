@@ -11,7 +11,7 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 const GROUP: usize = 96;
-/// When other work makes a round of the runtime long, one group begins for each such time in it. So work that never waits
+/// One group is released for each 10 ms that the event loop's last round took, and at least one. So work that never waits
 /// here cannot starve the requests that do.
 const PACE: Duration = Duration::from_millis(10);
 

@@ -34,7 +34,7 @@ pub async fn serve_http1<S: Service>(service: &Rc<S>, io: Box<dyn Transport>) ->
     let connection = service.connection();
     let mut caller = Caller { connection, stream: Stream::shared(io), body: None };
     loop {
-        // A long pipeline must leave the other connections their turns.
+        // A caller that pipelines requests must not starve the other connections.
         tokio::task::coop::consume_budget().await;
         let head = match caller.read_head().await? {
             Some(Ok(head)) => head,
