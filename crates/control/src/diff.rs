@@ -87,10 +87,13 @@ pub(crate) fn changes(before: &Fields, after: &Fields) -> Vec<FieldChange> {
         value => value.cloned().unwrap_or_default(),
     };
     let paths: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-    // As text, because the order of a template's members is part of it.
-    let changed = paths
-        .into_iter()
-        .filter(|field| before.get(*field).map(Value::to_string) != after.get(*field).map(Value::to_string));
+    let changed = paths.into_iter().filter(|field| match (before.get(*field), after.get(*field)) {
+        // These are compared as text, because the order of a template's members is part of it.
+        (Some(old @ (Value::Array(_) | Value::Object(_))), Some(new)) => {
+            old != new || old.to_string() != new.to_string()
+        }
+        (old, new) => old != new,
+    });
     changed
         .map(|field| FieldChange { field: field.clone(), before: shown(before, field), after: shown(after, field) })
         .collect()

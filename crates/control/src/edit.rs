@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drawgate_model::manifest::Kind;
+use drawgate_model::manifest::{Kind, Manifest};
 use drawgate_model::{Id, Role};
 use drawgate_storage::resources::{self, Record};
 use drawgate_storage::revisions::Mount;
@@ -120,6 +120,13 @@ impl<'c> Edit<'c> {
             }
             found => Ok(found),
         }
+    }
+
+    /// Returns the outcome of saving a manifest over `before`, if it is plain without writing that nothing would change.
+    /// An apply may list thousands of applications, of which few have changed.
+    pub(crate) fn unchanged(before: &Resource, prepared: &Prepared) -> Option<Outcome> {
+        let Manifest::Application(wanted) = &prepared.manifest else { return None };
+        kinds::applications::is_as_stored(wanted, before).then(|| outcome(before, Action::Unchanged, Vec::new()))
     }
 
     /// Writes a manifest over `before`, or as a new resource.

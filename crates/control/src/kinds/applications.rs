@@ -1,6 +1,6 @@
 //! Applications.
 
-use drawgate_model::manifest::{Application, KeyKind, Manifest};
+use drawgate_model::manifest::{Application, KeyKind, Manifest, Subscription};
 use drawgate_model::{Id, Role};
 use drawgate_storage::{Tx, applications, issuers, owners, subscriptions};
 use drawgate_tokens::random_text;
@@ -75,6 +75,32 @@ pub(super) async fn owner_for(
             .because(format!("`{name}` is neither {} nor one of their teams", caller.name))
             .in_field("owner")),
     }
+}
+
+/// Returns whether writing `wanted` over `stored` would surely change nothing. It says no wherever that takes a closer look.
+/// `stored` must have been found by the owner and the name of `wanted`.
+pub(crate) fn is_as_stored(wanted: &Application, stored: &Resource) -> bool {
+    let Manifest::Application(current) = &stored.manifest else { return false };
+    let listed = wanted.subscriptions.as_deref().unwrap_or_default();
+    let held = current.subscriptions.as_deref().unwrap_or_default();
+    let is_same = |listed: &Subscription, held: &Subscription| {
+        listed.api == held.api && listed.version == held.version && (listed.plan.is_none() || listed.plan == held.plan)
+    };
+    let has_same_subscriptions = stored.facts.beside.is_empty()
+        && listed.iter().all(|listed| held.iter().any(|held| is_same(listed, held)))
+        && held.iter().all(|held| listed.iter().any(|listed| is_same(listed, held)));
+    let as_it_would_be_read = Application {
+        owner: current.owner.clone(),
+        grants: Some(wanted.allowed_grants()),
+        subscriptions: current.subscriptions.clone(),
+        ..wanted.clone()
+    };
+    // They are compared as text, because names that differ only in their letter case are a change.
+    let as_text = |application: &Application| serde_json::to_string(application).ok();
+    has_same_subscriptions
+        && wanted.credentials.is_empty()
+        && wanted.external_clients.is_none()
+        && as_text(&as_it_would_be_read).is_some_and(|text| Some(text) == as_text(current))
 }
 
 pub(super) async fn write(

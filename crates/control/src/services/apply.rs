@@ -87,24 +87,31 @@ impl<'c> Run<'c> {
         let mut listed = HashMap::new();
         for (index, prepared) in batch {
             self.edit.document = Some(*index);
-            self.save(prepared.clone(), &mut listed).await.map_err(|error| error.in_document(Some(*index)))?;
+            self.save(prepared, &mut listed).await.map_err(|error| error.in_document(Some(*index)))?;
         }
         self.edit.document = None;
         self.prune(&listed).await?;
         self.finish().await
     }
 
-    async fn save(&mut self, mut prepared: Prepared, listed: &mut HashMap<Id, String>) -> Result<()> {
-        let before = self.edit.open_by_name(&prepared).await?;
+    async fn save(&mut self, prepared: &Prepared, listed: &mut HashMap<Id, String>) -> Result<()> {
+        let before = self.edit.open_by_name(prepared).await?;
         if let Some(title) = before.as_ref().and_then(|before| listed.get(&before.id())) {
             return Err(Error::invalid("name", format!("{title} is in the manifests twice")));
         }
-        let notes = std::mem::take(&mut prepared.notes);
-        let (after, outcome) = self.edit.save(before.as_ref(), prepared).await?;
+        let saved;
+        let (after, outcome) = match before.as_ref().and_then(|it| Some((it, Edit::unchanged(it, prepared)?))) {
+            Some(unchanged) => unchanged,
+            None => {
+                let (resource, outcome) = self.edit.save(before.as_ref(), prepared.clone()).await?;
+                saved = resource;
+                (&saved, outcome)
+            }
+        };
         if outcome.action != Action::Unchanged {
-            self.applied.notes.extend(notes.iter().map(|note| format!("{}: {note}", after.title())));
+            self.applied.notes.extend(prepared.notes.iter().map(|note| format!("{}: {note}", after.title())));
         }
-        self.track(before.as_ref(), &after, &outcome).await?;
+        self.track(before.as_ref(), after, &outcome).await?;
         listed.insert(after.id(), after.title());
         self.applied.resources.push(outcome);
         Ok(())
@@ -139,7 +146,9 @@ impl<'c> Run<'c> {
                 };
                 let overwritten: BTreeSet<_> =
                     outcome.changes.iter().map(|change| change.field.as_str()).filter(is_written).collect();
-                self.note_edits_made_elsewhere(before, |field| overwritten.contains(field)).await?;
+                if !overwritten.is_empty() {
+                    self.note_edits_made_elsewhere(before, |field| overwritten.contains(field)).await?;
+                }
             }
         }
         // To the source that manages it, a run with no source is an edit made elsewhere like any other.
@@ -153,8 +162,8 @@ impl<'c> Run<'c> {
             self.edit.change.touch(kinds::topic(record.kind), record.id);
             self.edit.unseen_writes = true;
         }
-        let seen = Some(serde_json::to_value(diff::fields(Some(after))?)?);
-        if resources::last_applied(&mut self.edit.change, after.id()).await? != seen {
+        let seen = Some(serde_json::Value::from_iter(diff::fields(Some(after))?));
+        if before.is_none() || resources::last_applied(&mut self.edit.change, after.id()).await? != seen {
             resources::set_last_applied(&mut self.edit.change, after.id(), seen).await?;
             self.edit.unseen_writes = true;
         }

@@ -163,3 +163,26 @@ fn what_a_subscriber_may_create_and_ask_for_is_bounded() {
     let dry_run = server.anonymous("POST /apply").bearer(&ada).json(dry_run);
     assert!((0..100).any(|_| dry_run.send().status() == 429));
 }
+
+#[test]
+fn an_application_counts_as_unchanged_only_if_nothing_about_it_differs() {
+    let backend = Backend::echo();
+    let plans = "---\n- {kind: Plan, name: Gold}\n- {kind: Plan, name: Silver}\n";
+    let server = Server::with(&[plans, &api("a", &backend, "plans: [Gold, Silver]"), &api("b", &backend, "")].concat());
+    let gold = "subscriptions: [{api: a, version: '1', plan: Gold}]";
+    for fields in [
+        format!("name: shop, {gold}"),
+        format!("name: Shop, {gold}"),
+        format!("name: Shop, description: new, {gold}"),
+        format!("name: Shop, {gold}"),
+        "name: Shop, subscriptions: [{api: a, version: '1', plan: Silver}]".into(),
+        "name: Shop, subscriptions: [{api: a, version: '1'}, {api: b, version: '1'}]".into(),
+        "name: Shop, subscriptions: [{api: b, version: '1'}]".into(),
+        "name: Shop".into(),
+        "name: Shop, grants: [client_credentials]".into(),
+    ] {
+        let apply = || server.apply(&format!("{{kind: Application, {fields}}}")).ok();
+        assert!(!apply().contains("No changes"), "{fields}");
+        assert_has(&apply(), &["No changes"]);
+    }
+}

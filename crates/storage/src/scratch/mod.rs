@@ -9,6 +9,7 @@ use std::collections::HashSet;
 
 use drawgate_model::Id;
 use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ToSql, params_from_iter};
 
@@ -96,6 +97,8 @@ fn select(table: &Table, api: Option<Id>) -> String {
 fn load(copied: &[Copied]) -> Result<Connection> {
     let connection = Connection::open_in_memory()?;
     connection.set_prepared_statement_cache_capacity(256);
+    // Otherwise SQLite plans some statements anew for each set of arguments, which takes longer than running them.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.execute_batch("PRAGMA foreign_keys = OFF; PRAGMA temp_store = MEMORY; BEGIN")?;
     for statement in MIGRATIONS.iter().flat_map(|migration| migration.statements()) {
         connection.execute_batch(&with_types(&statement, SQLITE_TYPES))?;
