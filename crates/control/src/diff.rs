@@ -89,9 +89,7 @@ pub(crate) fn changes(before: &Fields, after: &Fields) -> Vec<FieldChange> {
     let paths: BTreeSet<_> = before.keys().chain(after.keys()).collect();
     let changed = paths.into_iter().filter(|field| match (before.get(*field), after.get(*field)) {
         // These are compared as text, because the order of a template's members is part of it.
-        (Some(old @ (Value::Array(_) | Value::Object(_))), Some(new)) => {
-            old != new || old.to_string() != new.to_string()
-        }
+        (old @ Some(Value::Array(_) | Value::Object(_)), new) => old.map(Value::to_string) != new.map(Value::to_string),
         (old, new) => old != new,
     });
     changed

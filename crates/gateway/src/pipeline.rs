@@ -89,7 +89,8 @@ async fn run_stages<'c>(
         Some(settings) => match Box::pin(cache::look_up(context, settings, &upstream, &request)).await {
             Lookup::Hit(response) => *response,
             Lookup::Miss(miss) => {
-                cache::store(context, miss, Box::pin(backend::send(context, &upstream, request)).await?)
+                let response = Box::pin(backend::send(context, &upstream, request)).await?;
+                cache::store(context, *miss, response)
             }
         },
     };

@@ -179,7 +179,7 @@ fn an_application_counts_as_unchanged_only_if_nothing_about_it_differs() {
         "name: Shop, subscriptions: [{api: a, version: '1'}, {api: b, version: '1'}]".into(),
         "name: Shop, subscriptions: [{api: b, version: '1'}]".into(),
         "name: Shop".into(),
-        "name: Shop, grants: [client_credentials]".into(),
+        "name: Shop, grants: [client_credentials, password]".into(),
     ] {
         let apply = || server.apply(&format!("{{kind: Application, {fields}}}")).ok();
         assert!(!apply().contains("No changes"), "{fields}");

@@ -39,7 +39,7 @@ pub(crate) async fn look_up(
 }
 
 /// Copies the response into the cache as it streams past, if it may be stored.
-pub(crate) fn store(context: &RequestContext<'_>, miss: Box<Miss>, response: Response<Body>) -> Response<Body> {
+pub(crate) fn store(context: &RequestContext<'_>, miss: Miss, response: Response<Body>) -> Response<Body> {
     miss.record(response, context.active.buffer_budget())
 }
 

@@ -14,6 +14,7 @@ use crate::context::RequestContext;
 use crate::refusal::Refusal;
 use crate::snapshot::Snapshot;
 
+#[expect(clippy::large_enum_variant, reason = "nearly every call has the large variant, and a box would cost each")]
 pub(crate) enum Routing<'c> {
     /// The request is for an API. It comes with its operation's index, or with why it is refused.
     Api(RequestContext<'c>, Result<usize, Refusal>),
