@@ -132,7 +132,8 @@ fn a_million_calls_on_one_daily_quota_are_one_counter() {
     let ledgers = shared.ledgers.lock();
     // The name that the first release stored it under.
     assert_eq!(ledgers.keys().collect::<Vec<_>>(), [&format!("{0}/{0}/1d", Id::default())]);
-    assert!(serde_json::to_string(&*ledgers).unwrap().len() < 250);
+    // Only the receipts of the last eight leases are kept.
+    assert!(serde_json::to_string(&*ledgers).unwrap().len() < 500);
 }
 
 #[test]
