@@ -34,9 +34,9 @@ pub(crate) enum PacedAction {
     Download,
     /// By account: statistics and quotas.
     Usage,
-    /// By account: any change by a consumer but a deletion, which must never wait.
+    /// A consumer's changes are counted by account. Deletions are not, because they must never wait.
     Change,
-    /// By account: an `apply` by a consumer.
+    /// Each `apply` by a consumer is counted by account.
     Apply,
 }
 

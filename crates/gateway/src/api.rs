@@ -106,7 +106,7 @@ pub(crate) struct Operation {
     pub security: Security,
     /// An operation that its manifest marks `closed` answers 404, as if it did not exist.
     pub is_disabled: bool,
-    /// Its method and its path template, as in `GET /pets/{id}`.
+    /// The label is the operation's method and path template, as in `GET /pets/{id}`.
     pub label: String,
     pub template: Template,
 }
@@ -139,7 +139,7 @@ impl<T> ByKeyKind<T> {
 
 struct Backends {
     default: Option<Backend>,
-    /// Those that policies name, in the order of [`Program::backends`].
+    /// The backends that policies name stand here in the order of [`Program::backends`].
     named: Vec<Option<Backend>>,
 }
 

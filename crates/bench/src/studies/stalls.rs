@@ -17,7 +17,7 @@ use crate::results::Aim;
 const OPERATIONS: usize = 2400;
 const DOWNLOADS: usize = 60;
 const UPLOADS: usize = 500;
-/// The allocator gives freed memory back within this time.
+/// The study waits this long, so that the allocator has a chance to give freed memory back.
 const SETTLING: Duration = Duration::from_secs(15);
 
 /// One binary's figures, in MiB.

@@ -25,8 +25,7 @@ use login::Logins;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:9763";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// On top of `--wait`.
-/// A large `apply` or import may take minutes.
+/// A change gets this long on top of `--wait`, because a large `apply` or import may take minutes.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(600);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_ANSWER: usize = 1 << 30;

@@ -8,7 +8,7 @@ use crate::policies::mediated;
 use crate::support::*;
 
 /// Answers with the request's body and its encoding.
-fn replica() -> Backend {
+fn mirror() -> Backend {
     Backend::answering(|request, connection| {
         let coding =
             request.header("content-encoding").map(|it| format!("Content-Encoding: {it}\r\n")).unwrap_or_default();
@@ -28,7 +28,7 @@ fn gzip(text: &str) -> Vec<u8> {
 
 #[test]
 fn what_no_policy_names_keeps_its_text_and_order() {
-    let backend = replica();
+    let backend = mirror();
     let server = Server::start();
     for (policy, sent, wanted) in [
         ("set-json: {path: d, value: 1}", r#"{"a":[],"b":{},"c":null}"#, r#"{"a":[],"b":{},"c":null,"d":1}"#),
@@ -54,7 +54,7 @@ fn what_no_policy_names_keeps_its_text_and_order() {
 
 #[test]
 fn a_compressed_reply_is_decoded_and_an_unreadable_one_never_passes() {
-    let backend = replica();
+    let backend = mirror();
     let server = mediated(&backend, "response: [{remove-json: cost}]");
     let post = |coding, body| server.call("POST /p/1").header("Content-Encoding", coding).body(body).send();
     let reply = post("gzip", gzip(r#"{"id":1,"cost":9}"#));
@@ -93,7 +93,7 @@ fn a_compressed_reply_is_decoded_and_an_unreadable_one_never_passes() {
 
 #[test]
 fn a_request_that_is_unreadable_or_out_of_bounds_reaches_no_backend() {
-    let backend = replica();
+    let backend = mirror();
     let server = Setup::new().set("gateway.max_buffered_body=1KiB").start();
     let checked = |name, policy| api(name, &backend, &format!("auth: none, policies: {{request: [{{{policy}}}]}}"));
     server
@@ -132,7 +132,7 @@ fn a_request_that_is_unreadable_or_out_of_bounds_reaches_no_backend() {
 
 #[test]
 fn a_rebuilt_body_keeps_only_a_media_type_that_fits_it() {
-    let backend = replica();
+    let backend = mirror();
     let server = mediated(&backend, "request: [{build-json: {a: 1}}]");
     for (sent, wanted) in [
         ("application/vnd.shop+json", "application/vnd.shop+json"),

@@ -31,7 +31,7 @@ pub(crate) fn bearer_token_in<'h>(api: &Api, headers: &'h HeaderMap) -> Result<O
     Ok(bearer_token(value).or((api.token_header != AUTHORIZATION).then_some(value)))
 }
 
-/// With two values, the gateway and the backend could each believe a different one.
+/// A header with two values is refused, because the gateway and the backend could each believe a different one.
 pub(crate) fn single_value<'h>(headers: &'h HeaderMap, name: &HeaderName) -> Result<Option<&'h [u8]>, Refusal> {
     let mut values = headers.get_all(name).iter();
     match (values.next(), values.next()) {

@@ -76,7 +76,7 @@ enum Verifier {
 /// The call that a question is asked for.
 #[derive(Clone, Copy)]
 pub(crate) struct VerificationContext<'a> {
-    /// Its worker's connections to key managers.
+    /// The pool holds this worker's connections to key managers.
     pub pool: &'a Pool,
     pub api: Id,
     pub address: ClientAddress,

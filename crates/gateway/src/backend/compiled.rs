@@ -92,7 +92,7 @@ impl Backend {
         self.health.path.is_some()
     }
 
-    /// With one target and no probes there is nothing to choose, and nothing to report.
+    /// A backend with one target and no probes is not monitored, because there is nothing to choose or report.
     pub(crate) fn is_monitored(&self) -> bool {
         self.targets.len() > 1 || self.has_probes()
     }

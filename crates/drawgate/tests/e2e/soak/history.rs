@@ -18,7 +18,7 @@ pub struct Timed<T> {
 pub enum Target {
     /// A secured API, called with an API key that is always good.
     Secured,
-    /// The same API, called with the token that has this number.
+    /// The secured API is called with the token that has this number.
     Token(usize),
     /// An API with a quota for each number.
     Metered(u64),
